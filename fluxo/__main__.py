@@ -1,0 +1,3 @@
+from fluxo.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The `fluxo` command, which is also manage.py."""
+
+import os
+import sys
+
+from fluxo import __version__
+
+_NEED_NO_HOME = {"schedule", "help", "--help", "-h", "check"}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluxo.settings")
+    command = sys.argv[1] if len(sys.argv) > 1 else "help"
+    if command in ("version", "--version"):
+        print(__version__)
+        return
+
+    from django.conf import settings
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
+    from fluxo import home
+
+    try:
+        folder = settings.FLUXO_HOME
+        if command not in _NEED_NO_HOME and "sqlite" in settings.DATABASES["default"]["ENGINE"]:
+            home.make(folder)
+    except (ValueError, OSError, ImproperlyConfigured) as error:
+        sys.exit(f"A setting is wrong: {error}")
+    execute_from_command_line(
+        ["fluxo", command.replace("-", "_") if command[0] != "-" else command, *sys.argv[2:]]
+    )

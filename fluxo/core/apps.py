@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class CoreConfig(AppConfig):
+    name = "fluxo.core"
+    verbose_name = "Organization"
+
+    def ready(self) -> None:
+        from fluxo.core.definitions import builtin  # noqa: F401
+        from fluxo.core.work import jobs  # noqa: F401

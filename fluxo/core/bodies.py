@@ -1,0 +1,60 @@
+"""Request bodies, within the limits."""
+
+import codecs
+from typing import Any
+
+from django.http import HttpRequest
+
+from fluxo import jsontext
+from fluxo.core.problems import Refused
+
+MAX_SIZE = 10 * 1024**2
+MAX_DEPTH = 64
+TOO_LARGE = "The body is larger than the limit of 10 MB."
+TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
+_CHUNK = 256 * 1024
+
+
+def stream_of(request: HttpRequest) -> Any:
+    # Django reads nothing without a Content-Length, so a chunked body comes from the server's own stream.
+    chunked = not request.META.get("CONTENT_LENGTH") and request.META.get("wsgi.input_terminated")
+    return request.META["wsgi.input"] if chunked else request
+
+
+def read_bytes(request: HttpRequest) -> bytes | None:
+    """The body as it was sent, or None if it is past the limit."""
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    if declared.isdecimal() and int(declared) > MAX_SIZE:
+        return None
+    stream, chunks, size = stream_of(request), [], 0
+    while chunk := stream.read(_CHUNK):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_SIZE:
+            return None
+    return b"".join(chunks)
+
+
+def read_json(body: bytes) -> Any:
+    try:
+        data = jsontext.loads(body.removeprefix(codecs.BOM_UTF8))
+    except RecursionError:
+        raise Refused(TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise Refused("The body is not JSON: it must be UTF-8.") from None
+    except (ValueError, ArithmeticError) as error:
+        raise Refused(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and is_too_deep(data):
+        raise Refused(TOO_DEEP)
+    return data
+
+
+def is_too_deep(data: Any) -> bool:
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        if not containers:
+            return False
+        level = [
+            item for value in containers for item in (value.values() if isinstance(value, dict) else value)
+        ]
+    return True

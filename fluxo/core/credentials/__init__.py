@@ -1,0 +1,1 @@
+"""Typed secrets, encrypted at rest."""

@@ -1,0 +1,89 @@
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from fluxo import jsontext
+from fluxo.core import specs
+from fluxo.core.catalog import catalog
+from fluxo.core.credentials import vault
+from fluxo.core.credentials.store import FRAME, SHARED, Places, fields_in, places
+from fluxo.core.credentials.types import CredentialType, credential_types
+from fluxo.core.definitions.sections import Edit, Section, sections
+from fluxo.core.models import Credential
+from fluxo.core.problems import Problem, Refused, unknown
+
+
+def _host(pattern: str) -> str:
+    if not pattern or "/" in pattern or pattern.count(":") == 1:
+        raise ValueError("Write the host alone, such as erp.example.com or *.example.com.")
+    return pattern
+
+
+class Frame(specs.Spec):
+    """What every credential has, besides the fields of its type."""
+
+    type: Annotated[str, AfterValidator(credential_types.check)]
+    hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], specs.OneOrMore] = Field(
+        [], description="Send it to these hosts only, such as erp.example.com or *.example.com."
+    )
+    environments: dict[specs.Name, dict[str, Any] | None] = {}
+
+
+@sections.register
+class Credentials(Section[Credential]):
+    name, singular, order, model, spec = "credentials", "credential", 30, Credential, Frame
+
+    def read(self, row: Credential, data: Any) -> dict[str, Any]:
+        frame = Frame.read(
+            {key: data[key] for key in FRAME if key in data} if isinstance(data, dict) else data
+        )
+        kind, given = credential_types[frame.type], places(data)
+        secret_fields = kind.secret_fields
+        stored = _stored_secrets(row) if row.definition.get("type") == frame.type else {}
+        shown: Places = {}
+        secrets: Places = {}
+        for place, fields in given.items():
+            fields = {key: value for key, value in fields.items() if value is not None}
+            shown[place] = {key: value for key, value in fields.items() if key not in secret_fields}
+            secrets[place] = stored.get(place, {}) | {key: fields[key] for key in secret_fields & set(fields)}
+        if problems := list(dict.fromkeys(_field_problems(kind, given, shown, secrets))):
+            raise Refused(*problems)
+        secrets = {place: fields for place, fields in secrets.items() if fields}
+        if secrets != stored or not row.sealed or row.definition.get("type") != frame.type:
+            row.sealed = vault.seal(secrets)
+        entry = {"type": frame.type, **shown.pop(SHARED), "hosts": frame.hosts, "environments": shown}
+        return {key: value for key, value in jsontext.normalise(entry).items() if value not in ([], {})}
+
+    def save(self, edit: Edit[Credential]) -> list[str]:
+        same_secret = Credential.objects.filter(pk=edit.row.pk, sealed=edit.row.sealed).exists()
+        edit.row.save()
+        return [] if same_secret or edit.before is None else ["changed its secret"]
+
+    def check(self, row: Credential) -> Iterable[Problem]:
+        known = catalog(row.organization_id).environments
+        for name in row.definition.get("environments", {}):
+            if name not in known:
+                yield Problem(("environments", name), unknown("environment", name, known))
+
+    def remove(self, row: Credential) -> None:
+        row.sealed = ""
+        super().remove(row)
+
+
+def _stored_secrets(row: Credential) -> Places:
+    # Secrets under a lost key are gone, and entering them again must work.
+    with suppress(vault.CredentialError):
+        return dict(vault.unseal(row.sealed))
+    return {}
+
+
+def _field_problems(kind: CredentialType, given: Places, shown: Places, secrets: Places) -> Iterator[Problem]:
+    for environment in [place for place in given if place != SHARED] or [SHARED]:
+        try:
+            kind.Fields.read(fields_in(environment, shown, secrets))
+        except Refused as refusal:
+            for problem in refusal.problems:
+                is_shared = environment == SHARED or (problem.path[:1] and problem.path[0] in given[SHARED])
+                yield problem if is_shared else problem.under("environments", environment)

@@ -1,0 +1,66 @@
+"""The types of credential. A field of type `Secret` is encrypted, and never shown or exported."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from fluxo.core import specs
+from fluxo.core.registry import Registry
+
+
+class CredentialType:
+    name: str
+    label: str
+    Fields: type[specs.Spec]
+
+    @property
+    def secret_fields(self) -> set[str]:
+        properties = self.Fields.model_json_schema()["properties"]
+        return {name for name, schema in properties.items() if _is_secret(schema)}
+
+    def test(self, credential: "Opened") -> str | None:
+        """Try the credential and say what was reached; None if there is nothing to try it on.
+
+        Raises `CredentialError`, or an `OutboundError`, to say what is wrong.
+        """
+        return None
+
+
+def _is_secret(schema: dict[str, Any]) -> bool:
+    return schema.get("x-widget") == "secret" or any(map(_is_secret, schema.get("anyOf", ())))
+
+
+@dataclass(frozen=True, repr=False)
+class Opened:
+    """A credential, decrypted, as it is in one environment."""
+
+    organization_id: int
+    slug: str
+    type: str
+    environment: str
+    hosts: list[str]
+    fields: Any  # an instance of the type's `Fields`
+    secrets: frozenset[str]
+
+
+credential_types: Registry[CredentialType] = Registry("credential type")
+
+
+class SecretFields(specs.Spec):
+    value: specs.Secret
+
+
+class BasicFields(specs.Spec):
+    username: str = Field(min_length=1)
+    password: specs.Secret
+
+
+@credential_types.register
+class SecretType(CredentialType):
+    name, label, Fields = "secret", "Secret: a key, a token or a secret address", SecretFields
+
+
+@credential_types.register
+class BasicType(CredentialType):
+    name, label, Fields = "basic", "User name and password", BasicFields

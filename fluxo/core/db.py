@@ -1,0 +1,35 @@
+"""Small things that every user of the database needs."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, InternalError, OperationalError, connection
+
+logger = logging.getLogger(__name__)
+
+# The database is away, full, or ended this session: the work is fine, and can be tried again.
+AWAY = (OperationalError, InterfaceError, InternalError)
+
+
+def is_postgres() -> bool:
+    return connection.vendor == "postgresql"
+
+
+def release() -> None:
+    """Give this thread's connection back to the pool. Call it before waiting for the network."""
+    if not connection.in_atomic_block:
+        connection.close_if_unusable_or_obsolete()
+
+
+@contextmanager
+def surviving(what: str) -> Iterator[None]:
+    """One turn of a background loop: whatever goes wrong is logged, and the loop goes on."""
+    try:
+        yield
+    except AWAY as error:
+        logger.warning("%s waits for the database: %s", what, str(error).partition("\n")[0])
+    except Exception:
+        logger.exception("%s failed", what)
+    finally:
+        release()

@@ -1,0 +1,1 @@
+"""What admins define, and the one way in which it is checked and saved."""

@@ -1,0 +1,178 @@
+"""Saves definitions, all or nothing. The file, the console and the API all come through here."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+import pydantic
+from django.db import transaction
+from django.utils import timezone
+
+from fluxo.core import specs
+from fluxo.core.definitions import cache
+from fluxo.core.definitions.sections import Edit, Section, in_order
+from fluxo.core.models import Change, Definition, Organization
+from fluxo.core.problems import Problem, Refused
+
+# Section, then slug, then the entry as the user wrote it, or REMOVE.
+Entries = Mapping[str, Mapping[str, Any]]
+REMOVE = object()
+
+
+class OrganizationSpec(specs.Spec):
+    slug: specs.Slug = pydantic.Field(description="Names the organization in addresses.")
+    name: specs.Label = ""
+    timezone: specs.Zone = pydantic.Field("UTC", description="The default for schedules and dates.")
+    alarm_workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")] | None = pydantic.Field(
+        None, description="Started when an alarm begins and when it ends."
+    )
+
+    @classmethod
+    def of(cls, organization: Organization) -> "OrganizationSpec":
+        return cls.model_validate({name: getattr(organization, name) or None for name in cls.model_fields})
+
+
+@dataclass
+class Report:
+    organization: Organization
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    sequels: list[Callable[[], None]] = field(default_factory=list)  # run once all checks have passed
+
+
+# Upper layers check the organization's own settings, such as its alarm workflow.
+organization_checks: list[Callable[[Organization], Iterator[Problem]]] = []
+
+
+@contextmanager
+def editing(*, keep: bool = True) -> Iterator[None]:
+    """A transaction that changes definitions. With `keep=False` it is a trial, undone at the end."""
+    try:
+        with transaction.atomic():
+            cache.changed()
+            yield
+            if not keep:
+                transaction.set_rollback(True)
+    finally:
+        cache.rolled_back()
+
+
+def apply(
+    organization: Organization | OrganizationSpec, entries: Entries, *, actor: str, prune: bool = False
+) -> Report:
+    """Raises `Refused` with every problem found, each at its path in the file."""
+    with transaction.atomic() if transaction.get_connection().in_atomic_block else editing():
+        cache.changed()
+        if isinstance(organization, OrganizationSpec):
+            report = _save_organization(organization, actor)
+        else:
+            report = Report(organization)
+        problems: list[Problem] = []
+        for section in in_order():
+            problems += _save_section(section, entries.get(section.name, {}), report, actor, prune)
+        if not problems:
+            cache.changed()
+            problems = list(_check(report, entries))
+        if errors := [problem for problem in problems if not problem.is_warning]:
+            raise Refused(*errors)
+        for sequel in report.sequels:
+            sequel()
+        report.warnings = [
+            warning for warning in problems if warning.path[1] in entries.get(str(warning.path[0]), ())
+        ]
+    return report
+
+
+def _save_organization(spec: OrganizationSpec, actor: str) -> Report:
+    organization = Organization.objects.filter(slug=spec.slug).first() or Organization(slug=spec.slug)
+    before = OrganizationSpec.of(organization).data() if organization.pk else None
+    organization.name, organization.timezone = spec.name or spec.slug, spec.timezone
+    organization.alarm_workflow = spec.alarm_workflow or ""
+    report, after = Report(organization), OrganizationSpec.of(organization).data()
+    if after != before:
+        organization.save()
+        _record(report, "organization", spec.slug, after, _differences(before, after), actor)
+        if before:
+            report.sequels += [
+                partial(each.organization_changed, organization.pk, before) for each in in_order()
+            ]
+    return report
+
+
+def _save_section(
+    section: Section[Any], entries: Mapping[str, Any], report: Report, actor: str, prune: bool
+) -> Iterator[Problem]:
+    stored = section.stored().filter(organization=report.organization)
+    rows = {
+        row.slug: row
+        for row in (stored if prune or len(entries) > 1 else stored.filter(slug__in=_storable(entries)))
+    }
+    for slug, data in {**dict.fromkeys(rows if prune else (), REMOVE), **entries}.items():
+        row = rows.get(slug) or section.model(organization=report.organization, slug=slug)
+        row.organization = report.organization
+        try:
+            (_remove if data is REMOVE else _save)(section, row, data, report, actor)
+        except Refused as refusal:
+            yield from (problem.under(section.name, slug) for problem in refusal.problems)
+
+
+def _storable(entries: Mapping[str, Any]) -> list[str]:
+    return [slug for slug in entries if "\0" not in slug]
+
+
+def _save(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
+    try:
+        section.slug_type.validate_python(row.slug)
+    except pydantic.ValidationError as error:
+        raise Refused(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    edit = Edit(row, row.definition if row.pk and not row.removed_at else None, actor)
+    row.definition, row.removed_at = section.read(row, data), None
+    if summary := _differences(edit.before, row.definition) + section.save(edit):
+        section.recorded(edit, _record(report, section.name, row.slug, row.definition, summary, actor))
+        report.sequels.append(partial(section.settle, edit))
+
+
+def _remove(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
+    if row.pk and not row.removed_at:
+        section.remove(row)
+        _record(report, section.name, row.slug, None, ["removed"], actor)
+
+
+def _differences(before: dict[str, Any] | None, after: dict[str, Any]) -> list[str]:
+    if before is None:
+        return ["created"]
+    keys = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    if keys == ["enabled"]:
+        return ["enabled" if after.get("enabled", True) else "disabled"]
+    return [f"changed {', '.join(keys)}"] if keys else []
+
+
+def _record(
+    report: Report, section: str, slug: str, definition: Any, summary: list[str], actor: str
+) -> Change:
+    change = Change.objects.create(
+        organization=report.organization,
+        section=section,
+        slug=slug,
+        definition=definition,
+        summary="; ".join(summary),
+        actor=actor,
+        at=timezone.now(),
+    )
+    report.changes.append(change)
+    return change
+
+
+def _check(report: Report, entries: Entries) -> Iterator[Problem]:
+    local = {section.name for section in in_order() if not section.is_referred_to}
+    everything = any(change.section not in local or change.definition is None for change in report.changes)
+    for section in in_order():
+        rows, named = section.rows(report.organization), entries.get(section.name, {})
+        for row in rows if everything or len(named) > 1 else rows.filter(slug__in=named):
+            if everything or row.slug in named:
+                row.organization = report.organization
+                yield from (problem.under(section.name, row.slug) for problem in section.check(row))
+    for check in organization_checks:
+        yield from (problem.under("organization") for problem in check(report.organization))

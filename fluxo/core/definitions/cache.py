@@ -1,0 +1,81 @@
+"""Definitions in memory. A counter in the database ends the cache, so edits hold within a second."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from django.db import transaction
+
+from fluxo.core.work import counters
+
+T = TypeVar("T")
+COUNTER = "definitions"
+_CHECK_EVERY = 0.5
+_MAX_AGE = 60.0
+
+
+class _State:
+    def __init__(self, version: int | None = None) -> None:
+        self.version = version
+        self.entries: dict[Hashable, Any] = {}
+        self.born = self.checked = time.monotonic()
+
+
+_state = _State()
+_writer = threading.local()
+
+
+def _current(check_now: bool = False) -> _State:
+    global _state
+    state, now = _state, time.monotonic()
+    if check_now or state.version is None or now - state.checked > _CHECK_EVERY:
+        latest = counters.read(COUNTER)
+        if latest != state.version or now - state.born > _MAX_AGE:
+            state = _state = _State(latest)
+        state.checked = now
+    return state
+
+
+def _is_writing() -> bool:
+    # What a transaction changed is nobody else's to see until it commits, and it may never.
+    _writer.active = getattr(_writer, "active", False) and transaction.get_connection().in_atomic_block
+    return bool(_writer.active)
+
+
+def entries() -> dict[Hashable, Any]:
+    """The cache itself, for loading many things at once."""
+    return _writer.entries if getattr(_writer, "active", False) and _is_writing() else _current().entries
+
+
+def cached(key: Hashable, load: Callable[[], T]) -> T:
+    """None is not kept, so that asking for names that do not exist takes no memory."""
+    known = entries()
+    if (value := known.get(key)) is None and (value := load()) is not None:
+        known[key] = value
+    return value  # type: ignore[return-value]
+
+
+def version() -> int:
+    return _current().version or 0
+
+
+def refresh() -> None:
+    """Look at the counter now, for a caller that must not act on an edit's old side."""
+    _current(check_now=True)
+
+
+def changed() -> None:
+    """Call it in the transaction that changes a definition. It also makes such transactions take turns."""
+    counters.bump(COUNTER)
+    _writer.active, _writer.entries = True, {}
+    transaction.on_commit(forget)
+
+
+def rolled_back() -> None:
+    _writer.active = False
+
+
+def forget() -> None:
+    global _state
+    _state, _writer.active = _State(), False

@@ -1,0 +1,77 @@
+"""A section is one top-level map of the file, such as `workflows`. Each layer registers its own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic import TypeAdapter
+
+from fluxo.core import specs
+from fluxo.core.models import Change, Definition, Organization
+from fluxo.core.problems import Problem
+from fluxo.core.registry import Registry
+
+D = TypeVar("D", bound=Definition)
+
+
+@dataclass
+class Edit(Generic[D]):
+    """One entry on its way into the database."""
+
+    row: D  # with the new `definition`
+    before: dict[str, Any] | None  # None when it is new
+    actor: str
+
+
+class Section(Generic[D]):
+    name: str
+    singular: str
+    order: int  # sections are saved from low to high
+    model: type[D]
+    spec: ClassVar[type[specs.Spec]]
+    slug_type: ClassVar[TypeAdapter[str]] = TypeAdapter(specs.Name)
+    # False if no other section reads this one, so that an edit needs only its own check.
+    is_referred_to = True
+
+    def stored(self) -> QuerySet[D]:
+        """Of all organizations, removed ones too."""
+        return self.model._default_manager.all()
+
+    def rows(self, organization: Organization) -> QuerySet[D]:
+        return self.stored().filter(organization=organization, removed_at=None).order_by("slug")
+
+    def read(self, row: D, data: Any) -> dict[str, Any]:
+        """Check what the user wrote, on its own, and return it in its shortest form. Raises `Refused`."""
+        return self.spec.read(data).data()
+
+    def save(self, edit: Edit[D]) -> list[str]:
+        """Store the entry if need be. Returns what changed besides its definition, in words."""
+        if edit.row.definition != edit.before:
+            edit.row.save()
+        return []
+
+    def recorded(self, edit: Edit[D], change: Change) -> None:
+        """The change is on record."""
+
+    def check(self, row: D) -> Iterable[Problem]:
+        """Problems between this entry and others, once all are stored."""
+        return ()
+
+    def settle(self, edit: Edit[D]) -> None:
+        """The entry changed, and all checks have passed: start what follows from it."""
+
+    def organization_changed(self, organization_id: int, before: dict[str, Any]) -> None:
+        """The organization's own settings changed, and all checks have passed."""
+
+    def remove(self, row: D) -> None:
+        row.removed_at = timezone.now()
+        row.save()
+
+
+sections: Registry[Section[Any]] = Registry("section")
+
+
+def in_order() -> list[Section[Any]]:
+    return sorted(sections, key=lambda section: section.order)

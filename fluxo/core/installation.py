@@ -1,0 +1,57 @@
+"""Brings the database up to date and makes the first admin."""
+
+import fcntl
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from fluxo import home
+from fluxo.core.db import is_postgres
+from fluxo.core.problems import Refused
+
+_MIGRATION_LOCK = 0x666C75786F
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Processes that start together migrate one after another."""
+    if is_postgres():
+        with (
+            connection.wrap_database_errors,
+            psycopg.connect(**connection.get_connection_params(), autocommit=True) as own,
+        ):
+            own.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+            yield
+    else:
+        home.make(settings.FLUXO_HOME)
+        with (settings.FLUXO_HOME / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+def migrate(*, only_if_empty: bool = False) -> None:
+    """With `only_if_empty`, an upgrade is left to the operator, who may want a backup first."""
+    with _alone():
+        executor = MigrationExecutor(connection)
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return
+        if only_if_empty and executor.loader.applied_migrations:
+            raise Refused("The database is from an earlier release. Run `fluxo setup` to upgrade it.")
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def create_first_admin() -> str | None:
+    """The new admin's password, or None if there is an admin already."""
+    with _alone():
+        if User.objects.filter(is_superuser=True).exists() or User.objects.filter(username="admin").exists():
+            return None
+        password = secrets.token_urlsafe(12)
+        User.objects.create_superuser("admin", password=password)
+    return password

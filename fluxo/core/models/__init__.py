@@ -1,0 +1,20 @@
+from fluxo.core.models.access import ApiToken, Group, Member, Role
+from fluxo.core.models.definitions import Change, Credential, DataType, Definition, Environment, Organization
+from fluxo.core.models.work import Counter, Heartbeat, Job, Leased
+
+__all__ = [
+    "ApiToken",
+    "Change",
+    "Counter",
+    "Credential",
+    "DataType",
+    "Definition",
+    "Environment",
+    "Group",
+    "Heartbeat",
+    "Job",
+    "Leased",
+    "Member",
+    "Organization",
+    "Role",
+]

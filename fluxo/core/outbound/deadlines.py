@@ -1,0 +1,68 @@
+"""A limit on a whole exchange. A socket's timeout is per read, so a byte a second would never trip it."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+from contextvars import ContextVar
+
+_CHECK_EVERY = 0.1
+_current: ContextVar["Deadline | None"] = ContextVar("deadline", default=None)
+_open: set["Deadline"] = set()
+_lock = threading.Lock()
+_reaper: threading.Thread | None = None
+
+
+class Deadline:
+    """`with Deadline(60):` shuts the sockets opened inside when time is up. An outer deadline caps it."""
+
+    def __init__(self, seconds: float) -> None:
+        outer = _current.get()
+        self.seconds = min(seconds, outer.remaining) if outer else seconds
+        self._end = time.monotonic() + self.seconds
+        self._sockets: list[socket.socket] = []
+
+    @staticmethod
+    def current() -> "Deadline | None":
+        return _current.get()
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    @property
+    def passed(self) -> bool:
+        return not self.remaining
+
+    def watch(self, connection: socket.socket) -> None:
+        # A copy of the descriptor, because wrapping a socket in TLS detaches the original.
+        copy = socket.socket(fileno=socket.dup(connection.fileno()))
+        with _lock:
+            self._sockets.append(copy)
+
+    def __enter__(self) -> "Deadline":
+        global _reaper
+        self._token = _current.set(self)
+        with _lock:
+            _open.add(self)
+            if _reaper is None:
+                _reaper = threading.Thread(target=_reap, name="deadlines", daemon=True)
+                _reaper.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+        with _lock:
+            _open.discard(self)
+            for copy in self._sockets:
+                copy.close()
+
+
+def _reap() -> None:
+    while True:
+        time.sleep(_CHECK_EVERY)
+        with _lock:
+            for deadline in _open:
+                for copy in deadline._sockets if deadline.passed else ():
+                    with suppress(OSError):
+                        copy.shutdown(socket.SHUT_RDWR)

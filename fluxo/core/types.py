@@ -1,0 +1,160 @@
+"""Types are JSON Schemas. They refer to each other by name, and never make Fluxo fetch an address."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+
+from fluxo import jsontext
+from fluxo.core.problems import Path, Problem, Refused, unknown
+
+MAX_ERRORS = 100
+_BASE = "fluxo://types/"
+_LONGEST_MESSAGE = 300
+
+
+def record(names: str, **typed: dict[str, Any]) -> dict[str, Any]:
+    """The schema of an object with these fields; those in `names` can hold anything."""
+    return {"type": "object", "properties": {name: {} for name in names.split()} | typed}
+
+
+_FILE = record("name content_type size content_base64 content_omitted")
+BUILT_IN: dict[str, dict[str, Any]] = {
+    "Text": {"type": "string"},
+    "Number": {"type": "number"},
+    "Integer": {"type": "integer"},
+    "Boolean": {"type": "boolean"},
+    "Date": {"type": "string", "format": "date"},
+    "DateTime": {"type": "string", "format": "date-time"},
+    "Any": {},
+    "File": {**_FILE, "required": ["name"]},
+    "Email": record(
+        "message_id subject from from_name to cc date text html headers content_omitted",
+        attachments={"type": "array", "items": _FILE},
+    ),
+    "FeedItem": record(
+        "id title link summary content author published categories enclosures content_omitted"
+    ),
+    "FileChange": record(
+        "change id name path old_path mime_type size modified content_base64 content_omitted"
+    ),
+}
+
+
+def read_schema(data: Any) -> dict[str, Any]:
+    if not isinstance(data, dict):
+        raise Refused("A type is a JSON Schema, such as {type: object, properties: {...}}.")
+    schema = dict(jsontext.normalise(data))
+    try:
+        jsonschema_rs.meta.validate(schema)
+    except jsonschema_rs.ValidationError as error:
+        raise Refused(
+            Problem(tuple(error.instance_path), f"This is not valid JSON Schema: {error.message}.")
+        ) from None
+    except (jsonschema_rs.ReferencingError, ValueError):
+        raise Refused(Problem(("$schema",), "This is not a JSON Schema draft that Fluxo knows.")) from None
+    return schema
+
+
+class Checker:
+    def __init__(self, validator: jsonschema_rs.Validator) -> None:
+        self._validator = validator
+
+    def problems(self, value: Any, *path: str | int) -> list[Problem]:
+        if self._validator.is_valid(value):
+            return []
+        found = (
+            problem for error in self._validator.iter_errors(value) for problem in _problems(error, path)
+        )
+        return list(itertools.islice(found, MAX_ERRORS))
+
+
+def _problems(error: jsonschema_rs.ValidationError, prefix: Path) -> Iterator[Problem]:
+    path, details = (*prefix, *error.instance_path), error.kind.as_dict()
+    if error.kind.name == "required":
+        yield Problem((*path, str(details["property"])), "This is required.")
+    elif error.kind.name == "additionalProperties":
+        yield from (Problem((*path, name), "The type does not allow this.") for name in details["unexpected"])
+    else:
+        message, half = error.message, _LONGEST_MESSAGE // 2
+        yield Problem(
+            path, (message if len(message) <= 2 * half else f"{message[:half]}…{message[-half:]}") + "."
+        )
+
+
+class Types:
+    """The types of one organization."""
+
+    def __init__(self, own: dict[str, dict[str, Any]]) -> None:
+        self.schemas = BUILT_IN | own
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.schemas
+
+    def checker(self, schema: dict[str, Any]) -> Checker:
+        """For a schema that may refer to these types, as in `{$ref: Shipment}`."""
+        return Checker(
+            jsonschema_rs.validator_for(
+                schema,
+                base_uri=_BASE + "-",
+                retriever=self._retrieve,
+                validate_formats=True,
+                pattern_options=jsonschema_rs.RegexOptions(),  # linear time
+            )
+        )
+
+    def _retrieve(self, uri: str) -> Any:
+        if (name := unquote(uri.removeprefix(_BASE))) not in self.schemas:
+            raise ValueError("Fluxo never fetches a schema")
+        return self.schemas[name]
+
+    def problems_in(self, schema: dict[str, Any]) -> list[Problem]:
+        strangers = [
+            Problem(path, unknown("type", name, self.schemas) + " Fluxo never fetches a schema.")
+            for path, name in _referred(schema, ())
+            if name not in self.schemas
+        ]
+        try:
+            self.checker(schema)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            return strangers or [Problem((), f"This schema cannot be used: {str(error).splitlines()[0]}.")]
+        return []
+
+    def resolve(self, schema: Any) -> dict[str, Any]:
+        """Follow references to whole types. Anything else that is referred to counts as unknown: {}."""
+        seen = set()
+        while isinstance(schema, dict) and isinstance(name := schema.get("$ref"), str) and name not in seen:
+            seen.add(name)
+            schema = self.schemas.get(name, {})
+        return schema if isinstance(schema, dict) else {}
+
+    def lacks(self, schema: Any, path: Path) -> str | None:
+        """A warning if `path` names a field that the schema does not list."""
+        for step in path:
+            schema = self.resolve(schema)
+            if isinstance(step, int):
+                schema = schema.get("items")
+            elif properties := schema.get("properties"):
+                schema = next(
+                    (own for name, own in properties.items() if name.casefold() == step.casefold()), None
+                )
+                if schema is None:
+                    return unknown("field", step, properties)
+            else:
+                break
+        return None
+
+
+def _referred(schema: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(schema, list):
+        for index, item in enumerate(schema):
+            yield from _referred(item, (*path, index))
+    elif isinstance(schema, dict):
+        for key, value in schema.items():
+            if key == "$ref" and isinstance(value, str):
+                if name := value.partition("#")[0]:
+                    yield (*path, key), name
+            elif key not in ("const", "default", "enum", "examples"):
+                yield from _referred(value, (*path, key))

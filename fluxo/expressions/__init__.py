@@ -1,0 +1,27 @@
+"""Expressions and templates, each evaluation with a trace of its clauses."""
+
+from fluxo.expressions.errors import EvaluationError, ExpressionError, ExpressionSyntaxError
+from fluxo.expressions.expression import Expression, Outcome, parse
+from fluxo.expressions.nodes import Reference
+from fluxo.expressions.scope import RESERVED_NAMES, Scope
+from fluxo.expressions.templates import Template, parse_template, references_in, render_structure
+from fluxo.expressions.values import as_moment, as_text, show
+
+__all__ = [
+    "RESERVED_NAMES",
+    "EvaluationError",
+    "Expression",
+    "ExpressionError",
+    "ExpressionSyntaxError",
+    "Outcome",
+    "Reference",
+    "Scope",
+    "Template",
+    "as_moment",
+    "as_text",
+    "parse",
+    "parse_template",
+    "references_in",
+    "render_structure",
+    "show",
+]

@@ -1,0 +1,30 @@
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+RESERVED_NAMES = ("Item", "Event", "Contact", "Env", "Steps", "Run")
+
+
+@dataclass(slots=True)
+class Scope:
+    """All that an evaluation can see. It reads no clock, so the same scope gives the same answer."""
+
+    values: Mapping[str, Any]
+    now: datetime
+    zone: tzinfo = UTC
+    campaign_link: Callable[[str], str] | None = None
+    # Applied to text before a message or a trace shortens it, since half a secret cannot be recognised.
+    mask: Callable[[Any], Any] = field(default=lambda value: value)
+
+
+def member(value: Any, step: str | int) -> Any:
+    """One step along a reference: the exact name, else the name in any case, else null."""
+    if isinstance(step, int):
+        return value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
+    if not isinstance(value, Mapping):
+        return None
+    if step in value:
+        return value[step]
+    folded = step.casefold()
+    return next((item for key, item in value.items() if key.casefold() == folded), None)

@@ -1,0 +1,114 @@
+"""How values convert and compare."""
+
+import re
+from datetime import UTC, date, datetime, time, tzinfo
+from decimal import Decimal
+from typing import Any
+
+from fluxo import jsontext
+from fluxo.expressions.errors import EvaluationError
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,6})?", re.ASCII)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
+_LONGEST_SHOWN = 80
+_LONGEST_PLAIN_NUMBER = 100
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def as_number(value: Any) -> Decimal | None:
+    if is_number(value):
+        return Decimal(str(value)) if isinstance(value, float) else Decimal(value)
+    if isinstance(value, str) and _NUMBER.fullmatch(text := value.strip()):
+        return Decimal(text)
+    return None
+
+
+def as_moment(value: Any, zone: tzinfo) -> datetime | None:
+    """A date, a time or ISO text as a moment in `zone`. A date alone is its midnight."""
+    try:
+        if isinstance(value, str) and _ISO_DATE.fullmatch(text := value.strip()):
+            value = datetime.fromisoformat(text)
+        if isinstance(value, datetime):
+            return value.astimezone(zone) if value.tzinfo else value.replace(tzinfo=zone)
+    except (ValueError, OverflowError):
+        return None
+    return datetime.combine(value, time(), zone) if isinstance(value, date) else None
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal) and abs(value.adjusted()) < _LONGEST_PLAIN_NUMBER:
+        return format(value, "f")
+    return jsontext.dumps(value)
+
+
+def show(value: Any) -> str:
+    """A value as a sentence quotes it."""
+    if value is None:
+        return "null"
+    text = as_text(value)
+    if len(text) > _LONGEST_SHOWN:
+        text = text[:_LONGEST_SHOWN] + "…"
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def _comparable(left: Any, right: Any, zone: tzinfo) -> tuple[Any, Any] | None:
+    if isinstance(left, str) and isinstance(right, str):
+        return left, right
+    if is_number(left) or is_number(right):
+        numbers = as_number(left), as_number(right)
+        return None if None in numbers else numbers
+    if isinstance(left, date) or isinstance(right, date):
+        first, second = as_moment(left, zone), as_moment(right, zone)
+        # In one zone Python compares wall clocks, which is wrong in the repeated hour.
+        return (first.astimezone(UTC), second.astimezone(UTC)) if first and second else None
+    return None
+
+
+def equal(left: Any, right: Any, zone: tzinfo) -> bool:
+    if pair := _comparable(left, right, zone):
+        return bool(pair[0] == pair[1])
+    return type(left) is type(right) and bool(left == right)
+
+
+class MismatchError(EvaluationError):
+    """Carries the values, so that they are masked before they are worded."""
+
+    def __init__(self, wording: str, *values: Any) -> None:
+        super().__init__(wording)
+        self.wording, self.values = wording, values
+
+
+def order(left: Any, right: Any, zone: tzinfo) -> int | None:
+    """-1, 0 or 1; None when a side is null, which is neither less nor more than anything."""
+    if left is None or right is None:
+        return None
+    if not (pair := _comparable(left, right, zone)):
+        raise MismatchError("{} cannot be compared with {}", left, right)
+    return int(pair[0] > pair[1]) - int(pair[0] < pair[1])
+
+
+def truth(value: Any) -> bool:
+    if value is None or isinstance(value, bool):
+        return bool(value)
+    raise MismatchError("{} is not true or false", value)
+
+
+def need_number(value: Any) -> Decimal:
+    if (number := as_number(value)) is None:
+        raise MismatchError("{} is not a number", value)
+    return number
+
+
+def need_moment(value: Any, zone: tzinfo) -> datetime:
+    if (moment := as_moment(value, zone)) is None:
+        raise MismatchError("{} is not a date (write it as 2027-03-28)", value)
+    return moment

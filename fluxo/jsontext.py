@@ -1,0 +1,60 @@
+"""JSON that keeps every digit: fractions are `Decimal`, and integers have no size limit."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+DecodeError = msgspec.DecodeError
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str):  # subclasses, such as header objects of the email package
+        return str.__str__(value)
+    raise TypeError(f"{type(value).__name__} is not JSON data")
+
+
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
+_sorted_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain, order="sorted")
+
+
+def loads(text: str | bytes) -> Any:
+    return _decoder.decode(text)
+
+
+def encode(value: Any, *, sort: bool = False) -> bytes:
+    encoder = _sorted_encoder if sort else _encoder
+    try:
+        return encoder.encode(value)
+    except UnicodeEncodeError:
+        return encoder.encode(_without_surrogates(value))
+
+
+def dumps(value: Any) -> str:
+    return encode(value).decode()
+
+
+def pretty(value: Any) -> str:
+    return msgspec.json.format(dumps(value), indent=2)
+
+
+def normalise(value: Any) -> Any:
+    """The value as it reads back from storage: dates as text, floats as decimals, tuples as lists."""
+    return loads(encode(value))
+
+
+def with_floats(value: Any) -> Any:
+    """The value for libraries that know no `Decimal`."""
+    return json.loads(encode(value))
+
+
+def _without_surrogates(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_surrogates(item) for item in value]
+    return value

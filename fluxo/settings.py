@@ -1,0 +1,199 @@
+"""Every setting comes from the environment; docs/settings.md lists them."""
+
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.utils.functional import lazy
+
+from fluxo import __version__, home
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+
+def _list(name: str) -> list[str]:
+    return [entry.strip() for entry in env.list(name, default=[]) if entry.strip()]
+
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package; a checkout has them beside it.
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+FLUXO_HOME = Path(env.str("FLUXO_HOME", default="data")).resolve()
+FLUXO_PUBLIC_URL = (env.str("FLUXO_PUBLIC_URL", default="") or "http://127.0.0.1:8000").rstrip("/")
+FLUXO_ALLOW_NETWORKS = [ip_network(cidr, strict=False) for cidr in _list("FLUXO_ALLOW_NETWORKS")]
+FLUXO_FOLDER_ROOTS = [Path(root).resolve() for root in _list("FLUXO_FOLDER_ROOTS")]
+FLUXO_TASK_BROKER_URL = env.str("FLUXO_TASK_BROKER_URL", default="")
+FLUXO_HISTORY_DAYS = env.int("FLUXO_HISTORY_DAYS", default=30)
+FLUXO_EVENT_ID_DAYS = env.int("FLUXO_EVENT_ID_DAYS", default=90)
+FLUXO_LEASE_SECONDS = env.int("FLUXO_LEASE_SECONDS", default=20)
+FLUXO_METRICS_TOKEN = env.str("FLUXO_METRICS_TOKEN", default="")
+ENABLE_TRIGGER_EVALUATION = env.bool("ENABLE_TRIGGER_EVALUATION", default=True)
+ENABLE_TRIGGER_SOURCE_TYPE_CACHE = env.bool("ENABLE_TRIGGER_SOURCE_TYPE_CACHE", default=True)
+REDIS_URL = env.str("REDIS_URL", default="")
+
+# Lazy, so that a command which needs no key leaves no folder behind.
+SECRET_KEY = env.str("FLUXO_SECRET_KEY", default="") or lazy(home.secret_key, str)(FLUXO_HOME)
+SECRET_KEY_FALLBACKS = _list("FLUXO_OLD_SECRET_KEYS")
+
+INSTALLED_APPS = [
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_celery_beat",
+    "rest_framework",
+    "drf_spectacular",
+    "fluxo.core",
+    "runs",
+    "triggers",
+    "forms_app",
+]
+
+MIDDLEWARE = [
+    "fluxo.core.middleware.shortcut_for_machines",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "fluxo.urls"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+_database: dict[str, Any] = (
+    env.db_url("DATABASE_URL")
+    if env.str("DATABASE_URL", default="")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": FLUXO_HOME / "fluxo.sqlite3"}
+)
+if "sqlite" in _database["ENGINE"]:
+    _database["ENGINE"] = "fluxo.core.sqlite"
+    _database["CONN_MAX_AGE"] = None
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+else:
+    _database["CONN_HEALTH_CHECKS"] = True
+    _database["OPTIONS"] = {
+        "pool": {"min_size": 1, "max_size": 16, "timeout": 4, "max_idle": 60, "reconnect_timeout": 4},
+        "connect_timeout": 4,
+        # The server ends the session of a frozen process, and with it the locks that it held.
+        "options": "-c idle_in_transaction_session_timeout=10s -c jit=off",
+        **_database.get("OPTIONS", {}),
+    }
+DATABASES = {"default": _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_redis_cache = {
+    "BACKEND": "django.core.cache.backends.redis.RedisCache",
+    "LOCATION": REDIS_URL,
+    "KEY_PREFIX": "fluxo",
+    "OPTIONS": {"socket_timeout": 0.25, "socket_connect_timeout": 0.25},
+}
+CACHES = {
+    "default": _redis_cache if REDIS_URL else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
+}
+
+EMAIL_URL = env.str("EMAIL_URL", default="")
+if EMAIL_URL:
+    globals().update(env.email_url("EMAIL_URL"))
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = env.str("FLUXO_EMAIL_FROM", default="fluxo@localhost")
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+
+_public = urlsplit(FLUXO_PUBLIC_URL)
+ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1", "[::1]", *_list("FLUXO_ALLOWED_HOSTS")]
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+LOGIN_URL = "/admin/login/"
+LOGIN_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = 5 / 60
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_ENABLE_ADMIN = False
+AXES_VERBOSE = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["fluxo.core.api.tokens.TokenAuthentication"],
+    "DEFAULT_RENDERER_CLASSES": ["fluxo.core.api.json.Renderer"],
+    "DEFAULT_PARSER_CLASSES": ["fluxo.core.api.json.Parser"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "fluxo.core.api.errors.handle",
+    "UNAUTHENTICATED_USER": None,
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Fluxo API",
+    "VERSION": __version__,
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SCHEMA_PATH_PREFIX": r"/api/v1/organizations/\{org\}",
+    "POSTPROCESSING_HOOKS": [],
+}
+
+UNFOLD = {"SITE_TITLE": "Fluxo", "SITE_HEADER": "Fluxo"}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "fluxo.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        **{
+            name: {"level": env.str("FLUXO_LOG_LEVEL", default="INFO")}
+            for name in ("fluxo", "runs", "triggers")
+        },
+        "django": {"handlers": [], "level": "WARNING"},
+        # These three quote addresses, which can hold a key or a signed token.
+        "django.request": {"level": "ERROR"},
+        "urllib3": {"level": "CRITICAL"},
+        "axes": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,96 @@
+"""What an action is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+from uuid import UUID
+
+from fluxo import expressions
+from fluxo.core import specs
+from fluxo.core.catalog import Catalog
+from fluxo.core.credentials.types import Opened
+from fluxo.core.problems import Problem
+from fluxo.core.registry import Registry
+from fluxo.core.variables import Masker
+from fluxo.core.work import queues
+from runs.models import Run
+
+Output = dict[str, Any]
+
+
+class StepError(Exception):
+    """The step failed. A passing fault is tried again; a final one is not."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        passing: bool = False,
+        retry_after: timedelta | None = None,
+        output: Output | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.passing, self.retry_after, self.output = passing, retry_after, output
+
+
+@dataclass(frozen=True)
+class Pause:
+    """The run waits, holding no worker, until `until` or until it is woken; then `resume` is called."""
+
+    until: datetime | None
+    output: Output = field(default_factory=dict)
+
+
+@dataclass
+class StepContext:
+    """One attempt at one step."""
+
+    run: Run
+    name: str
+    settings: Any  # an instance of the action's `Settings`
+    scope: expressions.Scope
+    catalog: Catalog
+    idempotency_key: UUID  # the same on every attempt
+    mask: Masker
+    paused: Output | None = None  # the output of the `Pause`, when resuming
+
+    def text(self, template: str) -> str:
+        return expressions.parse_template(template).text(self.scope)
+
+    def url(self, template: str) -> str:
+        return expressions.parse_template(template).url(self.scope)
+
+    def value(self, structure: Any) -> Any:
+        """A template's value with its type; lists and maps of templates are filled in throughout."""
+        return expressions.render_structure(structure, self.scope)
+
+    def credential(self, name: str) -> Opened:
+        """Today's value. Its secrets are masked in the step's output and errors."""
+        credential = self.catalog.credential(name, self.run.environment)
+        self.mask = self.mask.plus(credential.secrets)
+        return credential
+
+
+class Action:
+    name: str
+    label: str
+    Settings: type[specs.Spec]
+    # "outside": runs in a thread, outside any transaction, at least once.
+    # "database": runs in the transaction that records the step, so exactly once; no network.
+    # "none": like "database", and writes nothing.
+    effect: Literal["outside", "database", "none"] = "outside"
+    queue = queues.ACTIONS
+
+    def execute(self, step: StepContext) -> Output | Pause:
+        raise NotImplementedError
+
+    def resume(self, step: StepContext) -> Output | Pause:
+        return step.paused or {}
+
+    def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
+        """On saving: problems with what the settings name. `environment` is None for the workflow alone."""
+        return ()
+
+
+actions: Registry[Action] = Registry("action")

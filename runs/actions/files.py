@@ -1,0 +1,46 @@
+"""A `File`, an attachment or a file change, as bytes to send."""
+
+import base64
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from runs.actions.base import StepError
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes
+    content_type: str
+
+
+def is_file(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and "name" in value
+        and bool({"content_base64", "content_omitted"} & set(value))
+    )
+
+
+def one_line(text: str) -> str:
+    """Text for a header, where a line break would start another."""
+    return " ".join(text.replace("\0", "").splitlines())
+
+
+def read_file(value: Any) -> File:
+    if not is_file(value):
+        raise StepError("A file was expected, with `name` and `content_base64`.")
+    name = one_line(str(value["name"] or "file"))
+    if value.get("content_base64") is None:
+        raise StepError(
+            f"The content of {name} is not there: {value.get('content_omitted') or 'it was left out'}"
+        )
+    try:
+        content = base64.b64decode(value["content_base64"])
+    except (ValueError, TypeError):
+        raise StepError(f"The content of {name} is not base64.") from None
+    declared = re.match(
+        r"[\w.+-]+/[\w.+-]+", str(value.get("content_type") or value.get("mime_type")), re.ASCII
+    )
+    return File(name, content, declared[0] if declared else "application/octet-stream")

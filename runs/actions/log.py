@@ -1,0 +1,13 @@
+from fluxo.core import specs
+from runs.actions.base import Action, Output, StepContext, actions
+
+
+@actions.register
+class Log(Action):
+    name, label, effect = "log", "Write a message in the run", "none"
+
+    class Settings(specs.Spec):
+        message: specs.LongTemplate
+
+    def execute(self, step: StepContext) -> Output:
+        return {"message": step.text(step.settings.message)}

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class RunsConfig(AppConfig):
+    name = "runs"
+
+    def ready(self) -> None:
+        from runs import pruning  # noqa: F401
+        from runs.actions import celery_task, email, http, log, wait  # noqa: F401
+        from runs.executor import drain  # noqa: F401
+        from runs.workflows import section  # noqa: F401

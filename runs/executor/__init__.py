@@ -1,0 +1,1 @@
+"""Takes runs from queued to finished."""

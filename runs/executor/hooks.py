@@ -1,0 +1,18 @@
+"""How upper layers hear that runs finished: in the transaction that says so."""
+
+from collections.abc import Callable
+
+from runs.models import Run
+
+Hook = Callable[[list[Run]], None]
+_hooks: list[Hook] = []
+
+
+def on_finished(hook: Hook) -> Hook:
+    _hooks.append(hook)
+    return hook
+
+
+def finished(runs: list[Run]) -> None:
+    for hook in _hooks if runs else ():
+        hook(runs)

@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.db.models import QuerySet
+
+from fluxo.core import history
+from fluxo.core.models import Organization
+from runs.models import Run
+
+_EXACT = {
+    "trigger": "origin",
+    "environment": "environment",
+    "workflow": "workflow__slug",
+    "status": "status",
+}
+
+
+def find_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[Run]:
+    runs = Run.objects.filter(
+        organization=organization,
+        **{column: filters[name] for name, column in _EXACT.items() if name in filters},
+    )
+    runs = history.between(runs, filters.get("since"), filters.get("until"))
+    return (
+        history.containing(runs, filters["q"], data=("parameters", "context", "steps"))
+        if "q" in filters
+        else runs
+    )

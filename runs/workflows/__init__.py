@@ -1,0 +1,1 @@
+"""Workflows as they are defined, checked and versioned."""

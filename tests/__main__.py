@@ -1,0 +1,35 @@
+"""`make test`: the whole suite on SQLite, then again on PostgreSQL with Redis if they are installed."""
+
+import os
+import subprocess
+import sys
+
+from tests.support import servers
+
+
+def run_on(database, *arguments):
+    print(f"\nTests on {database}", flush=True)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-n",
+        "3",
+        "--dist",
+        "worksteal",
+        *arguments,
+        *sys.argv[1:],
+    ]
+    return subprocess.call(command, env={**os.environ, "FLUXO_TEST_DATABASE": database})
+
+
+def main():
+    status = run_on("sqlite")
+    if missing := servers.missing_for_scaled():
+        print(f"Skipped the tests on PostgreSQL with Redis: {missing}")
+        return status or int("FLUXO_TEST_NO_SKIPS" in os.environ)
+    return run_on("postgres") or status
+
+
+sys.exit(main())

@@ -1,0 +1,100 @@
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+import hypothesis
+import pytest
+import time_machine
+from django.core.cache import cache as django_cache
+
+from fluxo.core import outbound
+from fluxo.core.definitions import cache
+from tests.support import servers
+from tests.support.browser import chromium
+from tests.support.product import Clock, Product
+from tests.support.receiver import Receiver
+from tests.support.stack import Stack
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+_DATABASE_FIXTURES = {"transactional_db", "stack", "new_stack"}
+
+
+def pytest_collection_modifyitems(config, items):
+    """Each pass takes the tests that can tell something about its database."""
+
+    def belongs(item):
+        if item.get_closest_marker("scaled"):
+            return servers.SCALED
+        return not servers.SCALED or (
+            not item.get_closest_marker("once") and _DATABASE_FIXTURES & set(item.fixturenames)
+        )
+
+    items[:] = filter(belongs, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and "FLUXO_TEST_NO_SKIPS" in os.environ:
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def fluxo(transactional_db, tmp_path):
+    cache.forget()
+    django_cache.clear()
+    yield Product(tmp_path)
+    outbound.http.pools().clear()
+
+
+@pytest.fixture
+def clock():
+    """Stands at Monday 4 January 2027, 12:00 in Amsterdam."""
+    with time_machine.travel(datetime(2027, 1, 4, 11, tzinfo=UTC), tick=False) as traveller:
+        yield Clock(traveller)
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def new_stack(tmp_path_factory):
+    stacks = []
+
+    def make(**options):
+        stacks.append(Stack(tmp_path_factory.mktemp("stack"), **options))
+        return stacks[-1]
+
+    yield make
+    for each in stacks:
+        each.close()
+        print(each.logs()[-20_000:])
+
+
+@pytest.fixture
+def stack(new_stack):
+    return new_stack()
+
+
+@pytest.fixture
+def browser():
+    with chromium() as instance:
+        yield instance
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if "FLUXO_CORPUS" not in os.environ:
+        pytest.skip("Needs the public test data of other projects; docs/development.md says how to get it.")
+    return Path(os.environ["FLUXO_CORPUS"])

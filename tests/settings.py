@@ -1,0 +1,27 @@
+"""The product's settings, on a throwaway database. FLUXO_TEST_DATABASE=postgres picks the scaled set-up."""
+
+import os
+
+from tests.support import servers
+
+for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "FLUXO_PUBLIC_URL", "FLUXO_FOLDER_ROOTS"):
+    os.environ.pop(name, None)
+os.environ.update(
+    FLUXO_HOME=str(servers.scratch_folder()),
+    FLUXO_SECRET_KEY="for tests only",
+    FLUXO_ALLOW_NETWORKS="127.0.0.1/32",
+)
+# With several test processes, the one that only hands out tests needs no servers, but starting them is cheap.
+if servers.SCALED:
+    os.environ.update(
+        DATABASE_URL=servers.shared_postgres().url("postgres"), REDIS_URL=servers.shared_redis().url
+    )
+
+from fluxo.settings import *  # noqa: E402, F403
+from fluxo.settings import DATABASES, FLUXO_HOME  # noqa: E402
+
+if not servers.SCALED:
+    # A file, as in the product: a database in memory locks differently.
+    DATABASES["default"]["TEST"] = {"NAME": str(FLUXO_HOME / "test.sqlite3")}
+    DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

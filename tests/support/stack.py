@@ -1,0 +1,161 @@
+"""Fluxo as real processes, on a database of its own."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import urllib3
+
+from tests.support import servers
+from tests.support.product import KEY, document
+from tests.support.servers import wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+_INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH")
+_http = urllib3.PoolManager(maxsize=64, retries=False, timeout=60)
+
+
+def _base_environment(home):
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | {"FLUXO_HOME": str(home)}
+
+
+@cache
+def _migrated(postgres):
+    """An empty database to copy, which is quicker than migrating for every test."""
+    home = servers.scratch_folder()
+    name = postgres and postgres.create_database()
+    environment = _base_environment(home) | ({"DATABASE_URL": postgres.url(name)} if postgres else {})
+    subprocess.run(
+        [sys.executable, ROOT / "manage.py", "migrate"], env=environment, check=True, capture_output=True
+    )
+    return name or home
+
+
+class Stack:
+    """On SQLite, or on PostgreSQL with a Redis of its own, as the test run is."""
+
+    def __init__(self, folder, *, postgres=None, scaled=servers.SCALED, fresh=False, org="acme"):
+        self.folder, self.org, self.port, self.processes = folder, org, servers.free_port(), []
+        self.url, self.redis, self.postgres, self._token = f"http://127.0.0.1:{self.port}", None, None, None
+        self.program = [sys.executable, str(ROOT / "manage.py")]
+        self.env = _base_environment(folder / "home") | {
+            "FLUXO_ALLOW_NETWORKS": "127.0.0.1/32",
+            "FLUXO_PUBLIC_URL": self.url,
+            "FLUXO_LEASE_SECONDS": "4",
+        }
+        if scaled:
+            self.postgres, self.redis = postgres or servers.shared_postgres(), servers.Redis().start()
+            name = self.postgres.create_database(*([] if fresh else [_migrated(self.postgres)]))
+            self.env |= {"DATABASE_URL": self.postgres.url(name), "REDIS_URL": self.redis.url}
+        elif not fresh:
+            shutil.copytree(_migrated(None), folder / "home")
+
+    def run(self, *arguments, check=True):
+        done = subprocess.run(
+            [*self.program, *map(str, arguments)],
+            env=self.env,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def apply(self, **sections):
+        (path := self.folder / "fluxo.json").write_text(json.dumps(document(self.org, **sections)))
+        return self.run("apply", path).stdout
+
+    def start(self, *arguments):
+        """A process in a group of its own; `.log` is the file with its output."""
+        log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*self.program, *map(str, arguments)], env=self.env, cwd=self.folder,
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
+            )  # fmt: skip
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def up(self, *flags):
+        process = self.start("up", "--port", self.port, *flags)
+        self._wait_for(process, "/healthz/workers")
+        return process
+
+    def web(self):
+        process = self.start("web", "--port", self.port)
+        self._wait_for(process, "/healthz")
+        return process
+
+    def _wait_for(self, process, route):
+        wait_until(lambda: process.poll() is not None or self.status(route) == 200, route, timeout=120)
+        assert process.poll() is None, process.log.read_text()
+
+    def kill(self, process, number=signal.SIGKILL):
+        """Signal the process and all that it started."""
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, number)
+        if number == signal.SIGKILL:
+            process.wait()
+
+    def close(self):
+        for process in self.processes:
+            if process.returncode is None:
+                self.kill(process)
+        if self.redis:
+            self.redis.stop()
+
+    def logs(self):
+        return "\n".join(process.log.read_text() for process in self.processes)
+
+    def request(self, method, route, **how):
+        return _http.request(method, self.url + route, **how)
+
+    def status(self, route):
+        with suppress(urllib3.exceptions.HTTPError):
+            return self.request("GET", route).status
+        return None
+
+    def call(self, data, slug="hook", *, id=None):
+        """The webhook's answer, or None if there was none."""
+        headers = {"Authorization": f"Bearer {KEY}", **({"Idempotency-Key": id} if id else {})}
+        with suppress(urllib3.exceptions.HTTPError):
+            return self.request(
+                "POST", f"/organizations/{self.org}/webhooks/{slug}", json=data, headers=headers
+            )
+        return None
+
+    @property
+    def token(self):
+        self._token = self._token or self.run("token", self.org).stdout.strip()
+        return self._token
+
+    def api(self, method, route, body=None):
+        route = route if route.startswith("/") else f"/api/v1/organizations/{self.org}/{route}"
+        answer = self.request(method, route, json=body, headers={"Authorization": f"Bearer {self.token}"})
+        assert answer.status < 300, answer.data
+        return answer.json() if answer.data else None
+
+    def all(self, route):
+        """Every result of a list, oldest first."""
+        found, route = [], f"{route}{'&' if '?' in route else '?'}limit=500"
+        while route:
+            page = self.api("GET", route)
+            found += page["results"]
+            route = page["next"] and page["next"].removeprefix(self.url)
+        return found[::-1]
+
+    def finished_runs(self, count, timeout=90):
+        """Wait until there are at least this many runs, and all have finished."""
+
+        def finished():
+            runs = self.all("runs")
+            return len(runs) >= count and all(run["finished_at"] for run in runs) and runs
+
+        return wait_until(finished, f"{count} finished runs", timeout)

@@ -1,0 +1,18 @@
+from fluxo.core.api.base import route
+from triggers.api import history, triggers
+
+urlpatterns = [
+    route("triggers", triggers.TriggerList),
+    route("triggers/<str:slug>", triggers.TriggerDetail),
+    route("triggers/<str:slug>/fire", triggers.TriggerFire),
+    route("triggers/<str:slug>/enable", triggers.TriggerEnable),
+    route("triggers/<str:slug>/disable", triggers.TriggerDisable),
+    route("trigger-runs", history.TriggerRunList),
+    route("trigger-runs/<uuid:key>", history.TriggerRunDetail),
+    route("trigger-runs/<uuid:key>/retry", history.TriggerRunRetry),
+    route("trigger-runs/<uuid:key>/abort", history.TriggerRunAbort),
+    route("events", history.EventList),
+    route("events/<uuid:key>", history.EventDetail),
+    route("events/<uuid:key>/start", history.HeldStart),
+    route("events/<uuid:key>/cancel", history.HeldCancel),
+]

@@ -1,0 +1,24 @@
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from django.apps import AppConfig
+
+# Importing these registers their kinds, sections, drains and chores.
+_OWN_MODULES = (
+    "triggers.definitions.section",
+    "triggers.kinds.timer",
+    "triggers.kinds.webhook.kind",
+    "triggers.pipeline.holds",
+    "triggers.pruning",
+    "triggers.schedules.tick",
+)
+
+
+class TriggersConfig(AppConfig):
+    name = "triggers"
+
+    def ready(self) -> None:
+        for module in _OWN_MODULES:
+            import_module(module)
+        for integration in entry_points(group="fluxo.integrations"):
+            integration.load()

@@ -1,0 +1,1 @@
+"""Triggers as they are written, checked and saved."""

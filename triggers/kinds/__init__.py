@@ -1,0 +1,1 @@
+"""One module, or one folder, per kind of trigger."""

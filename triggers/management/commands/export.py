@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from fluxo.core.definitions import yaml_file
+from fluxo.core.definitions.document import export
+from fluxo.core.management.base import FluxoCommand
+from fluxo.core.models import Organization
+
+
+class Command(FluxoCommand):
+    help = "Print an organization as YAML, without secrets."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("org", help="the organization's slug or key")
+
+    def handle(self, *, org: str, **options: Any) -> None:
+        self.stdout.write(yaml_file.dump(export(Organization.named(org))))

@@ -1,0 +1,20 @@
+from triggers.models.definitions import Route, Trigger, TriggerState
+from triggers.models.history import Cause, Event, Outage, Tally, TriggerRun, TriggerRunStatus, Verdict, Whole
+from triggers.models.memory import Hold, Seen, Subject
+
+__all__ = [
+    "Cause",
+    "Event",
+    "Hold",
+    "Outage",
+    "Route",
+    "Seen",
+    "Subject",
+    "Tally",
+    "Trigger",
+    "TriggerRun",
+    "TriggerRunStatus",
+    "TriggerState",
+    "Verdict",
+    "Whole",
+]

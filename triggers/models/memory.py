@@ -1,0 +1,65 @@
+"""What the pipeline must remember to keep its guarantees, apart from the history."""
+
+from django.db import models
+
+from fluxo.core.fields import JsonText
+from fluxo.core.models import Organization
+from runs.models import UNCHECKED, Workflow
+from triggers.models.definitions import Trigger
+from triggers.models.history import Event
+
+
+class Seen(models.Model):
+    """The ledger. Its primary key is what makes one event one run."""
+
+    identity = models.UUIDField(
+        primary_key=True, help_text="A digest of the trigger, the source and the event id."
+    )
+    fingerprint = models.UUIDField(help_text="A digest of the item.")
+    trigger_run = models.UUIDField()
+    event = models.UUIDField()
+    verdict = models.CharField(max_length=10)
+    run = models.UUIDField(null=True)
+    seen_at = models.DateTimeField()
+    forget_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["forget_at"], condition=models.Q(forget_at__isnull=False), name="seen_forget"
+            )
+        ]
+
+
+class Subject(models.Model):
+    """What one subject has used of one trigger's limits. Its row is also the lock for deciding about it."""
+
+    key = models.UUIDField(primary_key=True, help_text="A digest of the trigger and the subject.")
+    uses = JsonText(null=True)
+
+
+class Hold(models.Model):
+    """A run that is decided on but not started: delayed, debouncing, or in line for its turn."""
+
+    event = models.OneToOneField(Event, primary_key=True, **UNCHECKED)
+    organization = models.ForeignKey(Organization, **UNCHECKED)
+    trigger = models.ForeignKey(Trigger, **UNCHECKED)
+    subject_key = models.UUIDField()
+    workflow = models.ForeignKey(Workflow, **UNCHECKED)
+    given = JsonText(help_text="The parameters that the route gave.")
+    planned_at = models.DateTimeField()
+    quiet_at = models.DateTimeField(null=True, help_text="Until then, a newer event replaces this one.")
+    expires_at = models.DateTimeField(null=True)
+    in_line = models.BooleanField(default=False)
+    due_at = models.DateTimeField(null=True, help_text="When a worker next looks at it.")
+
+    class Meta:
+        verbose_name = "held run"
+        indexes = [
+            models.Index(fields=["due_at", "trigger"], name="hold_due"),
+            models.Index(fields=["trigger", "due_at", "event"], name="hold_by_trigger"),
+            models.Index(fields=["subject_key", "in_line", "planned_at", "event"], name="hold_by_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Held run {str(self.pk)[-6:]}"

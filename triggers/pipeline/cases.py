@@ -1,0 +1,78 @@
+"""An event before a plan, at one moment: all that `decide` needs besides the facts."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from fluxo import expressions
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.keys import new_key
+from runs.scopes import make_scope
+from triggers.pipeline import events
+from triggers.pipeline.events import Incoming
+from triggers.pipeline.plans import Plan
+
+
+class Case:
+    __slots__ = ("by_hand", "context", "error", "event", "identity", "key", "now", "plan", "scope", "subject")
+
+    def __init__(
+        self, plan: Plan, event: Incoming, now: datetime, *, by_hand: bool = False, key: UUID | None = None
+    ) -> None:
+        self.plan, self.event, self.now, self.by_hand = plan, event, now, by_hand
+        self.key = key or new_key()
+        replayed = event.replay_of is not None
+        self.identity = (
+            None if event.id is None or replayed else events.identity(plan.trigger.pk, event.source, event.id)
+        )
+        self.subject: str | None = str(event.contact["id"]) if event.contact else None
+        self.context = self._context()
+        self.error: str | None = None
+        try:
+            aliases = dict.fromkeys(plan.item_names, event.item)
+            self.scope = make_scope(plan.catalog, plan.spec.environment, self.context, now, aliases)
+            if plan.spec.subject:
+                self._find_subject(plan.spec.subject)
+        except (CredentialError, expressions.ExpressionError) as error:
+            self.error = str(error).rstrip(".")
+
+    def _context(self) -> dict[str, Any]:
+        event, plan = self.event, self.plan
+        about = {
+            "id": str(self.key) if event.id is None else event.id,
+            "kind": plan.kind.name,
+            "trigger": plan.trigger.slug,
+            "time": (event.time or self.now).astimezone(plan.zone),
+            "subject": self.subject,
+            "depth": event.depth,
+            "parent": event.parent,
+            "meta": event.meta,
+        }
+        return {
+            "Item": event.item,
+            "Event": about,
+            "Contact": event.contact,
+            "zone": plan.zone.key,
+            "channel": plan.channel,
+        }
+
+    def _find_subject(self, template: str) -> None:
+        self.subject = None
+        self.subject = self.context["Event"]["subject"] = expressions.parse_template(template).complete_text(
+            self.scope
+        )
+        if self.subject is None:
+            self.error = f"the subject {template} came out empty"
+
+    @property
+    def subject_key(self) -> UUID:
+        return events.subject_key(self.plan.trigger.pk, self.subject)
+
+    @property
+    def cancel_keys(self) -> dict[UUID, str]:
+        """The same subject at each trigger whose held runs this event cancels, with that trigger's slug."""
+        return {
+            events.subject_key(pk, self.subject): slug
+            for pk, slug in self.plan.cancels.items()
+            if self.subject
+        }

@@ -1,0 +1,144 @@
+"""The decision about one event. Pure: live firing, Test and backtest all call it, so they cannot disagree.
+
+gate -> match -> duplicate -> limits -> condition -> route -> start or hold
+"""
+
+from uuid import UUID
+
+from fluxo import expressions, jsontext
+from fluxo.core.keys import digest, short
+from triggers.models import Seen, Verdict
+from triggers.pipeline import policies
+from triggers.pipeline.cases import Case
+from triggers.pipeline.decisions import Decision
+from triggers.pipeline.facts import Facts
+from triggers.pipeline.plans import RoutePlan
+
+MAX_DEPTH = 5
+
+
+def decide(case: Case, facts: Facts) -> Decision:
+    decision = Decision(case)
+    for stage in (_gate, _match, _duplicate, _known_already, _limits, _condition, _route):
+        if stage(decision, facts):
+            break
+    else:
+        policies.start_or_hold(decision, facts)
+    if case.plan.cancels:
+        policies.cancel_others(decision, facts)
+    return decision
+
+
+def remember(decision: Decision, facts: Facts, trigger_run: UUID) -> Seen | None:
+    """Update the facts for the next event. Returns the ledger's new entry, if there is one."""
+    policies.remember(decision, facts)
+    case = decision.case
+    if not (case.identity and decision.uses_up_id):
+        return None
+    kept_for = case.plan.kind.remembers_ids_for()
+    entry = facts.seen[case.identity] = Seen(
+        case.identity, _fingerprint(case), trigger_run, case.key, decision.verdict, decision.run, case.now,
+        case.now + kept_for if kept_for else None,
+    )  # fmt: skip
+    return entry
+
+
+def _fingerprint(case: Case) -> UUID:
+    return digest(jsontext.encode(case.event.item, sort=True).decode())
+
+
+def _gate(decision: Decision, facts: Facts) -> Decision | None:
+    if decision.case.plan.trigger.enabled or decision.case.by_hand:
+        return None
+    return decision.stop("gate", Verdict.INACTIVE, "Not started: the trigger is disabled.")
+
+
+def _match(decision: Decision, facts: Facts) -> Decision | None:
+    plan, event = decision.case.plan, decision.case.event
+    if not event.verdict and (mismatch := plan.kind.mismatch(plan, event)):
+        return decision.stop("match", Verdict.FILTERED, f"Not started: {mismatch.rstrip('.')}.")
+    return None
+
+
+def _duplicate(decision: Decision, facts: Facts) -> Decision | None:
+    case = decision.case
+    if case.identity is None:
+        decision.passed(
+            "duplicate",
+            "A replay skips this check." if case.event.replay_of else "It has no id, so it is new.",
+        )
+    elif (first := facts.seen.get(case.identity)) is None:
+        decision.passed("duplicate", "Its id is new.")
+    else:
+        decision.first = first
+        outcome = f"started run {short(first.run)}" if first.run else f"got the verdict {first.verdict}"
+        differs = "" if first.fingerprint == _fingerprint(case) else " Its data differs from the first one's."
+        noun = "call" if case.plan.kind.name == "webhook" else "event"
+        reason = f"Duplicate of the {noun} at {case.plan.clock(first.seen_at)}, which {outcome}.{differs}"
+        return decision.stop("duplicate", Verdict.DUPLICATE, reason)
+    return None
+
+
+def _known_already(decision: Decision, facts: Facts) -> Decision | None:
+    case, event = decision.case, decision.case.event
+    if event.verdict:
+        return decision.stop("source", event.verdict, event.reason)
+    if event.depth > MAX_DEPTH:
+        chain = " → ".join((*event.chain, case.plan.trigger.slug))
+        return decision.stop(
+            "depth",
+            Verdict.TOO_DEEP,
+            f"Not started: triggers set each other off more than {MAX_DEPTH} deep: {chain}.",
+        )
+    if case.error:
+        return decision.stop("subject", Verdict.ERROR, f"Not started: {case.error}.")
+    return None
+
+
+def _limits(decision: Decision, facts: Facts) -> Decision | None:
+    if not decision.case.plan.spec.has_limits:
+        return None
+    if reached := policies.limit_reached(decision.case, facts):
+        return decision.stop("limits", Verdict.LIMITED, f"Not started: {reached}.")
+    decision.passed("limits", "Within its limits.")
+    return None
+
+
+def _condition(decision: Decision, facts: Facts) -> Decision | None:
+    return policies.test_condition(decision, "condition", "Not started")
+
+
+def _route(decision: Decision, facts: Facts) -> Decision | None:
+    case, refusals = decision.case, []
+    for route in case.plan.routes:
+        name = f"the filter of route {route.position + 1}"
+        outcome = expressions.parse(route.spec.filter).test(case.scope) if route.spec.filter else None
+        if outcome and outcome.error:
+            return decision.stop(
+                "route", Verdict.ERROR, f"Not started: {name} failed: {outcome.error}.", outcome
+            )
+        if outcome is None or outcome.holds:
+            decision.route = route.position
+            decision.passed("route", f"Route {route.position + 1} leads to {route.workflow.slug}.", outcome)
+            return _give(decision, route) or policies.bind(decision, route.workflow, route.program)
+        refusals.append(outcome.why_not(name))
+        decision.stages.append(("route", False, f"{refusals[-1]}.", outcome))
+    why = f"no route takes it: {'; '.join(refusals[:3])}" if refusals else "the trigger has no routes"
+    return decision.stop("route", Verdict.NO_ROUTE, f"Not started: {why}.")
+
+
+def _give(decision: Decision, route: RoutePlan) -> Decision | None:
+    case, spec = decision.case, route.spec
+    if case.plan.kind.fills_parameters and isinstance(case.event.item, dict):
+        decision.given.update(case.event.item)
+    if spec.parameters:
+        try:
+            values = jsontext.normalise(expressions.render_structure(spec.parameters, case.scope))
+        except expressions.ExpressionError as error:
+            return decision.stop("parameters", Verdict.ERROR, f"Not started: a parameter failed: {error}.")
+        decision.given.update(
+            {name: value for name, value in route.converted(values).items() if value is not None}
+        )
+    if spec.parameter:
+        decision.given[spec.parameter] = case.event.item
+    return None

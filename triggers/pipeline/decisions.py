@@ -1,0 +1,66 @@
+"""What `decide` answers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from fluxo.core.problems import Problem
+from fluxo.expressions import Outcome
+from runs.workflows.program import Program
+from triggers.models import Hold, Seen, Verdict
+from triggers.pipeline.cases import Case
+
+FAILURES = (Verdict.REJECTED, Verdict.ERROR)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A held run that will not start after all."""
+
+    hold: Hold
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(slots=True)
+class Decision:
+    case: Case
+    verdict: Verdict = Verdict.ERROR
+    reason: str = ""
+    stages: list[tuple[str, bool, str, Outcome | None]] = field(default_factory=list)
+    route: int | None = None
+    program: Program | None = None
+    given: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    run: UUID | None = None
+    hold: Hold | None = None
+    endings: list[Ending] = field(default_factory=list)
+    first: Seen | None = None  # of a duplicate
+    problems: list[Problem] = field(default_factory=list)  # where rejected data does not fit
+
+    def passed(self, stage: str, detail: str, outcome: Outcome | None = None) -> None:
+        self.stages.append((stage, True, detail, outcome))
+
+    def stop(self, stage: str, verdict: Verdict, reason: str, outcome: Outcome | None = None) -> "Decision":
+        self.verdict, self.reason = verdict, reason
+        self.stages.append((stage, verdict in (Verdict.STARTED, Verdict.HELD), reason, outcome))
+        return self
+
+    @property
+    def trace(self) -> list[dict[str, Any]]:
+        return [
+            {"stage": stage, "passed": passed, "detail": detail}
+            | ({"clauses": outcome.clauses} if outcome else {})
+            for stage, passed, detail, outcome in self.stages
+        ]
+
+    @property
+    def failed(self) -> bool:
+        """Whether a sender should hear that it went wrong, and try again."""
+        return self.verdict in (*FAILURES, Verdict.INACTIVE)
+
+    @property
+    def uses_up_id(self) -> bool:
+        if self.case.identity is None or self.verdict == Verdict.DUPLICATE:
+            return False
+        return not (self.failed and self.case.plan.kind.sender_retries)

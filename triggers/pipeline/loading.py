@@ -1,0 +1,83 @@
+"""Facts from the database, and back."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import Count
+
+from fluxo.core import bulk
+from runs.models import Run
+from triggers.models import Hold, Seen, Subject
+from triggers.pipeline.cases import Case
+from triggers.pipeline.facts import Facts, Use
+
+T = TypeVar("T")
+_KEYS_PER_QUERY = 900
+
+
+def _chunks(keys: Iterable[T]) -> Iterator[list[T]]:
+    ordered = sorted(keys)  # type: ignore[type-var]
+    return (ordered[start : start + _KEYS_PER_QUERY] for start in range(0, len(ordered), _KEYS_PER_QUERY))
+
+
+def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
+    """All that deciding these cases can need. With `lock`, their subjects stay locked until the commit."""
+    facts = Facts()
+    own = [case for case in cases if not case.error and (case.plan.spec.has_limits or case.plan.spec.holds)]
+    targets = {key for case in cases if case.plan.cancels for key in case.cancel_keys}
+    load_subjects(facts, {case.subject_key for case in own} | targets, lock=lock)
+    if debouncing := [case for case in own if case.plan.spec.debounce]:
+        _load_holds(
+            facts,
+            {case.subject_key for case in debouncing},
+            quiet_at__gt=min(case.now for case in debouncing),
+        )
+    _load_holds(facts, targets)
+    count_unfinished(
+        facts, {case.subject_key: case.plan.trigger.pk for case in own if case.plan.spec.concurrency}
+    )
+    for identities in _chunks({case.identity for case in cases if case.identity}):
+        facts.seen |= {entry.identity: entry for entry in Seen.objects.filter(identity__in=identities)}
+    return facts
+
+
+def load_subjects(facts: Facts, keys: Collection[UUID], *, lock: bool) -> None:
+    # Always in sorted order, so that two batches cannot each hold what the other needs.
+    for chunk in _chunks(keys):
+        rows = Subject.objects.filter(key__in=chunk).order_by("key")
+        if lock:
+            bulk.insert([Subject(key) for key in chunk], skip_existing=True)
+            rows = rows.select_for_update()
+        for key, uses in rows.values_list("key", "uses"):
+            facts.subjects[key].uses = {
+                UUID(event): Use(datetime.fromisoformat(at), reserved) for event, at, reserved in uses or ()
+            }
+
+
+def _load_holds(facts: Facts, keys: set[UUID], **only: datetime) -> None:
+    for chunk in _chunks(keys):
+        for hold in Hold.objects.filter(subject_key__in=chunk, **only).defer("given"):
+            facts.subjects[hold.subject_key].holds[hold.pk] = hold
+
+
+def count_unfinished(facts: Facts, triggers_by_subject: dict[UUID, int]) -> None:
+    for chunk in _chunks(triggers_by_subject):
+        groups = {triggers_by_subject[key] for key in chunk}
+        running = Run.objects.filter(group__in=groups, slot__in=chunk, finished_at=None)
+        for key, count in running.values_list("slot").annotate(Count("slot")):
+            facts.subjects[key].running = count
+        in_line = Hold.objects.filter(subject_key__in=chunk, in_line=True)
+        for key, count in in_line.values_list("subject_key").annotate(Count("subject_key")):
+            facts.subjects[key].in_line = count
+
+
+def save_subjects(facts: Facts, keys: Iterable[UUID]) -> None:
+    rows = [
+        Subject(
+            key, [(event, use.at, use.reserved) for event, use in facts.subjects[key].uses.items()] or None
+        )
+        for key in keys
+    ]
+    bulk.update(rows, ["uses"])

@@ -1,0 +1,157 @@
+"""A trigger's definition, read and ready to decide with."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db.models import QuerySet
+
+from fluxo import expressions
+from fluxo.core.catalog import catalog
+from fluxo.core.credentials.types import Opened
+from fluxo.core.definitions import cache
+from fluxo.core.fields import printable
+from fluxo.core.problems import Path, Refused
+from fluxo.expressions.values import is_number
+from runs.models import Workflow
+from runs.workflows import program as programs
+from triggers.definitions.spec import RouteSpec, TriggerSpec
+from triggers.kinds.base import kinds
+from triggers.models import Cause, Route, Trigger, TriggerRun
+from triggers.pipeline.events import Asker
+
+
+@dataclass(frozen=True)
+class RoutePlan:
+    position: int
+    spec: RouteSpec
+    workflow: Workflow
+    program: programs.Program | None  # None while nothing is published
+
+    def converted(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A number that a route gives to a Text parameter becomes text, as it would in a longer template."""
+        declared = self.program.content.parameters if self.program else {}
+        return {
+            name: expressions.as_text(value)
+            if is_number(value) and name in declared and declared[name].type == "Text"
+            else value
+            for name, value in values.items()
+        }
+
+
+def version_in_use(workflow: Workflow, use_draft: bool) -> int | None:
+    return workflow.draft_id if use_draft else workflow.published_id
+
+
+class Plan:
+    def __init__(self, trigger: Trigger, workflows: list[Workflow]) -> None:
+        self.trigger = trigger
+        self.spec = TriggerSpec.read(trigger.definition)
+        self.kind = kinds[trigger.kind]
+        self.settings = self.spec.settings
+        self.catalog = catalog(trigger.organization_id)
+        self.organization = self.catalog.organization
+        self.zone = ZoneInfo(self.spec.timezone) if self.spec.timezone else self.catalog.zone
+        self.channel = self.kind.channel(self.settings)
+        self.routes = [
+            RoutePlan(position, spec, workflow, self.program_of(workflow))
+            for position, (spec, workflow) in enumerate(zip(self.spec.routes, workflows, strict=False))
+        ]
+        # In a trigger's own expressions, the parameter that gets the item is another name for it.
+        self.item_names = {route.parameter for route in self.spec.routes if route.parameter}
+        # The triggers whose held runs this one's events cancel: id to slug.
+        self.cancels = _cancelled_by(trigger.organization_id).get(trigger.slug, {})
+
+    def program_of(self, workflow: Workflow) -> programs.Program | None:
+        version = version_in_use(workflow, self.spec.use_draft)
+        return programs.program(version) if version else None
+
+    def credential(self) -> Opened:
+        """Raises `CredentialError`."""
+        return self.catalog.credential(self.spec.credential or "", self.spec.environment)
+
+    def clock(self, moment: datetime) -> str:
+        """A moment as a reason words it."""
+        return f"{moment.astimezone(self.zone):%a %d %b %Y %H:%M:%S}"
+
+    def new_trigger_run(self, cause: Cause, received: Any = None, asker: Asker | None = None) -> TriggerRun:
+        """Not saved yet: `fire` does that."""
+        return TriggerRun(
+            organization_id=self.trigger.organization_id,
+            trigger_id=self.trigger.pk,
+            environment=self.spec.environment,
+            cause=cause,
+            received=received,
+            actor=asker.name[:200] if asker else "",
+            started_by_id=asker.user_id if asker else None,
+        )
+
+    def references(self) -> Iterator[tuple[Path, expressions.Reference]]:
+        """Every reference in the trigger's own expressions and templates, with its place."""
+        conditions: dict[Path, str | None] = {("condition",): self.spec.condition}
+        templates: dict[Path, Any] = {("subject",): self.spec.subject, ("items",): self.spec.items}
+        for index, route in enumerate(self.spec.routes):
+            conditions["routes", index, "filter"] = route.filter
+            templates |= {
+                ("routes", index, "parameters", name): value for name, value in route.parameters.items()
+            }
+        for path, source in conditions.items():
+            yield from (
+                (path, reference) for reference in (expressions.parse(source).references if source else ())
+            )
+        for path, template in templates.items():
+            yield from ((path, reference) for reference in expressions.references_in(template))
+
+
+def _cancelled_by(organization_id: int) -> dict[str, dict[int, str]]:
+    def load() -> dict[str, dict[int, str]]:
+        found: dict[str, dict[int, str]] = defaultdict(dict)
+        listeners = Trigger.objects.filter(organization=organization_id, cancel_on__isnull=False)
+        for pk, slug, cancel_on in listeners.values_list("pk", "slug", "cancel_on"):
+            for other in cancel_on:
+                found[other][pk] = slug
+        return found
+
+    return cache.cached(("cancel_on", organization_id), load)
+
+
+def _routes() -> QuerySet[Route]:
+    return Route.objects.select_related("workflow")
+
+
+def plan_of(trigger_id: int) -> Plan:
+    """Also of a trigger that was removed."""
+
+    def load() -> Plan:
+        workflows = [route.workflow for route in _routes().filter(trigger=trigger_id)]
+        return Plan(Trigger.objects.get(pk=trigger_id), workflows)
+
+    return cache.cached((Plan, trigger_id), load)
+
+
+def plan_named(organization_id: int, slug: str) -> Plan | None:
+    def load() -> int | None:
+        triggers = Trigger.objects.filter(organization=organization_id, slug=printable(slug), removed_at=None)
+        return triggers.values_list("pk", flat=True).first()
+
+    trigger_id = cache.cached((Trigger, organization_id, slug), load)
+    return plan_of(trigger_id) if trigger_id else None
+
+
+def preload(trigger_ids: set[int]) -> None:
+    """Load many plans in three queries."""
+    known = cache.entries()
+    if not (missing := [pk for pk in trigger_ids if (Plan, pk) not in known]):
+        return
+    workflows: dict[int, list[Workflow]] = defaultdict(list)
+    for route in _routes().filter(trigger__in=missing):
+        workflows[route.trigger_id].append(route.workflow)
+    programs.preload({each.published_id for own in workflows.values() for each in own if each.published_id})
+    for trigger in Trigger.objects.filter(pk__in=missing):
+        try:
+            known[Plan, trigger.pk] = Plan(trigger, workflows[trigger.pk])
+        except Refused:  # whoever needs this one is told why
+            continue

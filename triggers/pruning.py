@@ -1,0 +1,53 @@
+"""Removes old history. It leaves the ledger, the limits, and all that a held or unfinished run needs."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Sum
+from django.utils import timezone
+
+from fluxo.core import history
+from fluxo.core.keys import first_key_at
+from fluxo.core.work import chores
+from runs.models import Run
+from triggers.models import Event, Hold, Outage, Seen, Tally, TriggerRun, TriggerRunStatus, Whole
+
+_QUIET_KEPT = timedelta(days=1)
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+@chores.prune.add
+def prune_history() -> None:
+    cutoff = history.kept_since()
+    old = {"key__lt": first_key_at(cutoff)}
+    held, running = Hold.objects.filter(event=OuterRef("key")), Run.objects.filter(key=OuterRef("run"))
+    chores.delete_in_batches(Event.objects.filter(~Exists(held), ~Exists(running), **old))
+    chores.delete_in_batches(
+        Whole.objects.filter(~Exists(Event.objects.filter(whole=OuterRef("key"))), **old)
+    )
+    ended = TriggerRun.objects.exclude(status__in=[TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING])
+    empty = ended.filter(~Exists(Event.objects.filter(trigger_run=OuterRef("key"))))
+    chores.delete_in_batches(empty.filter(**old))
+    chores.delete_in_batches(empty.filter(quiet=True, key__lt=first_key_at(timezone.now() - _QUIET_KEPT)))
+    chores.delete_in_batches(Outage.objects.filter(ended__lt=cutoff))
+
+
+@chores.prune.add
+def forget_expired_ids() -> None:
+    chores.delete_in_batches(Seen.objects.filter(forget_at__lt=timezone.now()))
+
+
+@chores.prune.add
+def fold_old_tallies() -> None:
+    """Old hours become one row per verdict, so that totals never go down."""
+    old = Tally.objects.filter(hour__lt=history.kept_since(), hour__gt=LONG_AGO)
+    for trigger in list(old.values_list("trigger", flat=True).distinct()):
+        with transaction.atomic():
+            rows = Tally.objects.filter(trigger=trigger, hour__lt=history.kept_since())
+            rows = Tally.objects.filter(pk__in=list(rows.select_for_update().values_list("pk", flat=True)))
+            totals = list(rows.values_list("verdict", "route").annotate(Sum("count")))
+            rows.delete()
+            Tally.objects.bulk_create(
+                Tally(trigger_id=trigger, hour=LONG_AGO, verdict=verdict, route=route, shard=0, count=count)
+                for verdict, route, count in totals
+            )

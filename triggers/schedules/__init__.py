@@ -1,0 +1,1 @@
+"""When scheduled triggers fire."""

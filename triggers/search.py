@@ -1,0 +1,55 @@
+"""The filters that the API's lists, the console and bulk replay share."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from fluxo.core import history
+from fluxo.core.keys import digest
+from fluxo.core.models import Organization
+from triggers.models import Event, Trigger, TriggerRun
+
+
+def _common(
+    rows: QuerySet[Any], organization: Organization, filters: dict[str, Any], *exact: str
+) -> QuerySet[Any]:
+    rows = rows.filter(
+        organization=organization,
+        **{name: filters[name] for name in ("environment", *exact) if name in filters},
+    )
+    if "trigger" in filters:
+        trigger = Trigger.objects.filter(organization=organization, slug=filters["trigger"]).first()
+        rows = rows.filter(trigger=trigger) if trigger else rows.none()
+    return history.between(rows, filters.get("since"), filters.get("until"))
+
+
+def with_id(event_id: str) -> Q:
+    """An event that came without an id has its key as one."""
+    try:
+        return Q(id_key=digest(event_id)) | Q(key=UUID(event_id))
+    except ValueError:
+        return Q(id_key=digest(event_id))
+
+
+def events_containing(events: QuerySet[Event], text: str) -> QuerySet[Event]:
+    return history.containing(events, text, data=("item",), plain=("event_id", "subject"))
+
+
+def find_events(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
+    events = _common(Event.objects.all(), organization, filters, "trigger_run", "verdict")
+    if "id" in filters:
+        events = events.filter(with_id(filters["id"]))
+    if "subject" in filters:
+        events = events.filter(subject_key=digest(filters["subject"]))
+    return events_containing(events, filters["q"]) if "q" in filters else events
+
+
+def trigger_runs_containing(trigger_runs: QuerySet[TriggerRun], text: str) -> QuerySet[TriggerRun]:
+    in_events = Exists(events_containing(Event.objects.filter(trigger_run=OuterRef("key")), text))
+    return history.containing(trigger_runs, text, data=("received",), also=Q(in_events))
+
+
+def find_trigger_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[TriggerRun]:
+    trigger_runs = _common(TriggerRun.objects.all(), organization, filters, "status", "quiet")
+    return trigger_runs_containing(trigger_runs, filters["q"]) if "q" in filters else trigger_runs
