@@ -1,5 +1,6 @@
 """The `fluxo` command, which is also manage.py."""
 
+import gc
 import os
 import sys
 
@@ -15,6 +16,8 @@ def main() -> None:
         print(__version__)
         return
 
+    gc.disable()  # starting up makes no garbage, so looking for some is wasted time
+    import django
     from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
@@ -27,6 +30,9 @@ def main() -> None:
             home.make(folder)
     except (ValueError, OSError, ImproperlyConfigured) as error:
         sys.exit(f"A setting is wrong: {error}")
+    django.setup()
+    gc.freeze()
+    gc.enable()
     execute_from_command_line(
         ["fluxo", command.replace("-", "_") if command[0] != "-" else command, *sys.argv[2:]]
     )

@@ -55,6 +55,8 @@ INSTALLED_APPS = [
     "fluxo.core",
     "runs",
     "triggers",
+    "triggers.looks",
+    "triggers.contacts",
     "forms_app",
 ]
 
@@ -177,7 +179,7 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-UNFOLD = {"SITE_TITLE": "Fluxo", "SITE_HEADER": "Fluxo"}
+UNFOLD = {"SITE_TITLE": "Fluxo", "SITE_HEADER": "Fluxo", "STYLES": ["/static/fluxo/console.css"]}
 
 LOGGING = {
     "version": 1,

@@ -6,6 +6,9 @@ from django.apps import AppConfig
 # Importing these registers their kinds, sections, drains and chores.
 _OWN_MODULES = (
     "triggers.definitions.section",
+    "triggers.oauth",
+    "triggers.kinds.files",
+    "triggers.kinds.mail",
     "triggers.kinds.timer",
     "triggers.kinds.webhook.kind",
     "triggers.pipeline.holds",

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from fluxo.core import specs
+from fluxo.core.models import Credential
 from fluxo.core.registry import Registry
 
 
@@ -18,6 +19,10 @@ class CredentialType:
     def secret_fields(self) -> set[str]:
         properties = self.Fields.model_json_schema()["properties"]
         return {name for name, schema in properties.items() if _is_secret(schema)}
+
+    def connect_url(self, row: Credential, environment: str) -> str | None:
+        """Where the console's Connect button posts to, for a type that has a consent to run."""
+        return None
 
     def test(self, credential: "Opened") -> str | None:
         """Try the credential and say what was reached; None if there is nothing to try it on.
