@@ -54,7 +54,7 @@ class Spec(pydantic.BaseModel):
 
     def data(self) -> dict[str, Any]:
         """The shortest way to write these settings."""
-        dumped = self.model_dump(by_alias=True, exclude_defaults=True, serialize_as_any=True)
+        dumped = self.model_dump(by_alias=True, exclude_defaults=True)
         return dict(jsontext.normalise(dumped))
 
 
