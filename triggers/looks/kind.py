@@ -1,0 +1,138 @@
+"""The base of every kind that looks."""
+
+from contextlib import closing, suppress
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.keys import digest, new_key
+from fluxo.core.outbound import Deadline
+from fluxo.core.problems import Conflict
+from triggers.kinds.base import Due, Kind
+from triggers.looks import agents, failures, line, requests
+from triggers.looks import source as sources
+from triggers.looks.memory import Memory
+from triggers.looks.source import Found, Look, LookFailed, LookSettings
+from triggers.looks.store import Store
+from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
+from triggers.pipeline import Asker, Firing, Incoming, Plan, split
+
+_PREVIEWED = 20
+_PREVIEW_SECONDS = 20
+
+
+class LookingKind(Kind):
+    """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
+
+    `why_unwanted` and `was_primed` are optional. The rest is the poller's, and the same for every kind.
+    """
+
+    Settings: type[LookSettings] = LookSettings
+    Source: type[sources.Source]
+    schedule = "optional"
+    counts_every_time = False
+    takes_items = takes_demands = True
+
+    def watches(self, plan: Plan) -> str:
+        """What makes the source this one: its URL, or host, account and folder. Never a secret or a filter.
+
+        When it changes, the cursor and the store are emptied and the trigger primes anew. No network.
+        """
+        raise NotImplementedError
+
+    def why_unwanted(self, plan: Plan, item: Any) -> str | None:
+        """Why the kind's own filters drop this item, such as "its name does not match *.pdf". Pure.
+
+        The item is the whole, also with `items`; in a Test it is whatever the user typed.
+        """
+        return None
+
+    def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
+        """Whether the item that a user asks about by `name` is known to have been there at priming."""
+        return any(entry and entry.primed for entry in (store.get(name), *store.with_alt(name)))
+
+    # The poller's
+
+    def source_key(self, plan: Plan) -> UUID:
+        return digest(self.name, self.watches(plan))
+
+    def new_look(self, plan: Plan, memory: Memory, **more: Any) -> Look:
+        priming = memory.first_listed_at is None and plan.settings.start == "now"
+        store = Store(plan.trigger.pk, priming=priming, empty=memory.source is None)
+        return Look(plan, memory.cursor, store, priming, memory.epoch, **more)
+
+    def mismatch(self, plan: Plan, event: Incoming) -> str | None:
+        return self.why_unwanted(plan, event.item if event.parent is None else event.parent)
+
+    def saved(self, plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
+        memory, demands = Memory.of(state), plan.spec.demands
+        memory.failures, memory.not_before = 0, None  # the edit may be the cure
+        memory.put_in(state)
+        if (before or {}).get("demands") != plan.trigger.definition.get("demands"):
+            requests.redirect(plan)
+        is_new_source = True
+        with suppress(CredentialError):
+            is_new_source = memory.source != self.source_key(plan)
+        if is_new_source and plan.spec.schedule and not requests.why_idle(plan):
+            requests.ask(plan, Cause.SCHEDULE)
+        waits = requests.job_of(plan.trigger.pk).filter(ready=True).exists()
+        state.waiting_for = agents.missing(demands) if waits else ""
+
+    def on_schedule(self, plan: Plan, times: list[Due]) -> list[Firing]:
+        if not requests.why_idle(plan):
+            not_before = Memory.read(plan.trigger.pk).not_before
+            if not_before is None or not_before <= timezone.now():
+                requests.ask(plan, Cause.SCHEDULE)
+        return []
+
+    @transaction.atomic
+    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
+        if idle := requests.why_idle(plan, by_hand=True):
+            raise Conflict(f"It does not look while {idle}.")
+        return requests.ask_by_hand(plan, asker)
+
+    @transaction.atomic
+    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+        if trigger_run.cause == Cause.REPLAY:
+            return None
+        if trigger_run.status == TriggerRunStatus.WAITING:
+            requests.withdraw(plan.trigger.pk, f"Retried by {asker.name}.", only=trigger_run)
+        return self.start_now(plan, asker)
+
+    def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
+        requests.drop_job(plan.trigger.pk, only=trigger_run)
+
+    def preview(self, plan: Plan) -> list[Incoming]:
+        if plan.spec.demands:
+            raise Conflict("Only an agent may look at this source, so it has no preview. Use Start now.")
+        try:
+            with Deadline(_PREVIEW_SECONDS) as deadline, failures.worded(deadline):
+                return self._preview(plan, deadline)
+        except LookFailed as failure:
+            raise Conflict(failures.sentence(plan, failure)) from None
+
+    def _preview(self, plan: Plan, deadline: Deadline) -> list[Incoming]:
+        key, memory = self.source_key(plan), Memory.read(plan.trigger.pk)
+        look = self.new_look(plan, memory if memory.source == key else Memory(), is_preview=True)
+        most, this_look = min(_PREVIEWED, plan.settings.max_items or _PREVIEWED), new_key()
+        rows, events = list(line.of(plan.trigger.pk)[:most]), list[Incoming]()
+        with closing(self.Source(look)) as source:
+            for page in source.pages():
+                events += [line.primed(found, key) for found in page.items if is_primed(found, look)]
+                new = [found for found in page.items if not is_primed(found, look)]
+                rows += sorted(line.rows_for(plan.trigger.pk, this_look, key, new), key=lambda row: row.date)
+                look.cursor = look.cursor if page.cursor is None else page.cursor
+                if len(rows) + len(events) >= most:
+                    break
+                if deadline.passed:
+                    raise failures.out_of_time(deadline)
+            events = events[-most:]
+            events += [line.event_of(plan, row, source if row.source == key else None) for row in rows[:most]]
+        return [part for event in events for part in split(plan, event)]
+
+
+def is_primed(found: Found, look: Look) -> bool:
+    return look.priming if found.primed is None else found.primed

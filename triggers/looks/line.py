@@ -1,0 +1,83 @@
+"""The items that were found and have not fired yet, and how one becomes events."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from fluxo import jsontext
+from fluxo.core import bulk
+from fluxo.core.keys import digest, new_key
+from triggers.looks.models import Waiting
+from triggers.looks.source import Found, Skipped, Source, Unreadable
+from triggers.models import Verdict
+from triggers.pipeline import Incoming, Plan
+
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def of(trigger_id: int) -> QuerySet[Waiting]:
+    return Waiting.objects.filter(trigger=trigger_id).order_by("look", "date", "key")
+
+
+def rows_for(
+    trigger_id: int, look: UUID, source: UUID, items: Sequence[Found], after: datetime = UNDATED
+) -> list[Waiting]:
+    """`after` is the date of the item that was listed before these."""
+    rows = []
+    for found in items:
+        after = min(max(found.date, UNDATED), _LATEST) if found.date else after
+        data = {name: getattr(found, name) for name in ("id", "item", "ref", "unreadable", "meta")}
+        rows.append(Waiting(new_key(), trigger_id, look, after, digest(found.id), source, data))
+    return rows
+
+
+def join(rows: Sequence[Waiting]) -> None:
+    bulk.insert(rows)
+
+
+def found_in(row: Waiting) -> Found:
+    return Found(**row.found, date=None if row.date == UNDATED else row.date)
+
+
+def primed(found: Found, source: UUID) -> Incoming:
+    reason = "Not started: it was already there when Fluxo first looked."
+    return replace(_incoming(found, source), verdict=Verdict.PRIMED, reason=reason)
+
+
+def needs_loading(plan: Plan, row: Waiting) -> bool:
+    found = found_in(row)
+    if found.ref is None or found.unreadable:
+        return False
+    return found.item is None or not plan.kind.mismatch(plan, _incoming(found, row.source))
+
+
+def event_of(plan: Plan, row: Waiting, source: Source | None) -> Incoming:
+    """The whole event, loaded if need be. `source` is None if the trigger watches another one by now."""
+    found = found_in(row)
+    event = _incoming(found, row.source)
+    try:
+        if found.unreadable:
+            raise Unreadable(found.unreadable)
+        if needs_loading(plan, row):
+            if source is None:
+                raise Unreadable("The trigger's source was changed while it waited.")
+            event.item = _as_stored(source.load(found))
+    except Unreadable as error:
+        event.verdict, event.reason = Verdict.ERROR, f"Not started: it could not be read. {error}"
+    except Skipped as error:
+        event.verdict, event.reason = Verdict.FILTERED, f"Not started: {str(error).rstrip('.')}."
+    return event
+
+
+def _incoming(found: Found, source: UUID) -> Incoming:
+    return Incoming(_as_stored(found.item), found.id, source.hex, meta=_as_stored(found.meta))
+
+
+def _as_stored(value: Any) -> Any:
+    """So that a live decision sees what a replay or a backtest will."""
+    return jsontext.normalise(value)

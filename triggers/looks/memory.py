@@ -1,0 +1,47 @@
+"""What the poller keeps about a trigger, in `TriggerState.data`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from fluxo import jsontext
+from triggers.models import TriggerState
+
+_PLACE = "look"
+
+
+class Memory(msgspec.Struct, omit_defaults=True):
+    source: UUID | None = None  # a digest, since an address can hold a secret
+    epoch: str = ""
+    cursor: dict[str, Any] = {}
+    first_listed_at: datetime | None = None  # when a look first listed this source to the end
+    primed: bool = False  # whether that look primed
+    last_item: str | None = None
+    succeeded_at: datetime | None = None
+    failures: int = 0  # in a row
+    not_before: datetime | None = None
+
+    @classmethod
+    def of(cls, state: TriggerState) -> "Memory":
+        return msgspec.convert(state.data.get(_PLACE, {}), cls)
+
+    @classmethod
+    def read(cls, trigger_id: int) -> "Memory":
+        return cls.of(TriggerState.objects.get(pk=trigger_id))
+
+    def put_in(self, state: TriggerState) -> None:
+        state.data[_PLACE] = jsontext.normalise(self)
+
+
+@contextmanager
+def changing(trigger_id: int) -> Iterator[tuple[Memory, TriggerState]]:
+    """In a transaction. Lock the look's job first, as its worker does."""
+    state = TriggerState.objects.select_for_update().get(pk=trigger_id)
+    memory = Memory.of(state)
+    yield memory, state
+    memory.put_in(state)
+    state.save(update_fields=["data", "error", "waiting_for"])
