@@ -5,7 +5,9 @@ from django.apps import AppConfig
 
 # Importing these registers their kinds, sections, drains and chores.
 _OWN_MODULES = (
+    "triggers.alarms.sweep",
     "triggers.definitions.section",
+    "triggers.insight.replay",
     "triggers.oauth",
     "triggers.kinds.files",
     "triggers.kinds.mail",

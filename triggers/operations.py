@@ -4,6 +4,7 @@ from django.db import transaction
 
 from fluxo.core.definitions.apply import apply, editing
 from fluxo.core.problems import Conflict
+from triggers.insight import replay
 from triggers.models import Trigger, TriggerRun, TriggerRunStatus
 from triggers.pipeline import Asker, plan_of
 
@@ -32,9 +33,7 @@ def retry(trigger_run: TriggerRun, asker: Asker) -> TriggerRun:
     plan = plan_of(trigger_run.trigger_id)
     if plan.trigger.removed_at:
         raise Conflict("Its trigger was removed.")
-    if retried := plan.kind.retry(plan, trigger_run, asker):
-        return retried
-    raise Conflict("This trigger run has nothing that could be retried.")
+    return plan.kind.retry(plan, trigger_run, asker) or replay.replay_trigger_run(trigger_run, asker)
 
 
 @transaction.atomic

@@ -1,9 +1,11 @@
 """The filters that the API's lists, the console and bulk replay share."""
 
+from datetime import UTC
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Right
 
 from fluxo.core import history
 from fluxo.core.keys import digest
@@ -53,3 +55,14 @@ def trigger_runs_containing(trigger_runs: QuerySet[TriggerRun], text: str) -> Qu
 def find_trigger_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[TriggerRun]:
     trigger_runs = _common(TriggerRun.objects.all(), organization, filters, "status", "quiet")
     return trigger_runs_containing(trigger_runs, filters["q"]) if "q" in filters else trigger_runs
+
+
+def find_missed(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
+    """A missed time is recorded when Fluxo is back, but people name it by when it should have fired."""
+    rest = {name: value for name, value in filters.items() if name not in ("since", "until")}
+    # The id of a scheduled event ends in its planned time, in UTC, so the text sorts as the time does.
+    events = find_events(organization, rest).alias(planned=Right("event_id", len("2027-01-01T00:00:00Z")))
+    for name, lookup in (("since", "planned__gte"), ("until", "planned__lte")):
+        if moment := filters.get(name):
+            events = events.filter(**{lookup: f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"})
+    return events

@@ -35,3 +35,8 @@ class SafeText(_TextField):
 
     def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else printable(str(value))
+
+
+def for_terminal(text: str) -> str:
+    """Users' text for a terminal, where a control character could redraw the screen."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -5,10 +5,11 @@ from fluxo.core.api.base import OrganizationView, documented, page_of
 from fluxo.core.models import Role
 from triggers import operations
 from triggers.api.serializers import TriggerQuery, TriggerRunSerializer, TriggerSerializer
+from triggers.health import with_health
 from triggers.models import Trigger
 from triggers.pipeline import Asker
 
-_TRIGGERS = Trigger.objects.filter(removed_at=None).select_related("state")
+_TRIGGERS = with_health(Trigger.objects.filter(removed_at=None))
 
 
 class TriggerView(OrganizationView):

@@ -1,5 +1,5 @@
 from fluxo.core.api.base import route
-from triggers.api import history, triggers
+from triggers.api import history, insight, triggers
 
 urlpatterns = [
     route("triggers", triggers.TriggerList),
@@ -7,11 +7,18 @@ urlpatterns = [
     route("triggers/<str:slug>/fire", triggers.TriggerFire),
     route("triggers/<str:slug>/enable", triggers.TriggerEnable),
     route("triggers/<str:slug>/disable", triggers.TriggerDisable),
+    route("triggers/<str:slug>/explain", insight.Explain),
+    route("triggers/<str:slug>/test", insight.Test),
+    route("triggers/<str:slug>/backtest", insight.Backtest),
+    route("explain", insight.Search),
+    route("alarms", insight.AlarmList),
     route("trigger-runs", history.TriggerRunList),
     route("trigger-runs/<uuid:key>", history.TriggerRunDetail),
     route("trigger-runs/<uuid:key>/retry", history.TriggerRunRetry),
     route("trigger-runs/<uuid:key>/abort", history.TriggerRunAbort),
     route("events", history.EventList),
+    route("events/replay", insight.ReplayMany),
+    route("events/<uuid:key>/replay", insight.ReplayOne),
     route("events/<uuid:key>", history.EventDetail),
     route("events/<uuid:key>/start", history.HeldStart),
     route("events/<uuid:key>/cancel", history.HeldCancel),

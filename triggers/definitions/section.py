@@ -43,7 +43,7 @@ class Triggers(Section[Trigger]):
             _workflow_of(trigger, index, route, edit.actor) for index, route in enumerate(spec.routes)
         ]
         trigger.kind, trigger.environment, trigger.enabled = spec.kind, spec.environment, spec.enabled
-        trigger.cancel_on = spec.cancel_on or None
+        trigger.cancel_on, trigger.expect_every = spec.cancel_on or None, spec.expect_every
         is_new = trigger.pk is None
         trigger.save()
         if not is_new:
@@ -115,8 +115,11 @@ def _names(route: RouteSpec) -> Iterator[str]:
 def _reschedule(plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
     """An edit that leaves the schedule alone also leaves a time that is due. Times while disabled are gone."""
     old, new = before or {}, plan.trigger.definition
+    saved_at = plan.trigger.revision.at if plan.trigger.revision else timezone.now()
+    if any(old.get(key) != new.get(key) for key in ("expect_every", "enabled")):
+        state.heard_at = saved_at
     if old.get("schedule") != new.get("schedule"):
-        state.schedule_set_at = timezone.now().replace(microsecond=0)
+        state.schedule_set_at = saved_at.replace(microsecond=0)
     if any(old.get(key) != new.get(key) for key in ("schedule", "timezone", "enabled")):
         _plan_next(plan, state)
 

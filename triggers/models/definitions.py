@@ -12,6 +12,7 @@ class Trigger(Definition):
     environment = models.CharField(max_length=100)
     enabled = models.BooleanField(default=True)
     cancel_on = JsonText(null=True)
+    expect_every = models.DurationField(null=True)
     revision = models.ForeignKey(Change, models.SET_NULL, null=True, related_name="+")
 
 
@@ -35,6 +36,7 @@ class TriggerState(models.Model):
     schedule_set_at = models.DateTimeField(
         null=True, help_text="Where an interval without `from` counts from."
     )
+    heard_at = models.DateTimeField(null=True, help_text="Where `expect_every` counts from, pruning or not.")
     data = JsonText(default=dict, help_text="The kind's own, such as a cursor.")
     error = SafeText(blank=True, help_text="Why the trigger is failing; empty while it is not.")
     waiting_for = SafeText(blank=True, help_text="Why its work cannot begin, such as a missing agent.")

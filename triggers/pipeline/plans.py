@@ -57,7 +57,7 @@ class Plan:
         self.zone = ZoneInfo(self.spec.timezone) if self.spec.timezone else self.catalog.zone
         self.channel = self.kind.channel(self.settings)
         self.routes = [
-            RoutePlan(position, spec, workflow, self.program_of(workflow))
+            RoutePlan(position, spec, workflow, self._program_in_use(workflow))
             for position, (spec, workflow) in enumerate(zip(self.spec.routes, workflows, strict=False))
         ]
         # In a trigger's own expressions, the parameter that gets the item is another name for it.
@@ -66,6 +66,11 @@ class Plan:
         self.cancels = _cancelled_by(trigger.organization_id).get(trigger.slug, {})
 
     def program_of(self, workflow: Workflow) -> programs.Program | None:
+        """For a held run, whose workflow may no longer be on a route."""
+        on_route = (route.program for route in self.routes if route.workflow == workflow)
+        return next(on_route, None) or self._program_in_use(workflow)
+
+    def _program_in_use(self, workflow: Workflow) -> programs.Program | None:
         version = version_in_use(workflow, self.spec.use_draft)
         return programs.program(version) if version else None
 

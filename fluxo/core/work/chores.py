@@ -1,6 +1,7 @@
 """What beat's three entries do. Upper layers add their part with a decorator, such as `@chores.sweep.add`."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,14 +17,20 @@ class Chore:
     def __init__(self) -> None:
         self._parts: list[Callable[[], None]] = []
         self._running = threading.Lock()
+        self._last_run = time.monotonic()
 
     def add(self, part: Callable[[], None]) -> Callable[[], None]:
         self._parts.append(part)
         return part
 
+    def run_unless_run_within(self, seconds: float) -> None:
+        if time.monotonic() - self._last_run > seconds and not self._running.locked():
+            threading.Thread(target=self.run, daemon=True).start()
+
     def run(self) -> None:
         if not self._running.acquire(blocking=False):
             return
+        self._last_run = time.monotonic()
         try:
             for part in self._parts:
                 with db.surviving(part.__name__):

@@ -10,12 +10,13 @@ from django.utils import timezone
 
 from fluxo.core import db
 from fluxo.core.models import Heartbeat
-from fluxo.core.work import leases, listeners, queues, wake
+from fluxo.core.work import chores, leases, listeners, queues, wake
 
 _LOOK_EVERY = 1.0
 _LINGER_PAUSE = 0.01
 _CLOCK_PAUSE = 0.5
 _HEARTBEAT_EVERY = 5.0
+_SWEEP_AT_LEAST_EVERY = 15.0
 _STOP_GRACE = 5.0
 
 
@@ -76,6 +77,8 @@ class Worker:
                 for model in queues.leased_models:
                     while leases.release_due(model):
                         pass
+            if queues.HOUSEKEEPING in self.queues:  # alarms must sound without beat or the broker too
+                chores.sweep.run_unless_run_within(_SWEEP_AT_LEAST_EVERY)
             self._stopping.wait(_CLOCK_PAUSE)
 
 

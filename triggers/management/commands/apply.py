@@ -1,15 +1,25 @@
 import os
 from argparse import ArgumentParser
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
 
 from fluxo.core.definitions import yaml_file
-from fluxo.core.definitions.apply import editing
+from fluxo.core.definitions.apply import Report
 from fluxo.core.definitions.document import apply_document
+from fluxo.core.fields import for_terminal
 from fluxo.core.management.base import FluxoCommand
+from fluxo.core.models import Organization
 from fluxo.core.problems import Refused
+from triggers.insight.backtest import Backtest, try_out
+
+
+def _dry_run(data: Any, change: Callable[[], Report]) -> tuple[Report, dict[str, Backtest]]:
+    about = data.get("organization") if isinstance(data, dict) else None
+    return try_out(Organization.find(str(about.get("slug"))) if isinstance(about, dict) else None, change)
 
 
 class Command(FluxoCommand):
@@ -23,9 +33,9 @@ class Command(FluxoCommand):
     def handle(self, *, file: Path, dry_run: bool, prune: bool, **options: Any) -> None:
         with file.open("rb") as stream:
             document = yaml_file.Document(stream.read(yaml_file.MAX_BYTES + 1))
+        change = partial(apply_document, document.data, actor=self.actor, prune=prune, environ=os.environ)
         try:
-            with editing(keep=not dry_run):
-                report = apply_document(document.data, actor=self.actor, prune=prune, environ=os.environ)
+            report, backtests = _dry_run(document.data, change) if dry_run else (change(), {})
         except Refused as refusal:
             raise CommandError(
                 "\n".join(["Nothing was changed.", *map(document.locate, refusal.problems)])
@@ -33,5 +43,9 @@ class Command(FluxoCommand):
         for warning in report.warnings:
             self.stderr.write(f"Warning: {document.locate(warning)}", self.style.WARNING)
         self.stdout.write("\n".join(map(str, report.changes)) or "No changes.")
+        for slug, backtest in backtests.items():
+            self.stdout.write(
+                "\n  ".join([f"Backtest of {slug}: {backtest.summary}", *map(for_terminal, backtest.details)])
+            )
         if dry_run and report.changes:
             self.stdout.write("This was a dry run: nothing was changed.")

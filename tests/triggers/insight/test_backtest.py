@@ -1,0 +1,115 @@
+import itertools
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.product import Product, webhook, workflow
+from triggers.insight import backtest
+
+
+def test_a_test_shows_the_outcome_and_neither_stores_nor_uses_up_anything(fluxo):
+    fluxo.simple(condition="{Item.n} > 1", frequency="once")
+    for _ in range(2):
+        answer = fluxo.post("triggers/hook/test", {"item": {"n": 2}})
+        assert (answer["verdict"], answer["route"], answer["parameters"]) == (
+            "started",
+            1,
+            {"Data": {"n": 2}},
+        )
+    assert fluxo.post("triggers/hook/test", {"item": {"n": 1}})["verdict"] == "filtered"
+    assert fluxo.trigger_runs() == fluxo.runs() == []
+
+    fluxo.call({"n": 2}, id="a")
+    assert fluxo.post("triggers/hook/test", {"event": fluxo.events()[0]["key"]})["verdict"] == "limited"
+
+
+def test_a_backtest_says_what_would_differ_in_the_api_and_in_a_dry_run(fluxo):
+    sections = {
+        "workflows": {"flow": workflow(), "vip": workflow()},
+        "triggers": {"hook": webhook(condition="{Item} >= 5")},
+    }
+    fluxo.apply(**sections)
+    for n in (1, 3, 4, 4, 5, 9):
+        fluxo.call(n, id=str(n))
+    assert (
+        fluxo.post("triggers/hook/backtest", {"changes": {}})["summary"] == "Of 6 events, none would differ."
+    )
+
+    routes = [{"filter": "{Item} > 8", "workflow": "vip"}, {"workflow": "flow", "parameter": "Data"}]
+    changes = {"condition": "{Item} >= 3", "routes": routes, "concurrency": 1}
+    answer = fluxo.post("triggers/hook/backtest", {"changes": changes})
+    assert answer["summary"] == "Of 6 events, 2 more would start and 1 would go to another workflow."
+    assert ([each["id"] for each in answer["examples"]], answer["changed"]) == (["3", "4", "9"], 3)
+    assert "concurrency" in answer["not_judged"][0]
+    assert answer["summary"] in fluxo.apply(
+        "--dry-run", **sections | {"triggers": {"hook": webhook(**changes)}}
+    )
+    assert fluxo.apply(**sections) == "No changes.\n"
+    assert (
+        fluxo.api("POST", "triggers/hook/backtest", {"changes": {"condition": "1 +"}}).json()["errors"][0][
+            "path"
+        ]
+        == "changes.condition"
+    )
+
+
+MINUTES = st.sampled_from(["1m", "2m", "3m"])
+POLICIES = st.fixed_dictionaries(
+    {},
+    optional={
+        "condition": st.sampled_from(
+            ["{Item.n} > 0", "{Item.n} != 1 and now() < '2027-01-04T12:06'", "2 / {Item.n} > 0"]
+        ),
+        "frequency": st.sampled_from(["once", {"times": 2, "per": "3m"}]),
+        "cooldown": MINUTES,
+        "debounce": MINUTES,
+    },
+)
+HOLDS = st.just({}) | st.fixed_dictionaries(
+    {"delay": MINUTES, "recheck": st.booleans(), "cancel_on": st.sampled_from([[], ["stop"]])}
+)
+CALLS = st.lists(
+    st.tuples(
+        st.sampled_from(["hook"] * 4 + ["stop"]),
+        st.integers(0, 2),
+        st.sampled_from("ab"),
+        st.integers(0, 2),
+        st.integers(0, 12),
+    ),
+    min_size=5,
+    max_size=9,
+)
+
+
+@pytest.mark.once
+def test_a_backtest_gives_the_verdicts_of_living_through_the_same_events(fluxo, clock, monkeypatch):
+    monkeypatch.setattr(backtest, "_EXAMPLES", 100)
+    names = (f"org{n}" for n in itertools.count())
+
+    def live_through(calls, policy):
+        product, subject = Product(fluxo.folder, next(names)), {"subject": "{Item.who}"}
+        clock.set(datetime(2027, 1, 4, 11, tzinfo=UTC))
+        triggers = {"hook": webhook(**subject, **policy), "stop": webhook(**subject, routes=[])}
+        product.apply(workflows={"flow": workflow()}, triggers=triggers)
+        for trigger, pause, who, n, event_id in [*calls, (None, 7, None, None, None)]:
+            for _ in range(pause):
+                clock.skip(minutes=1)
+                product.work("scheduled_action_fire")
+            if trigger:
+                product.call({"who": who, "n": n}, trigger, id=str(event_id))
+        return product
+
+    @settings(max_examples=20)
+    @given(CALLS, POLICIES, HOLDS)
+    def agree(calls, policy, holds):
+        lived = live_through(calls, policy | holds).verdicts(trigger="hook")
+        plain = live_through(calls, {})
+        answer = plain.post("triggers/hook/backtest", {"changes": policy | holds})
+        differing = {each["event"]: each["after"]["verdict"] for each in answer["examples"]}
+        assert [
+            differing.get(event["key"], event["verdict"]) for event in plain.events(trigger="hook")
+        ] == lived
+
+    agree()

@@ -1,0 +1,1 @@
+"""One alarm when a trouble begins, and one when it ends."""

@@ -1,0 +1,1 @@
+"""Explain, test, backtest and replay."""

@@ -1,0 +1,169 @@
+"""Sends stored events through today's definition again, on purpose.
+
+Asking twice by accident replays once: for ten minutes, and until a definition changes, the ledger holds
+that the event was replayed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from fluxo import jsontext
+from fluxo.core import bulk
+from fluxo.core.keys import digest, new_key
+from fluxo.core.models import Change, Job, Organization
+from fluxo.core.problems import Conflict, Refused
+from fluxo.core.work import jobs, queues
+from triggers import search
+from triggers.models import Cause, Event, Seen, TriggerRun, Verdict
+from triggers.pipeline import Asker, Firing, Incoming, Plan, fire, plan_of
+from triggers.pipeline.decisions import FAILURES
+
+ONCE_WITHIN = timedelta(minutes=10)
+_BATCH = 500
+
+
+def _claim(trigger_run: TriggerRun, originals: Sequence[UUID]) -> dict[UUID, UUID]:
+    """For each original, the trigger run that replays it: this one, or one that was asked for just before."""
+    now = timezone.now()
+    edition = Change.objects.filter(organization=trigger_run.organization_id).aggregate(last=Max("id"))[
+        "last"
+    ]
+    identities = {digest("replay", key, edition): key for key in originals}
+    entries = Seen.objects.filter(identity__in=identities)
+    entries.filter(forget_at__lte=now).delete()
+    rows = [
+        Seen(identity, identity, trigger_run.key, key, "", None, now, now + ONCE_WITHIN)
+        for identity, key in sorted(identities.items())
+    ]
+    bulk.insert(rows, skip_existing=True)
+    return dict(entries.values_list("event", "trigger_run"))
+
+
+def _plan(trigger_id: int) -> Plan:
+    if (plan := plan_of(trigger_id)).trigger.removed_at:
+        raise Conflict("Its trigger was removed.")
+    return plan
+
+
+def _again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
+    """Data that was refused is read anew from the call, since XML and forms take their shape from the type."""
+    refused = {
+        event.trigger_run_id
+        for event in events
+        if event.verdict == Verdict.REJECTED and plan.kind.sender_retries
+    }
+    fresh = {key: found for trigger_run in refused for key, found in _reread(plan, trigger_run).items()}
+    stored = {event.key: [replace(Incoming.of(event), verdict=None, reason="")] for event in events}
+    return [replace(each, replay_of=key) for key in stored for each in fresh.get(key, stored[key])]
+
+
+def _reread(plan: Plan, key: UUID) -> dict[UUID, list[Incoming]]:
+    originals = list(Event.objects.filter(trigger_run=key).order_by("key").values_list("key", flat=True))
+    try:
+        fresh = plan.kind.reread(plan, TriggerRun.objects.get(key=key))
+    except Refused:  # the stored item is all there is, and the pipeline will say what is wrong with it
+        return {}
+    if len(originals) == 1:
+        return {originals[0]: fresh}
+    return (
+        {key: [event] for key, event in zip(originals, fresh, strict=True)}
+        if len(fresh) == len(originals)
+        else {}
+    )
+
+
+@transaction.atomic
+def _replay(events: Sequence[Event], asker: Asker) -> tuple[TriggerRun, int]:
+    """For events of one trigger: the trigger run that has the first, and how many were replayed now."""
+    plan = _plan(events[0].trigger_id)
+    trigger_run = plan.new_trigger_run(Cause.REPLAY, asker=asker)
+    claims = _claim(trigger_run, [event.key for event in events])
+    if not (own := [event for event in events if claims[event.key] == trigger_run.key]):
+        return TriggerRun.objects.get(key=claims[events[0].key]), 0
+    trigger_run.received = {"replay_of": [event.key for event in own]}
+    trigger_run.note(f"{asker.name} asked for this replay.")
+    fire([Firing(plan, trigger_run, _again(plan, own))])
+    return trigger_run, len(own)
+
+
+def replay_event(event: Event, asker: Asker) -> TriggerRun:
+    if event.verdict == Verdict.HELD:
+        raise Conflict("This event's run is still held. Start it early, or cancel it first.")
+    return _replay([event], asker)[0]
+
+
+@transaction.atomic
+def replay_trigger_run(original: TriggerRun, asker: Asker) -> TriggerRun:
+    """Its events that failed or, if it was refused before it had any, what it received."""
+    events = Event.objects.filter(trigger_run=original).order_by("key").prefetch_related("whole")
+    if failed := list(events.filter(verdict__in=[*FAILURES, Verdict.INACTIVE])):
+        return _replay(failed, asker)[0]
+    plan = _plan(original.trigger_id)
+    if events.exists():
+        raise Conflict("None of its events failed, so there is nothing to retry.")
+    fresh = [replace(event, replay_of=original.key) for event in plan.kind.reread(plan, original)]
+    trigger_run = plan.new_trigger_run(Cause.REPLAY, {"replay_of": [original.key]}, asker)
+    if (owner := _claim(trigger_run, [original.key])[original.key]) != trigger_run.key:
+        return TriggerRun.objects.get(key=owner)
+    trigger_run.note(f"{asker.name} asked for this replay.")
+    fire([Firing(plan, trigger_run, fresh, all_or_nothing=True)])
+    return trigger_run
+
+
+def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
+    """Never replays of replays or held events; duplicates only when the filter asks for them."""
+    if filters.get("verdict") == Verdict.MISSED and (filters.get("since") or filters.get("until")):
+        events = search.find_missed(organization, filters)
+    else:
+        events = search.find_events(organization, filters)
+    left_out = [Verdict.HELD] if "verdict" in filters else [Verdict.HELD, Verdict.DUPLICATE]
+    return (
+        events.filter(replay_of=None, trigger__removed_at=None).exclude(verdict__in=left_out).order_by("key")
+    )
+
+
+def _replay_batch(events: QuerySet[Event], asker: Asker) -> tuple[UUID | None, int]:
+    by_trigger, batch = defaultdict(list), list(events.prefetch_related("whole")[:_BATCH])
+    for event in batch:
+        by_trigger[event.trigger_id].append(event)
+    return batch[-1].key if batch else None, sum(_replay(own, asker)[1] for own in by_trigger.values())
+
+
+def replay_all(organization: Organization, filters: dict[str, Any], asker: Asker) -> int:
+    """How many are replayed. More than one batch is left to a worker."""
+    events = replayable(organization, filters)
+    if (count := events.count()) <= _BATCH:
+        return _replay_batch(events, asker)[1]
+    payload = {"organization": organization.pk, "filters": filters, "asker": vars(asker), "before": new_key()}
+    with transaction.atomic():
+        only = f"replay:{digest(organization.pk, jsontext.encode(filters, sort=True))}"
+        return count if jobs.enqueue(ReplayJob.name, payload, group=organization.pk, only=only) else 0
+
+
+@jobs.register
+class ReplayJob(jobs.Handler):
+    name, queue = "replay", queues.HOUSEKEEPING
+
+    def run(self, job: Job) -> None:
+        payload = job.payload
+        filters = {
+            name: datetime.fromisoformat(value) if name in ("since", "until") else value
+            for name, value in payload["filters"].items()
+        }
+        events = replayable(Organization.objects.get(pk=payload["organization"]), filters).filter(
+            key__lt=payload["before"]
+        )
+        while True:
+            with jobs.holding(job):
+                rest = events.filter(key__gt=payload["after"]) if "after" in payload else events
+                if (last := _replay_batch(rest, Asker(**payload["asker"]))[0]) is None:
+                    return
+                payload["after"] = last
