@@ -1,0 +1,24 @@
+"""The credential types `google`, `microsoft` and `dropbox`, and a client that calls their APIs.
+
+    def watches(self, plan):
+        return account_of(plan.credential())  # never a secret, and the same after a reconnect
+
+    drive = Client(look.credential(), "drive")  # or "gmail", "graph_mail", "dropbox"
+    about = drive.json("GET", "https://www.googleapis.com/drive/v3/about", query={"fields": "user"})
+    answer = drive.request("GET", url, max_size=cap, expect=(403, 404))
+    if not answer.ok:
+        code, message = error_in(answer)  # such as "notFound", or "path/not_found" from Dropbox
+        raise Skipped(message) if code == "notFound" else drive.failure(answer)
+
+The client gets and refreshes tokens. It raises `Reconnect` for a credential that was revoked, `LookFailed` with
+`retry_after` when throttled (Google does that with 403 too), and `LookFailed` for any other status that is not
+2xx or in `expect`. It never sleeps: the poller backs off. Write the provider's real addresses; the operator's
+FLUXO_PROVIDER_URL sends them to a stand-in, as tests/support/providers.py does.
+"""
+
+from triggers.oauth import dropbox, google, microsoft
+from triggers.oauth.answers import error_in
+from triggers.oauth.client import Client
+from triggers.oauth.provider import account_of
+
+__all__ = ["Client", "account_of", "dropbox", "error_in", "google", "microsoft"]

@@ -1,0 +1,90 @@
+"""Requests to a provider's API, with a token."""
+
+from collections.abc import Container, Mapping
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fluxo import jsontext
+from fluxo.core import outbound
+from fluxo.core.credentials.types import Opened
+from fluxo.core.outbound import Answer
+from triggers.looks.source import LookFailed, Reconnect
+from triggers.oauth import addresses, tokens
+from triggers.oauth.answers import error_in, passing_failure, quoted
+from triggers.oauth.provider import provider_of
+
+_MAX_SIZE = 32 * 1024**2
+_SECONDS = 120
+_LACKS_SCOPE = "insufficientPermissions"
+
+
+class Client:
+    def __init__(self, credential: Opened, service: str, *, headers: Mapping[str, str] | None = None) -> None:
+        """`headers` go with every request."""
+        self.credential, self.service, self.provider = credential, service, provider_of(credential)
+        self._headers = dict(headers or {})
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        query: Mapping[str, Any] | None = None,  # None is left out, and a list repeats its name
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        expect: Container[int] = (),
+        max_size: int = _MAX_SIZE,
+    ) -> Answer:
+        """An answer whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
+        target = self._target(url, query or {})
+        body = None if json is None else jsontext.encode(json)
+        sent = (
+            self._headers
+            | ({} if body is None else {"Content-Type": "application/json"})
+            | dict(headers or {})
+        )
+        for _ in range(2):  # a token can be withdrawn before its time
+            sent["Authorization"] = f"Bearer {tokens.access_token(self.credential, self.service)}"
+            answer = outbound.request(
+                method, target, headers=sent, body=body, timeout=_SECONDS, max_size=max_size
+            )
+            if not _refuses_token(answer):
+                break
+            tokens.forget(self.credential, self.service)
+        else:
+            raise Reconnect(f"{self.provider.company} does not accept this access: {quoted(answer)}")
+        if answer.ok or (answer.status in expect and not passing_failure(self.provider.company, answer)):
+            return answer
+        raise self.failure(answer)
+
+    def json(self, method: str, url: str, **options: Any) -> dict[str, Any]:
+        return self.data_in(self.request(method, url, **options))
+
+    def data_in(self, answer: Answer) -> dict[str, Any]:
+        if not isinstance(data := answer.json(), dict):
+            raise LookFailed(f"{self.provider.company} answered with something other than JSON.")
+        return data
+
+    def failure(self, answer: Answer) -> LookFailed:
+        if failure := passing_failure(self.provider.company, answer):
+            return failure
+        if answer.status == 403:  # permissions that an admin grants now are only in a new token
+            tokens.forget(self.credential, self.service)
+        return LookFailed(f"{self.provider.company} answered {quoted(answer)}", passing=False)
+
+    def _target(self, url: str, query: Mapping[str, Any]) -> str:
+        # Some addresses come from answers, such as Graph's links to the next page.
+        host = addresses.host_of(url)
+        if not url.startswith("https://") or host not in self.provider.api_hosts:
+            raise LookFailed(f"A token for {self.provider.company} is not sent to {host}.", passing=False)
+        addresses.require_host(self.credential, host)
+        given = {name: _word(value) for name, value in query.items() if value is not None}
+        return addresses.routed(f"{url}?{urlencode(given, doseq=True, quote_via=quote)}" if given else url)
+
+
+def _word(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _refuses_token(answer: Answer) -> bool:
+    return answer.status == 401 or (answer.status == 403 and error_in(answer)[0] == _LACKS_SCOPE)

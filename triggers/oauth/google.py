@@ -1,0 +1,75 @@
+"""A Google account, by a user's consent or through a service account."""
+
+import json
+import time
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from google.auth import crypt, jwt
+from pydantic import AfterValidator, Field, model_validator
+
+from fluxo.core import specs
+from fluxo.core.credentials.types import credential_types
+from triggers.oauth.provider import OAuthFields, OptionalSecret, Provider, require
+
+_TOKEN_URL = "https://oauth2.googleapis.com/token"
+_SCOPES = {
+    "gmail": "https://www.googleapis.com/auth/gmail.readonly",
+    "drive": "https://www.googleapis.com/auth/drive.readonly",
+    "imap": "https://mail.google.com/",
+}
+_ASSERTION_SECONDS = 3600
+
+
+@lru_cache(maxsize=32)  # checking an RSA key takes tens of milliseconds
+def _service_account(key_file: str) -> tuple[str, crypt.Signer]:
+    """Its address and signer. The file's `token_uri` is ignored, so that no definition aims a request."""
+    try:
+        info = json.loads(key_file.removeprefix("\ufeff"))
+        return str(info["client_email"]), crypt.RSASigner.from_service_account_info(info)
+    except (ValueError, KeyError, TypeError):
+        raise ValueError("This must be the whole JSON key file of a service account.") from None
+
+
+def _key_file(text: str) -> str:
+    _service_account(text)
+    return text
+
+
+class GoogleFields(OAuthFields):
+    service_account_key: Annotated[OptionalSecret, AfterValidator(_key_file), specs.Hint(long=True)] = Field(
+        None, description="Instead of an app and Connect: the text of a service account's JSON key file."
+    )
+    use_for: Annotated[list[Literal["gmail", "drive", "imap"]], specs.OneOrMore] = Field(
+        ["gmail", "drive"], min_length=1, description="The kinds of trigger that Connect asks access for."
+    )
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.service_account_key:
+            why = "This is required, unless there is a service_account_key."
+            require(self, "account", "client_id", "client_secret", why=why)
+        return self
+
+
+@credential_types.register
+class Google(Provider):
+    name, label, Fields = "google", "Google: Gmail and Drive", GoogleFields
+    company = "Google"
+    api_hosts = ("gmail.googleapis.com", "www.googleapis.com")
+
+    def token_url(self, fields: Any) -> str:
+        return _TOKEN_URL
+
+    def app_grant(self, fields: GoogleFields, service: str) -> dict[str, str] | None:
+        # A secret that a file leaves out stays stored, so the client id is what says that an app is meant.
+        if fields.client_id or not fields.service_account_key:
+            return None
+        (address, signer), now = _service_account(fields.service_account_key), int(time.time())
+        claims = {"iss": address, "scope": _SCOPES[service], "aud": _TOKEN_URL, "iat": now}
+        claims |= {"exp": now + _ASSERTION_SECONDS, **({"sub": fields.account} if fields.account else {})}
+        assertion = jwt.encode(signer, claims).decode()
+        return {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}
+
+    def account(self, fields: Any) -> str:
+        return super().account(fields) or _service_account(fields.service_account_key)[0]

@@ -1,0 +1,62 @@
+"""A Microsoft 365 or Outlook.com mailbox, by a user's consent or as an app that an admin allowed."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from fluxo.core import specs
+from fluxo.core.credentials.types import credential_types
+from fluxo.core.problems import Problem
+from triggers.oauth.provider import OAuthFields, Provider, require
+
+_USER_SCOPES = {
+    "graph_mail": "https://graph.microsoft.com/Mail.Read",
+    "imap": "https://outlook.office.com/IMAP.AccessAsUser.All",
+}
+_APP_SCOPES = {
+    "graph_mail": "https://graph.microsoft.com/.default",
+    "imap": "https://outlook.office365.com/.default",
+}
+_ANY_TENANT = ("common", "organizations", "consumers")
+
+
+def _tenant(text: str) -> str:
+    if not all(label.replace("-", "").isalnum() and label.isascii() for label in text.split(".")):
+        raise ValueError("Write the directory's id, or a domain such as example.onmicrosoft.com.")
+    return text
+
+
+class MicrosoftFields(OAuthFields):
+    tenant: Annotated[str, AfterValidator(_tenant)] = Field(
+        "common", description="The directory's id or domain. With common, the app must be multi-tenant."
+    )
+    app_only: bool = Field(False, description="Use the app's own permissions, without Connect.")
+    use_for: Annotated[list[Literal["graph_mail", "imap"]], specs.OneOrMore] = Field(
+        ["graph_mail"], min_length=1, description="The kinds of trigger that Connect asks access for."
+    )
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        require(self, "account", "client_id", "client_secret")
+        if self.app_only and self.tenant in _ANY_TENANT:
+            raise specs.invalid(Problem(("tenant",), "With app_only, give the directory's own id or domain."))
+        return self
+
+
+@credential_types.register
+class Microsoft(Provider):
+    name, label, Fields = "microsoft", "Microsoft 365 or Outlook.com", MicrosoftFields
+    company = "Microsoft"
+    api_hosts = ("graph.microsoft.com",)
+
+    def token_url(self, fields: MicrosoftFields) -> str:
+        return f"https://login.microsoftonline.com/{fields.tenant}/oauth2/v2.0/token"
+
+    def app_grant(self, fields: MicrosoftFields, service: str) -> dict[str, str] | None:
+        return (
+            {"grant_type": "client_credentials", "scope": _APP_SCOPES[service]} if fields.app_only else None
+        )
+
+    def scope_to_redeem(self, service: str) -> dict[str, str]:
+        # One consent can cover Graph and IMAP, but a token is for one of them.
+        return {"scope": f"openid profile email offline_access {_USER_SCOPES[service]}"}

@@ -1,0 +1,89 @@
+"""Access tokens. They live in the process's memory; only a refresh token is stored."""
+
+import time
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
+
+from fluxo.core import outbound
+from fluxo.core.credentials.store import store_secrets
+from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.keys import digest
+from triggers.looks.source import LookFailed, Reconnect
+from triggers.oauth import addresses
+from triggers.oauth.answers import error_in, object_in, passing_failure, quoted
+from triggers.oauth.provider import provider_of
+
+_RENEW_EARLY_SECONDS = 120
+_NEEDS_CONSENT = {"invalid_grant", "interaction_required", "consent_required"}
+_known: dict[UUID, tuple[str, float]] = {}
+
+
+def access_token(credential: Opened, service: str) -> str:
+    """Raises `Reconnect`, `LookFailed`, `OutboundError` or `CredentialError`."""
+    key = _key(credential, service)
+    token, good_until = _known.get(key, ("", 0))
+    if time.time() >= good_until:
+        granted = _grant(credential, service)
+        token, seconds = granted["access_token"], str(granted.get("expires_in"))
+        _known[key] = token, time.time() + (int(seconds) if seconds.isdecimal() else 0) - _RENEW_EARLY_SECONDS
+    return token
+
+
+def forget(credential: Opened, service: str) -> None:
+    _known.pop(_key(credential, service), None)
+
+
+def _key(credential: Opened, service: str) -> UUID:
+    # Without the refresh token: Microsoft replaces it at every use, so two workers would renew in turns for ever.
+    fields = credential.fields.model_dump_json(exclude={"refresh_token"})
+    return digest(credential.organization_id, credential.slug, credential.environment, fields, service)
+
+
+def _grant(credential: Opened, service: str) -> dict[str, Any]:
+    provider, stored = provider_of(credential), credential.fields.refresh_token
+    if form := provider.app_grant(credential.fields, service):
+        return redeem(credential, form)
+    if not stored:
+        raise CredentialError(
+            f'The credential "{credential.slug}" is not connected yet: press Connect on its page.'
+        )
+    form = {"grant_type": "refresh_token", "refresh_token": stored, **provider.scope_to_redeem(service)}
+    granted = redeem(credential, form)
+    if (successor := granted.get("refresh_token")) and successor != stored:
+        store_secrets(credential, refresh_token=str(successor))
+    return granted
+
+
+def redeem(credential: Opened, form: dict[str, str]) -> dict[str, Any]:
+    """The token endpoint's answer, which has an `access_token`."""
+    provider, fields = provider_of(credential), credential.fields
+    url = provider.token_url(fields)
+    addresses.require_host(credential, addresses.host_of(url))
+    app = (
+        {"client_id": fields.client_id, "client_secret": fields.client_secret or ""}
+        if fields.client_id
+        else {}
+    )
+    answer = outbound.request(
+        "POST",
+        addresses.routed(url),
+        headers={"Content-Type": "application/x-www-form-urlencoded"},
+        body=urlencode(form | app).encode(),
+        same_host_only=True,
+    )
+    granted = object_in(answer.json())
+    if answer.ok and isinstance(granted.get("access_token"), str):
+        return granted
+    if answer.ok:
+        raise LookFailed(f"{provider.company} answered without a token.")
+    if failure := passing_failure(provider.company, answer):
+        # An outage of the token endpoint says nothing about the item that was being fetched.
+        raise LookFailed(str(failure), retry_after=failure.retry_after or timedelta())
+    if "refresh_token" in form and error_in(answer)[0] in _NEEDS_CONSENT:
+        raise Reconnect(
+            f"{provider.company} says that the access was revoked or has expired: {quoted(answer)}"
+        )
+    raise CredentialError(f'{provider.company} refused the credential "{credential.slug}": {quoted(answer)}')
