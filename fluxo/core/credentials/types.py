@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from fluxo.core import specs
 from fluxo.core.models import Credential
@@ -54,6 +54,12 @@ credential_types: Registry[CredentialType] = Registry("credential type")
 
 class SecretFields(specs.Spec):
     value: specs.Secret
+    previous: specs.Secret | None = Field(
+        None, description="While you rotate a webhook's key: the old value."
+    )
+    previous_until: AwareDatetime | None = Field(
+        None, description="Webhooks accept the old value until then, such as 2027-03-01T12:00Z."
+    )
 
 
 class BasicFields(specs.Spec):
