@@ -13,6 +13,8 @@ MAX_DEPTH = 64
 TOO_LARGE = "The body is larger than the limit of 10 MB."
 TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
 _CHUNK = 256 * 1024
+# Python's codecs that are no character sets; some take quadratic time.
+_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
 
 
 def stream_of(request: HttpRequest) -> Any:
@@ -22,7 +24,7 @@ def stream_of(request: HttpRequest) -> Any:
 
 
 def read_bytes(request: HttpRequest) -> bytes | None:
-    """The body as it was sent, or None if it is past the limit."""
+    """The body as it was sent, or None if it is past the limit. Raises `Refused` if it broke off."""
     declared = request.META.get("CONTENT_LENGTH") or ""
     if declared.isdecimal() and int(declared) > MAX_SIZE:
         return None
@@ -31,19 +33,36 @@ def read_bytes(request: HttpRequest) -> bytes | None:
         chunks.append(chunk)
         if (size := size + len(chunk)) > MAX_SIZE:
             return None
+    if declared.isdecimal() and size < int(declared):
+        raise Refused(f"The body broke off after {size:,} of its {int(declared):,} bytes.")
     return b"".join(chunks)
 
 
-def read_json(body: bytes) -> Any:
+def not_in(charset: str | None) -> str:
+    return f"The body is not valid {charset or 'UTF-8'}. Send UTF-8, or name its charset in Content-Type."
+
+
+def decode(body: bytes, charset: str | None = None) -> str:
     try:
-        data = jsontext.loads(body.removeprefix(codecs.BOM_UTF8))
+        if charset and codecs.lookup(charset).name in _NOT_CHARSETS:
+            raise LookupError
+        return body.decode(charset or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        raise Refused(not_in(charset)) from None
+    except (LookupError, ValueError):
+        raise Refused(f'The charset "{str(charset)[:40]}" is not known. Send UTF-8.') from None
+
+
+def read_json(body: bytes, charset: str | None = None) -> Any:
+    if not (text := decode(body, charset)):
+        raise Refused("The body is not JSON: it is empty.")
+    try:
+        data = jsontext.loads(text)
     except RecursionError:
         raise Refused(TOO_DEEP) from None
-    except UnicodeDecodeError:
-        raise Refused("The body is not JSON: it must be UTF-8.") from None
     except (ValueError, ArithmeticError) as error:
         raise Refused(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and is_too_deep(data):
+    if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(data):
         raise Refused(TOO_DEEP)
     return data
 

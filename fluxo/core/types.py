@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import jsonschema_rs
@@ -78,10 +78,20 @@ def _problems(error: jsonschema_rs.ValidationError, prefix: Path) -> Iterator[Pr
     elif error.kind.name == "additionalProperties":
         yield from (Problem((*path, name), "The type does not allow this.") for name in details["unexpected"])
     else:
-        message, half = error.message, _LONGEST_MESSAGE // 2
-        yield Problem(
-            path, (message if len(message) <= 2 * half else f"{message[:half]}…{message[-half:]}") + "."
-        )
+        yield Problem(path, shortened(error.message) + ".")
+
+
+def shortened(message: str) -> str:
+    """Messages quote the value, which can be of any length."""
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= 2 * half else f"{message[:half]}…{message[-half:]}"
+
+
+class Part(NamedTuple):
+    """A schema, with the one that its `#/...` references start from."""
+
+    schema: Any
+    root: Any
 
 
 class Types:
@@ -129,6 +139,34 @@ class Types:
             seen.add(name)
             schema = self.schemas.get(name, {})
         return schema if isinstance(schema, dict) else {}
+
+    def expanded(self, parts: list[Part], alternatives: int | None = None) -> list[Part]:
+        """These schemas and all that they refer to or combine; of `anyOf` and `oneOf`, so many alternatives."""
+        found: dict[int, Part] = {}
+        waiting = parts[::-1]
+        while waiting:
+            schema, root = part = waiting.pop()
+            if not isinstance(schema, dict) or id(schema) in found:
+                continue
+            found[id(schema)] = part
+            either = [*schema.get("anyOf", [])[:alternatives], *schema.get("oneOf", [])[:alternatives]]
+            waiting += [Part(each, root) for each in reversed([*schema.get("allOf", ()), *either])]
+            if isinstance(reference := schema.get("$ref"), str):
+                waiting.append(self._referred_to(reference, root))
+        return list(found.values())
+
+    def _referred_to(self, reference: str, root: Any) -> Part:
+        name, _, pointer = unquote(reference).partition("#")
+        schema = root = self.schemas.get(name) if name else root
+        for step in pointer.split("/")[1:]:
+            within = dict(enumerate(schema)) if isinstance(schema, list) else schema
+            key = (
+                int(step)
+                if isinstance(schema, list) and step.isdecimal()
+                else step.replace("~1", "/").replace("~0", "~")
+            )
+            schema = within.get(key) if isinstance(within, dict) else None
+        return Part(schema, root)
 
     def lacks(self, schema: Any, path: Path) -> str | None:
         """A warning if `path` names a field that the schema does not list."""

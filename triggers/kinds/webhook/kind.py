@@ -1,12 +1,25 @@
+from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 from django.conf import settings
-from pydantic import Field
+from django.utils import timezone
 
-from fluxo.core import specs
-from triggers.kinds.base import Kind, kinds
-from triggers.pipeline import Plan
+from fluxo import expressions
+from fluxo.core import history
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.problems import Conflict, Problem, Refused
+from runs.workflows.checks import reference_problems
+from triggers.definitions.checks import roots_of
+from triggers.kinds.base import Absence, Kind, Question, kinds
+from triggers.kinds.webhook import keys, refusals, spec, xsd
+from triggers.kinds.webhook.calls import Call
+from triggers.kinds.webhook.reading import reader_of
+from triggers.kinds.webhook.senders import Standard
+from triggers.models import Cause, TriggerRun, TriggerRunStatus
+from triggers.pipeline import Incoming, Plan
+
+_NEAR = timedelta(minutes=1)
 
 
 def address_of(plan: Plan) -> str:
@@ -17,15 +30,90 @@ def address_of(plan: Plan) -> str:
 class Webhook(Kind):
     name, label = "webhook", "Webhook"
     description = "Another system calls an address of Fluxo's."
-    credential_types, sender_retries = ("secret",), True
-
-    class Settings(specs.Spec):
-        auth: Literal["api_key", "none"] = "api_key"
-        data_type: Literal["json"] = "json"
-        event_id: specs.Template | None = Field(None, description="Calls with the same id start one run.")
+    credential_types, sender_retries, takes_items = ("secret", "line"), True, True
+    Settings = spec.Settings
 
     def needs_credential(self, settings: Any) -> bool:
         return bool(settings.auth != "none")
 
+    def check(self, plan: Plan) -> Iterator[Problem]:
+        yield from (problem.under("with", "schema") for problem in _schema_problems(plan))
+        yield from _secret_problems(plan)
+        yield from _id_problems(plan)
+        if plan.settings.auth == "line" and not plan.spec.items:
+            advice = 'LINE sends events in batches. For a run each, set items: "{Item.events}".'
+            yield Problem(("items",), advice, is_warning=True)
+
     def remembers_ids_for(self) -> timedelta:
         return timedelta(days=settings.FLUXO_EVENT_ID_DAYS)
+
+    def reread(self, plan: Plan, trigger_run: TriggerRun) -> list[Incoming]:
+        received = trigger_run.received or {}
+        if trigger_run.cause != Cause.CALL:
+            raise Conflict("This is a replay. Retry the call that it replayed.")
+        if not received.get("replayable"):
+            raise Conflict(
+                "This call never proved who sent it, so it cannot be replayed. Have it sent again."
+            )
+        return reader_of(plan).read(Call.recorded(received), received["signature"]).events
+
+    def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
+        return reader_of(plan).sample(item).events
+
+    def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
+        """A call that was turned away before its data was read has no event."""
+        calls = TriggerRun.objects.filter(
+            trigger=plan.trigger, status=TriggerRunStatus.FAILED, cause=Cause.CALL
+        )
+        since, until = history.kept_since(), timezone.now()
+        if question.at:
+            since, until = question.at - _NEAR, question.at + _NEAR
+        calls, text = (
+            history.between(calls, since, until),
+            question.event_id or question.subject or question.text,
+        )
+        if text:
+            calls = history.containing(calls, text, data=("received",))
+        said = []
+        if last := calls.order_by("-key").first():
+            which = f"A call that holds {expressions.show(text)}" if text else "A call"
+            said.append(f"{which} came at {plan.clock(last.created_at)}. {last.log[-1]['message']}")
+        if (counted := refusals.not_stored(plan.trigger.pk, since, until)) and not (text and last):
+            lead = f"No stored call holds {expressions.show(text)}. " if text else ""
+            limit = refusals.STORED_A_MINUTE
+            said.append(
+                f"{lead}Refused calls past the limit of {limit} a minute, and not stored: {counted:,}."
+            )
+        return Absence(" ".join(said)) if said else None
+
+
+def _schema_problems(plan: Plan) -> list[Problem]:
+    try:
+        if plan.settings.xsd:
+            xsd.compiled(plan.settings.xsd)
+    except Refused as refusal:
+        return refusal.problems
+    return plan.catalog.types.problems_in(plan.settings.json_body_schema or {})
+
+
+def _secret_problems(plan: Plan) -> Iterator[Problem]:
+    auth = plan.settings.auth
+    try:
+        credential = plan.credential()
+    except CredentialError:  # it has none, or the trigger's own check says what is wrong with it
+        return
+    if auth == "none":
+        yield Problem(("credential",), "With auth: none this is not used: anyone can call.", is_warning=True)
+    elif credential.type == "line" and auth != "line":
+        yield Problem(("credential",), "A credential of type line needs auth: line.")
+    elif credential.type == "secret" and auth == "standard" and not Standard().key(keys.current(credential)):
+        yield Problem(("credential",), "For auth: standard, the secret is whsec_ followed by base64.")
+
+
+def _id_problems(plan: Plan) -> Iterator[Problem]:
+    template, path = plan.settings.event_id, ("with", "event_id")
+    references = expressions.parse_template(template).references if template else ()
+    if template and not references:
+        yield Problem(path, "This is the same for every call. Refer to the data, as in {Item.id}.")
+    for reference in references:
+        yield from reference_problems(reference, roots_of(plan), plan.catalog, path)

@@ -1,23 +1,32 @@
 """The address that integrators call. Checks come in the order 404, 405, 413, 401, 503, 400."""
 
-import base64
-import hmac
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from fluxo import expressions, jsontext
+from fluxo import jsontext
 from fluxo.core import bodies, db
 from fluxo.core.catalog import find_organization
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.definitions import cache
 from fluxo.core.middleware import for_machines
 from fluxo.core.problems import Problem, Refused
+from fluxo.core.types import MAX_ERRORS
 from fluxo.core.work.together import Together
+from triggers.kinds.webhook import keys, refusals
+from triggers.kinds.webhook.calls import KEPT_OF_STRANGERS, Call, Masking
+from triggers.kinds.webhook.reading import Reading, in_batch, reader_of
+from triggers.kinds.webhook.senders import Unproven
 from triggers.models import Cause, Verdict
-from triggers.pipeline import Firing, Incoming, Plan, fire, plan_named
+from triggers.pipeline import Firing, Plan, fire, plan_named
 from triggers.pipeline.cases import Case
+from triggers.pipeline.decide import decide
+from triggers.pipeline.decisions import Decision
+from triggers.pipeline.facts import Facts
 
 
 def _fire_all(firings: list[Firing]) -> list[Firing]:
@@ -28,9 +37,9 @@ def _fire_all(firings: list[Firing]) -> list[Firing]:
 _together = Together(_fire_all)
 
 
-def _answer(status: int, problems: list[Problem] | None = None, **body: Any) -> HttpResponse:
+def _answer(status: int, problems: Sequence[Problem] = (), **body: Any) -> HttpResponse:
     if problems:
-        body["errors"] = [problem.as_json() for problem in problems]
+        body["errors"] = [problem.as_json() for problem in problems[:MAX_ERRORS]]
     return HttpResponse(jsontext.encode(body), "application/json", status)
 
 
@@ -41,63 +50,105 @@ def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
         plan = plan_named(organization.pk, slug) if organization else None
         if plan is None or plan.kind.name != "webhook":
             return _answer(404, [Problem((), "There is no such organization or webhook.")])
-        return _receive(request, plan)
+        return _Reception(plan, Call.of(request)).answer(request)
     except db.AWAY:
         return _answer(503, [Problem((), "The database is away. Try again.")])
 
 
-def _receive(request: HttpRequest, plan: Plan) -> HttpResponse:
-    firing = Firing(
-        plan, plan.new_trigger_run(Cause.CALL, {"method": request.method}), [], all_or_nothing=True
-    )
-    if request.method != "POST":
-        return _refuse(firing, 405, "This webhook takes POST.")
-    if (body := bodies.read_bytes(request)) is None:
-        return _refuse(firing, 413, bodies.TOO_LARGE)
-    firing.trigger_run.received["body"] = body.decode(errors="replace")
-    if plan.settings.auth == "api_key":
-        key = plan.credential().fields.value.encode()
-        if not any(hmac.compare_digest(offered.encode(), key) for offered in _keys(request)):
-            return _refuse(firing, 401, "The API key is missing or wrong.")
-    if not plan.trigger.enabled:
-        return _refuse(firing, 503, "This webhook is disabled.")
+def _masking(plan: Plan) -> Masking:
     try:
-        firing.events = [_event(request, plan, body)]
-    except (Refused, expressions.ExpressionError) as refusal:
-        return _refuse(firing, 400, str(refusal))
-    decision, key = _together.submit(firing).decisions[0], firing.trigger_run.key
-    if decision.failed:
-        status = 400 if decision.verdict == Verdict.REJECTED else 500
-        return _answer(status, decision.problems or [Problem((), decision.reason)], key=key)
-    return _answer(
-        200, key=key, duplicate_of=decision.first and decision.first.trigger_run, reason=decision.reason
-    )
+        secrets = plan.credential().secrets if plan.spec.credential else frozenset()
+    except CredentialError:
+        secrets = frozenset()
+    return Masking(map(str.strip, secrets), reader_of(plan).sender.header.lower().replace("_", "-"))
 
 
-def _refuse(firing: Firing, status: int, message: str) -> HttpResponse:
-    firing.trigger_run.fail(message)
-    _together.submit(firing)
-    return _answer(
-        status, [Problem((), message)], **({"key": firing.trigger_run.key} if status == 400 else {})
-    )
+class _Reception:
+    def __init__(self, plan: Plan, call: Call) -> None:
+        self.plan, self.call, self.reader = plan, call, reader_of(plan)
+        self.mask = cache.cached((Masking, plan), lambda: _masking(plan))
+        self.signature = {"scheme": plan.settings.auth, "verified": False}
+
+    def answer(self, request: HttpRequest) -> HttpResponse:
+        if refusal := self._admit(request):
+            return refusal
+        masked = self.mask(self.call)
+        firing = self._firing(masked.record(), replayable=True)
+        if not self.plan.trigger.enabled:
+            return self._refuse(503, "This webhook is disabled.", firing)
+        reading = self.reader.read(masked, self.signature)
+        firing.events = reading.events
+        if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self._foreseen(reading)):
+            refusals.count(self.plan.trigger.pk)
+            return _answer(400, problems, key=None)
+        return self._outcome(_together.submit(firing), reading)
+
+    def _admit(self, request: HttpRequest) -> HttpResponse | None:
+        settings = self.plan.settings
+        if self.call.method not in settings.methods:
+            response = self._refuse(405, f"This webhook takes {' or '.join(settings.methods)}.")
+            response["Allow"] = ", ".join(settings.methods)
+            return response
+        try:
+            if (body := bodies.read_bytes(request)) is None:
+                return self._refuse(413, bodies.TOO_LARGE)
+        except Refused as refusal:
+            return self._refuse(400, str(refusal))
+        self.call.body = body
+        return None if settings.auth == "none" else self._authenticate()
+
+    def _authenticate(self) -> HttpResponse | None:
+        try:
+            self.reader.sender.verify(self.call, keys.accepted(self.plan.credential()))
+        except CredentialError as error:
+            return self._refuse(500, "The webhook's credential cannot be used.", detail=str(error))
+        except Unproven as error:
+            response = self._refuse(401, str(error))
+            if self.plan.settings.auth == "api_key":  # some clients send a password only when asked
+                response["WWW-Authenticate"] = 'Basic realm="Fluxo", charset="UTF-8"'
+            return response
+        self.signature["verified"] = True
+        return None
+
+    def _firing(self, record: dict[str, Any], *, replayable: bool) -> Firing:
+        record |= {"signature": self.signature, "replayable": replayable}
+        return Firing(self.plan, self.plan.new_trigger_run(Cause.CALL, record), [], all_or_nothing=True)
+
+    def _refuse(
+        self, status: int, message: str, firing: Firing | None = None, detail: str = ""
+    ) -> HttpResponse:
+        key: UUID | None = None
+        if refusals.count(self.plan.trigger.pk):
+            firing = firing or self._firing(self.mask(self.call).record(KEPT_OF_STRANGERS), replayable=False)
+            firing.trigger_run.fail(f"Refused with {status}. {message} {detail}".strip())
+            key = _together.submit(firing).trigger_run.key
+        return _answer(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
+
+    def _foreseen(self, reading: Reading) -> list[Problem]:
+        """What the pipeline would find wrong with the data, without storing anything."""
+        now = timezone.now()
+        trials = [decide(Case(self.plan, event, now), Facts()) for event in reading.events]
+        return reading.problems or self._problems(trials, Verdict.REJECTED)
+
+    def _problems(self, decisions: list[Decision], *verdicts: Verdict) -> list[Problem]:
+        failed = [(index, each) for index, each in enumerate(decisions) if each.verdict in verdicts]
+        exact = [in_batch(self.plan, index, problem) for index, each in failed for problem in each.problems]
+        return exact or [Problem((), reason) for reason in dict.fromkeys(each.reason for _, each in failed)]
+
+    def _outcome(self, firing: Firing, reading: Reading) -> HttpResponse:
+        decisions, key = firing.decisions, firing.trigger_run.key
+        if not any(decision.failed for decision in decisions):
+            first = decisions[0].first if all(decision.first for decision in decisions) else None
+            told = {"duplicate_of": first and first.trigger_run, "reason": _reason(decisions)}
+            return _answer(200, key=key, **told, **reading.answer)
+        if problems := reading.problems or self._problems(decisions, Verdict.REJECTED):
+            refusals.count(self.plan.trigger.pk)
+            return _answer(400, problems, key=key)
+        return _answer(500, self._problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
 
 
-def _keys(request: HttpRequest) -> Iterator[str]:
-    yield from request.GET.getlist("api_key")
-    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        yield value.strip()
-    elif scheme.lower() == "basic":
-        with suppress(ValueError):
-            yield base64.b64decode(value).decode().partition(":")[2]
-
-
-def _event(request: HttpRequest, plan: Plan, body: bytes) -> Incoming:
-    if not (request.content_type or "").endswith(("/json", "+json")):
-        raise Refused("Send the body as Content-Type: application/json.")
-    event = Incoming(bodies.read_json(body), request.headers.get("Idempotency-Key") or None)
-    if template := plan.settings.event_id:
-        event.id = expressions.parse_template(template).complete_text(Case(plan, event, timezone.now()).scope)
-        if event.id is None:
-            raise Refused(f"The event id {template} came out empty.")
-    return event
+def _reason(decisions: list[Decision]) -> str:
+    if len(decisions) == 1:
+        return decisions[0].reason
+    counts = Counter(decision.verdict.value for decision in decisions)
+    return f"{len(decisions):,} events: {', '.join(f'{count:,} {verdict}' for verdict, count in counts.items())}."

@@ -1,0 +1,159 @@
+"""From a call that proved who sent it to its events. A live call, a replay and Test all read the same way."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.utils import timezone
+from django.utils.http import parse_header_parameters
+
+from fluxo import expressions
+from fluxo.core import bodies
+from fluxo.core.definitions import cache
+from fluxo.core.problems import Path, Problem, Refused
+from fluxo.core.variables import MASK
+from triggers.kinds.webhook import forms, xml, xsd
+from triggers.kinds.webhook.calls import Call
+from triggers.kinds.webhook.leading import Lead
+from triggers.kinds.webhook.senders import sender_for
+from triggers.kinds.webhook.spec import Settings
+from triggers.models import Verdict
+from triggers.pipeline import Incoming, Plan, split
+from triggers.pipeline.cases import Case
+
+MEDIA_TYPES = {"json": "application/json", "xml": "application/xml", "form": forms.MEDIA_TYPE}
+_ENDINGS = {"json": ("/json", "+json"), "xml": ("/xml", "+xml"), "form": (forms.MEDIA_TYPE,)}
+_ADDRESS_CHECK = "Not started: the sender only checked the address."
+
+
+@dataclass
+class Reading:
+    """A call that is refused has one event too, so that it can be found and replayed like any other."""
+
+    events: list[Incoming]
+    problems: list[Problem] = field(default_factory=list)
+    answer: dict[str, Any] = field(default_factory=dict)  # what the sender wants to hear besides
+
+
+class Reader:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._settings: Settings = plan.settings
+        self.sender, self._lead = sender_for(plan.settings), Lead(plan)
+        schema = self._settings.json_body_schema
+        self._checker = plan.catalog.types.checker(schema) if schema else None
+        # Errors are named after the parameter, where the body is one.
+        named = len(plan.item_names) == 1 and not plan.spec.items
+        self._root: Path = tuple(plan.item_names) if named else ()
+
+    def read(self, call: Call, signature: dict[str, Any]) -> Reading:
+        """For a call that was masked."""
+        whole = Incoming(None, meta=_meta(call, signature))
+        try:
+            whole.item, problems = self._data(call)
+        except Refused as refusal:
+            return _refused(whole, refusal.problems)
+        return self._events(call, whole, problems)
+
+    def sample(self, item: Any) -> Reading:
+        """For Test. The item is the data of a call or, for XML and forms, the body itself as text."""
+        own = self._settings
+        call = Call(own.methods[0], {"content-type": f"{MEDIA_TYPES[own.data_type]}; charset=utf-8"})
+        signature = {"scheme": own.auth, "verified": own.auth != "none"}
+        if isinstance(item, str) and own.data_type != "json":
+            return self.read(replace(call, body=item.encode()), signature)
+        return self._events(call, Incoming(item, meta=_meta(call, signature)), [])
+
+    def _events(self, call: Call, whole: Incoming, problems: list[Problem]) -> Reading:
+        whole.meta["webhook_id"] = self.sender.delivery_id(call, whole.item)
+        whole.id = whole.meta["webhook_id"] or call.headers.get("idempotency-key") or None
+        is_text = self._settings.data_type != "json" or call.method == "GET"
+        if (answer := self.sender.address_check(whole.item)) is not None:
+            return Reading(
+                [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_ADDRESS_CHECK)], answer=answer
+            )
+        if is_text:
+            whole.item = self._lead.whole(whole.item)
+        problems = problems or (self._checker.problems(whole.item) if self._checker else [])
+        if problems:
+            with suppress(Refused):  # with its id, a later call can be told to be its correction
+                whole.id = None if self._plan.spec.items else self._id(whole)
+            return _refused(whole, [problem.under(*self._root) for problem in problems])
+        events = split(self._plan, whole)
+        if events[0].verdict:  # there was no list to split, so the id is not used up
+            return Reading([replace(events[0], id=None)])
+        for index, event in enumerate(events):
+            if is_text:
+                event.item = self._lead.item(event)
+            try:
+                event.id = self._id(event)
+            except Refused as refusal:
+                problems.append(in_batch(self._plan, index, refusal.problems[0]))
+        return _refused(replace(whole, id=None), problems) if problems else Reading(events)
+
+    def _data(self, call: Call) -> tuple[Any, list[Problem]]:
+        if call.method == "GET":
+            query = "&".join(part for part in call.query.split("&") if not part.startswith("api_key="))
+            return forms.read(query.encode()), []
+        data_type, charset = self._settings.data_type, self._charset(call)
+        if data_type == "json":
+            return bodies.read_json(call.body, charset), []
+        if data_type == "form":
+            return forms.read(call.body, charset), []
+        text = xml.text_of(call.body, charset)
+        data = xml.read(text)[1]
+        return data, xsd.problems(self._settings.xsd, text) if self._settings.xsd else []
+
+    def _charset(self, call: Call) -> str | None:
+        """Raises `Refused` unless the headers announce the webhook's format."""
+        data_type, sent = self._settings.data_type, call.media_type
+        if not sent.endswith(_ENDINGS[data_type]):
+            had = f"it was {sent[:100]}" if sent else "there was none"
+            raise Refused(f"Send the body with Content-Type: {MEDIA_TYPES[data_type]}; {had}.")
+        if call.headers.get("content-encoding", "").lower().startswith(("gzip", "deflate", "br", "zstd")):
+            raise Refused("Send the body uncompressed, without Content-Encoding.")
+        full = call.headers["content-type"]
+        return (parse_header_parameters(full)[1].get("charset") or None) if ";" in full else None
+
+    def _id(self, event: Incoming) -> str | None:
+        if not (template := self._settings.event_id):
+            return (self._plan.spec.items and self.sender.element_id(event.item)) or event.id
+        case = Case(self._plan, event, timezone.now())
+        if not hasattr(case, "scope"):  # the pipeline will say why
+            return None
+        try:
+            found = expressions.parse_template(template).complete_text(case.scope)
+        except expressions.ExpressionError as error:
+            raise Refused(f"The event id {template} failed: {error}.") from None
+        if found is None:
+            raise Refused(f"The event id {template} came out empty.")
+        if MASK in case.scope.mask(found):  # ids are stored, and masked ones would all be duplicates
+            raise Refused(f"The event id {template} reads a value that is masked as a secret.")
+        return found
+
+
+def _meta(call: Call, signature: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "method": call.method,
+        "headers": call.headers,
+        "query": call.parameters(),
+        "content_type": call.headers.get("content-type"),
+        "signature": signature,
+        "webhook_id": None,
+    }
+
+
+def in_batch(plan: Plan, index: int, problem: Problem) -> Problem:
+    if not plan.spec.items:
+        return problem
+    return Problem(problem.path, f"Item {index + 1} of {plan.spec.items}: {problem.message}")
+
+
+def _refused(whole: Incoming, problems: list[Problem]) -> Reading:
+    more = f" ({len(problems) - 1} more)" if len(problems) > 1 else ""
+    reason = f"Not started: the call was refused. {problems[0]}{more}"
+    return Reading([replace(whole, verdict=Verdict.REJECTED, reason=reason)], problems)
+
+
+def reader_of(plan: Plan) -> Reader:
+    return cache.cached((Reader, plan), lambda: Reader(plan))

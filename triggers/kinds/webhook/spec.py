@@ -1,0 +1,84 @@
+"""A webhook's settings as users write them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fluxo import jsontext
+from fluxo.core import specs, types
+from fluxo.core.problems import Problem, Refused
+
+Auth = Literal[
+    "api_key", "none", "standard", "github", "stripe", "shopify", "slack", "line", "twilio", "gitlab", "hmac"
+]
+Method = Annotated[
+    Literal["POST", "PUT", "PATCH", "DELETE", "GET"], BeforeValidator(lambda name: str(name).upper())
+]
+# The data of a GET is its query, which the other schemes do not sign.
+_COVER_THE_QUERY = ("api_key", "none", "twilio")
+
+
+class Hmac(specs.Spec):
+    header: str = Field(
+        "X-Signature", pattern=r"^[A-Za-z0-9_-]+$", description="The header that holds the signature."
+    )
+    algorithm: Literal["sha256", "sha1", "sha384", "sha512"] = Field("sha256", description="The hash.")
+    encoding: Literal["hex", "base64"] = Field("hex", description="How the signature is written.")
+    prefix: str = Field("", description="What comes before the signature, such as sha256=.")
+
+
+def _schema(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip("\ufeff \t\r\n").startswith("<"):
+        return value.lstrip("\ufeff \t\r\n")
+    try:
+        return types.read_schema(jsontext.loads(value) if isinstance(value, str) else value)
+    except jsontext.DecodeError:
+        raise ValueError("Give a JSON Schema or the text of an XSD. Fluxo never fetches a schema.") from None
+    except Refused as refusal:
+        raise specs.invalid(*refusal.problems) from None
+
+
+class Settings(specs.Spec):
+    auth: Auth = Field(
+        "api_key",
+        title="Authentication",
+        description="How callers prove who they are. With none, anyone can.",
+    )
+    hmac: Hmac | None = Field(
+        None, title="HMAC", description="For auth: hmac, how the sender signs the body."
+    )
+    data_type: Literal["json", "xml", "form"] = Field("json", description="The format of the body.")
+    body_schema: Annotated[Any, BeforeValidator(_schema), specs.Hint(widget="value", long=True)] = Field(
+        None,
+        alias="schema",
+        title="Schema",
+        description="A JSON Schema, or an XSD, that the body must fit too.",
+    )
+    methods: Annotated[list[Method], specs.OneOrMore] = Field(
+        ["POST"], min_length=1, description="The HTTP methods that it takes. The data of a GET is its query."
+    )
+    event_id: specs.Template | None = Field(
+        None,
+        description="Calls with the same id start one run. By default the sender's id, else Idempotency-Key.",
+    )
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        problems = []
+        if self.hmac and self.hmac != Hmac() and self.auth != "hmac":
+            problems.append(Problem(("hmac",), "These settings need auth: hmac."))
+        if self.xsd and (self.data_type != "xml" or "GET" in self.methods):
+            problems.append(Problem(("schema",), "An XSD needs data_type: xml, and a method with a body."))
+        if "GET" in self.methods and self.auth not in _COVER_THE_QUERY:
+            problems.append(Problem(("methods",), f"A GET has no body, which auth: {self.auth} relies on."))
+        if problems:
+            raise specs.invalid(*problems)
+        return self
+
+    @property
+    def xsd(self) -> str | None:
+        return self.body_schema if isinstance(self.body_schema, str) else None
+
+    @property
+    def json_body_schema(self) -> dict[str, Any] | None:
+        return self.body_schema if isinstance(self.body_schema, dict) else None
