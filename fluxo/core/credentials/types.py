@@ -1,7 +1,7 @@
 """The types of credential. A field of type `Secret` is encrypted, and never shown or exported."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
@@ -54,7 +54,7 @@ credential_types: Registry[CredentialType] = Registry("credential type")
 
 class SecretFields(specs.Spec):
     value: specs.Secret
-    previous: specs.Secret | None = Field(
+    previous: Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")] = Field(
         None, description="While you rotate a webhook's key: the old value."
     )
     previous_until: AwareDatetime | None = Field(
