@@ -12,7 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from fluxo import jsontext
@@ -119,12 +119,19 @@ def replay_trigger_run(original: TriggerRun, asker: Asker) -> TriggerRun:
 
 
 def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
-    """Never replays of replays or held events; duplicates only when the filter asks for them."""
+    """Never replays of replays or held events; duplicates only when the filter asks for them.
+
+    A failure whose id came again is left out too: its sender retried, and only the last try counts.
+    """
     if filters.get("verdict") == Verdict.MISSED and (filters.get("since") or filters.get("until")):
         events = search.find_missed(organization, filters)
     else:
         events = search.find_events(organization, filters)
     left_out = [Verdict.HELD] if "verdict" in filters else [Verdict.HELD, Verdict.DUPLICATE]
+    retries = Event.objects.filter(
+        id_key=OuterRef("id_key"), trigger=OuterRef("trigger"), key__gt=OuterRef("key"), replay_of=None
+    ).exclude(verdict=Verdict.DUPLICATE)
+    events = events.exclude(Exists(retries), verdict__in=[*FAILURES, Verdict.INACTIVE])
     return (
         events.filter(replay_of=None, trigger__removed_at=None).exclude(verdict__in=left_out).order_by("key")
     )
