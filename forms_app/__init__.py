@@ -1,0 +1,1 @@
+"""What business users see: start forms, approvals and the dashboard."""

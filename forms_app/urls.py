@@ -1,4 +1,22 @@
-from django.urls import path
-from django.views.generic import RedirectView
+from django.urls import path, re_path
 
-urlpatterns = [path("", RedirectView.as_view(url="/admin/"))]
+from fluxo.core.console.site import site
+from forms_app.views import accounts, approvals, console, dashboard, forms, submissions
+
+urlpatterns = [
+    path("", dashboard.dashboard, name="dashboard"),
+    path("sign-in", accounts.SignIn.as_view(), name="sign-in"),
+    path("sign-out", accounts.SignOut.as_view(), name="sign-out"),
+    path("password", accounts.ChangePassword.as_view(), name="change-password"),
+    re_path(r"^organizations/(?P<org>[^/]+)/forms/(?P<slug>[^/]+)/?$", forms.start_form, name="form"),
+    path("submissions", submissions.index, name="submissions"),
+    path("submissions/<uuid:key>", submissions.detail, name="submission"),
+    path("submissions/<uuid:key>/state", submissions.state, name="submission-state"),
+    path("submissions/<uuid:key>/files/<name>", submissions.file),
+    path("approvals", approvals.index, name="approvals"),
+    path("approvals/<uuid:key>", approvals.detail, name="approval"),
+    path("approvals/<uuid:key>/files/<name>", approvals.file),
+    path("admin/dashboard/", site.admin_view(console.arrange_dashboard), name="arrange-dashboard"),
+    # One sign-in for all, so that someone who may not see the console never meets a page of it.
+    path("admin/login/", accounts.SignIn.as_view()),
+]

@@ -6,6 +6,8 @@ environments:
   Production: {variables: {desk: Rotterdam}}
   Test: {variables: {desk: Sandbox}}
 
+groups: {Employees: {}, Approvers: {}}
+
 credentials:
   shipments-key: {type: secret, value: {env: SHIPMENTS_KEY}}
 
@@ -43,6 +45,36 @@ workflows:
         when: "{Shipment.Lines[0].Quantity} >= 100"
         with: {message: "A large shipment: reserve a second truck"}
 
+  approve-expense-claim:
+    name: Approve expense claim
+    parameters:
+      Name: {type: Text, max_length: 100}
+      Amount: {type: Number, minimum: 0}
+      Reason: {type: Text}
+      Category: {type: Text, choices: [Travel, Meals, Equipment, Other], default: Travel}
+      Date: {type: Date, optional: true}
+      Receipt: {type: File, optional: true}
+      CompanyCard: {type: Boolean, default: false}
+    form:
+      title: Expense claim
+      description: Get back what you paid for work. Someone in Approvers reviews it.
+      fields:
+        - Name
+        - {parameter: Amount, label: Amount in euros}
+        - {parameter: Reason, widget: textarea, help: "What was it for, and who was there?"}
+        - Category
+        - {parameter: Date, label: Date of the expense}
+        - {parameter: Receipt, help: A photo or a PDF.}
+        - {parameter: CompanyCard, label: I paid with the company card}
+    steps:
+      - name: review
+        action: approval
+        with: {group: Approvers, question: "Pay €{Amount} to {Name}?", timeout: 14d}
+      - name: pay
+        action: log
+        when: "{Steps.review.approved} and not {CompanyCard}"
+        with: {message: "Paying €{Amount} to {Name}, approved by {Steps.review.by}"}
+
 triggers:
   morning-greeting:
     name: Morning greeting
@@ -59,3 +91,10 @@ triggers:
     credential: shipments-key
     with: {event_id: "{Item.Reference}"}
     routes: [{workflow: register-shipment, parameter: Shipment}]
+
+  claim-an-expense:
+    name: Claim an expense
+    kind: form
+    environment: Production
+    with: {submitters: {groups: [Employees]}}
+    routes: [{workflow: approve-expense-claim}]

@@ -1,0 +1,1 @@
+"""A step that waits for a person's yes or no."""

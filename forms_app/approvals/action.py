@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from django.utils import timezone
+from pydantic import Field
+
+from fluxo.core import specs
+from fluxo.core.catalog import Catalog
+from fluxo.core.problems import Problem, unknown
+from forms_app.models import Approval, Outcome
+from forms_app.submissions import submitter_of
+from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
+from runs.executor import hooks
+from runs.models import Run, Status
+
+
+@actions.register
+class AskForApproval(Action):
+    name, label, effect = "approval", "Ask for approval", "database"
+
+    class Settings(specs.Spec):
+        group: Annotated[specs.Name, specs.Hint(choices="groups")] = Field(
+            description="Any member may answer, except whoever submitted it. The first answer counts."
+        )
+        question: specs.LongTemplate = Field(description="What they are asked, such as: Pay {Amount}?")
+        timeout: specs.Duration | None = Field(
+            None, description="After this long the run goes on, not approved. By default it waits for ever."
+        )
+
+    def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterator[Problem]:
+        if settings.group not in catalog.groups:
+            yield Problem(("group",), unknown("group", settings.group, catalog.groups))
+
+    def execute(self, step: StepContext) -> Output | Pause:
+        if (group := step.catalog.groups.get(step.settings.group)) is None:
+            raise StepError(f'The group "{step.settings.group}" no longer exists.')
+        submitter_id, submitter_name = submitter_of(step.run)
+        approval = Approval(
+            key=step.idempotency_key,
+            organization_id=step.run.organization_id,
+            run_id=step.run.key,
+            group=group,
+            question=step.mask(step.text(step.settings.question)),
+            submitter_id=submitter_id,
+            submitter_name=submitter_name,
+            expires_at=step.settings.timeout and timezone.now() + step.settings.timeout,
+        )
+        approval.save()  # over the withdrawn one, if the run failed here and is retried
+        return Pause(approval.expires_at, {"group": group.slug, "question": approval.question})
+
+    def resume(self, step: StepContext) -> Output | Pause:
+        # The worker holds the run's lock, which an answer takes too.
+        approval = Approval.objects.select_related("answered_by").get(key=step.idempotency_key)
+        if (state := approval.state) == Outcome.OPEN:
+            return Pause(approval.expires_at, step.paused or {})
+        if state != approval.outcome:
+            approval.outcome, approval.closed_at = state, approval.expires_at
+            approval.save(update_fields=["outcome", "closed_at"])
+        return (step.paused or {}) | {
+            "approved": state == Outcome.APPROVED,
+            "outcome": state.value,
+            "by": approval.answered_by.get_username() if approval.answered_by else None,
+            "comment": approval.comment,
+            "at": approval.closed_at,
+        }
+
+
+@hooks.on_finished
+def withdraw_questions(runs: list[Run]) -> None:
+    """A run that ended while it waited needs no answer any more."""
+    stopped = [
+        run.key
+        for run in runs
+        if run.status != Status.SUCCEEDED and any(step["action"] == AskForApproval.name for step in run.steps)
+    ]
+    if stopped:
+        Approval.objects.filter(run__in=stopped, outcome=Outcome.OPEN).update(
+            outcome=Outcome.WITHDRAWN, closed_at=timezone.now()
+        )

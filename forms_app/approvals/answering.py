@@ -1,0 +1,55 @@
+"""Who is asked, and what an answer does."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from fluxo.core.problems import Conflict
+from forms_app.access import Person, name_of
+from forms_app.models import Approval, Outcome
+from runs import control
+from runs.models import Run
+
+
+def visible_to(person: Person) -> QuerySet[Approval]:
+    return Approval.objects.filter(group__in=person.group_ids).select_related("group", "organization")
+
+
+def waiting_for(person: Person) -> QuerySet[Approval]:
+    """Oldest first."""
+    in_time = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    waiting = visible_to(person).filter(in_time, outcome=Outcome.OPEN)
+    return waiting.exclude(submitter_id=person.user.pk).order_by("created_at", "key")
+
+
+def answered_by(person: Person) -> QuerySet[Approval]:
+    """Newest first."""
+    return visible_to(person).filter(answered_by=person.user).order_by("-closed_at", "key")
+
+
+@transaction.atomic
+def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> None:
+    """The first answer counts; its sender may repeat it. Raises `Conflict` for any other."""
+    if approval.submitter_id == user.pk:
+        raise Conflict("You cannot answer your own request.")
+    # Workers and cancellations take the run's lock too, so none of them can slip in between.
+    list(Run.objects.select_for_update().filter(key=approval.run_id).values_list("key"))
+    approval.refresh_from_db()
+    if (approval.answered_by_id, approval.outcome, approval.comment) == (user.pk, outcome, comment):
+        return
+    if approval.state != Outcome.OPEN:
+        raise Conflict(f"Your answer was not recorded: {_why_closed(approval)}.")
+    approval.outcome, approval.comment, approval.closed_at = outcome, comment, timezone.now()
+    approval.answered_by, approval.answered_by_name = user, name_of(user)
+    approval.save()
+    control.resume(approval.run_id)
+
+
+def _why_closed(approval: Approval) -> str:
+    if approval.state == Outcome.TIMED_OUT:
+        return "the time to answer has passed"
+    if approval.state == Outcome.WITHDRAWN:
+        return "the request was withdrawn"
+    return f"{approval.answered_by_name} {approval.outcome} this first"

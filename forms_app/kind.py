@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+from pydantic import Field
+
+from fluxo.core import specs
+from fluxo.core.models import Member
+from fluxo.core.problems import Problem, unknown
+from forms_app.start_forms import checks
+from forms_app.start_forms.layout import layout_of
+from triggers.kinds.base import Kind, kinds
+from triggers.pipeline import Plan
+
+
+class Submitters(specs.Spec):
+    groups: Annotated[list[Annotated[specs.Name, specs.Hint(choices="groups")]], specs.OneOrMore] = Field(
+        [], description="Every member of these groups."
+    )
+    users: Annotated[list[specs.Label], specs.OneOrMore] = Field(
+        [], description="Members of the organization, by username."
+    )
+
+
+@kinds.register
+class Form(Kind):
+    name, label = "form", "Form"
+    description = "Shows a workflow's start form to the people you choose, and starts it with their answers."
+    fills_parameters = sender_retries = True
+
+    class Settings(specs.Spec):
+        submitters: Submitters = Field(Submitters(), description="Who may submit this form.")
+
+    def check(self, plan: Plan) -> Iterator[Problem]:
+        yield from (problem.under("with", "submitters") for problem in _submitter_problems(plan))
+        yield from checks.problems(plan)
+
+    def remembers_ids_for(self) -> timedelta:
+        return timedelta(days=settings.FLUXO_EVENT_ID_DAYS)
+
+    def open_url(self, plan: Plan) -> str:
+        return reverse("form", args=[plan.organization.slug, plan.trigger.slug])
+
+    def panel(self, plan: Plan, request: HttpRequest) -> str:
+        context = {
+            "address": settings.FLUXO_PUBLIC_URL + self.open_url(plan),
+            "layout": layout_of(plan),
+            "submitters": plan.settings.submitters,
+        }
+        return render_to_string("forms_app/console/panel.html", context)
+
+
+def _submitter_problems(plan: Plan) -> Iterator[Problem]:
+    submitters = plan.settings.submitters
+    if not (submitters.groups or submitters.users):
+        yield Problem((), "Nobody may submit this form yet: name groups or users.", is_warning=True)
+    for index, group in enumerate(submitters.groups):
+        if group not in plan.catalog.groups:
+            yield Problem(("groups", index), unknown("group", group, plan.catalog.groups))
+    members = Member.objects.filter(organization=plan.organization, user__username__in=submitters.users)
+    known = set(members.values_list("user__username", flat=True))
+    for index, user in enumerate(submitters.users):
+        if user not in known:
+            # Only a warning, since the file cannot add members and must apply before they exist.
+            message = f'"{user}" is not a member of this organization, and cannot submit until then.'
+            yield Problem(("users", index), message, is_warning=True)

@@ -1,0 +1,91 @@
+"""Where submissions stand, in the words of the person who sent them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from forms_app.models import Approval, Outcome, Submission
+from runs.models import Run, Status
+from triggers.models import Event, Verdict
+
+
+@dataclass(frozen=True)
+class State:
+    label: str
+    tone: str  # good, bad, warn, info or plain
+    detail: str
+    may_change: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    submission: Submission
+    state: State
+    approvals: list[Approval]
+    run: UUID | None
+
+
+# An event's own reason is for admins: it can quote conditions and variables.
+_BY_VERDICT: dict[str, State] = {
+    Verdict.HELD: State("Scheduled", "info", "It was received, and starts later.", may_change=True),
+    Verdict.LIMITED: State("Not started", "warn", "This form has been used as often as it may be for now."),
+    Verdict.DEBOUNCED: State("Replaced", "plain", "A newer submission took its place."),
+    Verdict.CANCELLED: State("Cancelled", "plain", "It was cancelled before it started."),
+    Verdict.EXPIRED: State("Expired", "warn", "It could not be started in time."),
+    **dict.fromkeys(
+        (Verdict.FILTERED, Verdict.NO_ROUTE),
+        State("Not started", "warn", "It was received, but these answers do not start anything."),
+    ),
+}
+_FAILED = State("Failed", "bad", "Something went wrong. An administrator can see why, and try it again.")
+_GONE = State("No longer on record", "plain", "Its history has been removed.")
+_BY_STATUS: dict[str, State] = {
+    Status.FAILED: _FAILED,
+    Status.CANCELLED: State("Cancelled", "plain", "An administrator cancelled it."),
+    Status.SUCCEEDED: State("Done", "good", "It has been handled."),
+}
+_IN_PROGRESS = State("In progress", "info", "It is being handled. You can leave this page.", may_change=True)
+_BY_OUTCOME: dict[str, State] = {
+    Outcome.APPROVED: State("Approved", "good", "It was approved, and has been handled."),
+    Outcome.REJECTED: State("Rejected", "bad", "It was rejected."),
+    Outcome.TIMED_OUT: State("Not answered", "warn", "Nobody answered in time."),
+}
+
+
+def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
+    """Four queries, however many there are."""
+    keys = [submission.event_id for submission in submissions]
+    events = {
+        key: (verdict, run)
+        for key, verdict, run in Event.objects.filter(key__in=keys).values_list("key", "verdict", "run")
+    }
+    replays = Event.objects.filter(replay_of__in=keys, run__isnull=False).order_by("key")
+    events |= {
+        key: (verdict, run) for key, verdict, run in replays.values_list("replay_of", "verdict", "run")
+    }
+    runs = [run for _, run in events.values() if run]
+    statuses = dict(Run.objects.filter(key__in=runs).values_list("key", "status"))
+    approvals: dict[UUID | None, list[Approval]] = defaultdict(list)
+    for approval in Approval.objects.filter(run__in=runs).select_related("group").order_by("created_at"):
+        approvals[approval.run_id].append(approval)
+    found = []
+    for submission in submissions:
+        verdict, run = events.get(submission.event_id, (None, None))
+        found.append(
+            Progress(submission, _state(verdict, statuses.get(run), approvals[run]), approvals[run], run)
+        )
+    return found
+
+
+def _state(verdict: str | None, status: str | None, approvals: list[Approval]) -> State:
+    if status is None:
+        return _GONE if verdict in (None, Verdict.STARTED) else _BY_VERDICT.get(verdict or "", _FAILED)
+    last = approvals[-1] if approvals else None
+    if last and last.state == Outcome.OPEN:
+        return State(
+            "Waiting for approval", "warn", f"Someone in {last.group} has to answer.", may_change=True
+        )
+    if last and status == Status.SUCCEEDED:
+        return _BY_OUTCOME[last.outcome]
+    return _BY_STATUS.get(status, _IN_PROGRESS)

@@ -1,0 +1,1 @@
+"""A workflow's parameters as a form that a person fills in."""

@@ -1,0 +1,83 @@
+"""A valid form becomes one event, however often it is sent."""
+
+import hashlib
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from fluxo.core.keys import digest
+from fluxo.core.problems import Problem, Refused
+from forms_app.access import name_of
+from forms_app.models import Submission
+from forms_app.start_forms.answers import answers_to, summary_of
+from forms_app.start_forms.form import SHOWN, StartForm
+from runs.models import Run
+from triggers.models import Cause
+from triggers.pipeline import Asker, Firing, Incoming, fire
+
+_NOT_STARTED = (
+    "This could not be started, and it is nothing you did. Try again later, or tell an administrator."
+)
+
+
+def key_of(form: StartForm, user: Any) -> UUID:
+    return digest(form.plan.trigger.pk, user.pk, form.ticket)
+
+
+def fingerprint_of(form: StartForm) -> UUID:
+    """Of what was typed rather than of what it means, so it stays the same when the form has changed since."""
+    parts: list[object] = []
+    for name in form.data.getlist(SHOWN):  # type: ignore[attr-defined]
+        parts += [name, form.data.get(name, "")]
+        if upload := form.files.get(name):
+            content = hashlib.sha256()
+            for chunk in upload.chunks():
+                content.update(chunk)
+            parts.append(content.hexdigest())
+    return digest(*parts)
+
+
+def submit(form: StartForm, user: Any) -> Submission:
+    """The submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
+    plan, layout, answers = form.plan, form.layout, form.answers()
+    details = {
+        "user": user,
+        "organization_id": plan.organization.pk,
+        "trigger_id": plan.trigger.pk,
+        "version_id": layout.program.version.pk if layout.program else None,
+        "fingerprint": fingerprint_of(form),
+        "title": layout.title,
+        "summary": summary_of(answers_to(layout.questions, answers, form.notation, plan.zone)),
+    }
+    with transaction.atomic():
+        # The second request of a double click waits here for the first.
+        submission, is_new = Submission.objects.get_or_create(key=key_of(form, user), defaults=details)
+        if not is_new:
+            return submission
+        submitter = {
+            "id": user.pk,
+            "username": user.get_username(),
+            "name": name_of(user),
+            "email": user.email,
+        }
+        trigger_run = plan.new_trigger_run(Cause.SUBMIT, {"form": layout.title}, Asker.of(user))
+        firing = Firing(
+            plan, trigger_run, [Incoming(answers, str(submission.key), meta={"submitter": submitter})]
+        )
+        fire([firing])
+        [decision] = firing.decisions
+        if not decision.failed:
+            submission.event_id = decision.first.event if decision.first else decision.case.key
+            submission.save(update_fields=["event"])
+            return submission
+        submission.delete()  # the failed trigger run stays, for the admin; the ticket can be used again
+    raise Refused(*decision.problems or [Problem((), _NOT_STARTED)])
+
+
+def submitter_of(run: Run) -> tuple[int | None, str]:
+    """Whose request a run is. After a replay that is still who filled in the form, not who replayed it."""
+    event = run.context.get("Event") or {}
+    if event.get("kind") == "form" and (submitter := event["meta"].get("submitter")):
+        return submitter["id"], submitter["name"]
+    return run.started_by_id, run.context.get("started_by") or ""

@@ -1,0 +1,56 @@
+"""What the pages for business users share."""
+
+import io
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+
+from fluxo.core.console.site import site
+from forms_app.access import Person, name_of
+from runs.actions.base import StepError
+from runs.actions.files import read_file
+
+View = Callable[..., HttpResponseBase]
+PAGE_SIZE = 25
+
+
+def for_people(view: View) -> View:
+    """The view is for signed-in users, and gets a `Person` after the request."""
+
+    @wraps(view)
+    def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        return view(request, Person(request.user), **arguments)
+
+    return never_cache(login_required(wrapped))
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """For the bar at the top."""
+    return {"own_name": name_of(request.user), "has_console": site.has_permission(request)}
+
+
+def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
+    return render(request, f"forms_app/{template}.html", frame(request) | context, status=status)
+
+
+def notice(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
+    return page(request, "notice", status, title=title, text=text)
+
+
+def download(value: Any) -> FileResponse:
+    """Never shown in the browser: an uploaded page would run with the reader's session."""
+    try:
+        file = read_file(value)
+    except StepError:
+        raise Http404 from None
+    return FileResponse(
+        io.BytesIO(file.content),
+        as_attachment=True,
+        filename=file.name,
+        content_type="application/octet-stream",
+    )

@@ -1,0 +1,42 @@
+"""The console's page for arranging the dashboard."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+
+from fluxo.core.console.pages import page
+from fluxo.core.console.scoped import has_role, require
+from fluxo.core.models import Role
+from forms_app import widgets
+from forms_app.models import Display
+
+
+def arrange_dashboard(request: HttpRequest) -> HttpResponse:
+    organization = require(request, Role.MANAGE if request.method == "POST" else Role.VIEW)
+    placed = widgets.arranged([organization.pk])
+    if request.method == "POST":
+        widgets.arrange(_wanted(placed, request.POST))
+        messages.success(request, "The dashboard is saved.")
+        return redirect("arrange-dashboard")
+    return page(
+        request,
+        "forms_app/console/dashboard.html",
+        "Dashboard",
+        widgets=placed,
+        displays=Display.choices,
+        may_change=has_role(request, Role.MANAGE),
+    )
+
+
+def _wanted(placed: list[widgets.Placed], data: QueryDict) -> dict[int, Display]:
+    """Starts from the organization's own forms, so the request can name no others."""
+    rows = []
+    for each in placed:
+        chosen = data.get(f"display-{each.plan.trigger.pk}")
+        rows.append((each.plan.trigger.pk, Display(chosen if chosen in Display.values else each.display)))
+    order = [str(pk) for pk, _ in rows]
+    for button, step in (("up", -1), ("down", 1)):
+        if (moved := data.get(button)) in order:
+            index = order.index(str(moved))
+            rows.insert(max(0, index + step), rows.pop(index))
+    return dict(rows)
