@@ -1,0 +1,1 @@
+"""The customers that rules are about: channels, contacts, audiences and campaigns."""

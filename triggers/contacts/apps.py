@@ -1,5 +1,23 @@
+from importlib import import_module
+
 from django.apps import AppConfig
+
+# Importing these registers their sections, kinds, actions, drains and chores.
+_OWN_MODULES = (
+    "triggers.contacts.actions",
+    "triggers.contacts.channels",
+    "triggers.contacts.line",
+    "triggers.contacts.links",
+    "triggers.contacts.upkeep",
+    "triggers.kinds.rules.drain",
+    "triggers.kinds.rules.reactive",
+    "triggers.kinds.rules.scheduled",
+)
 
 
 class ContactsConfig(AppConfig):
     name = "triggers.contacts"
+
+    def ready(self) -> None:
+        for module in _OWN_MODULES:
+            import_module(module)

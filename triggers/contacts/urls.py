@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from triggers.contacts import line, links
+
+urlpatterns = [
+    re_path(r"^organizations/(?P<org>[^/]+)/channels/(?P<channel>[^/]+)/line/?$", line.receive),
+    path("c/<str:token>", links.follow),
+]

@@ -1,0 +1,1 @@
+"""Rules: triggers whose events are about a contact."""

@@ -1,0 +1,174 @@
+"""The one way in which Fluxo writes to contacts. A change, its history and its pending event commit together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from fluxo import jsontext
+from fluxo.core import bulk
+from fluxo.core.db import is_postgres
+from fluxo.core.problems import Refused
+from fluxo.core.work import wake
+from triggers.contacts import attributes, reading
+from triggers.contacts.channels import KnownChannel
+from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, Happening, Membership, Pending, Source
+from triggers.contacts.reading import Profile
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # for the contact's history
+    chain: Sequence[str] = ()  # the triggers whose runs led to the change
+    in_batch: bool = False
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """An event that changes nothing on the contact."""
+
+    kind: Source
+    item: dict[str, Any]
+    id: str | None = None
+
+
+@dataclass(slots=True)
+class Edit:
+    """What to do to one contact, checked already. The contact is created if need be."""
+
+    contact_id: str
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    untyped: frozenset[str] = frozenset()
+    join: Sequence[str] = ()
+    leave: Sequence[str] = ()
+    events: Sequence[Occurrence] = ()
+
+
+@dataclass(slots=True)
+class Result:
+    profile: Profile
+    outcome: Literal["created", "updated", "unchanged", "refused"]
+    refusal: Refused | None = None
+
+
+@contextmanager
+def _own_write() -> Iterator[None]:
+    with transaction.atomic():
+        if is_postgres():  # keeps the row triggers out of it
+            with connection.cursor() as cursor:
+                cursor.execute("SET LOCAL fluxo.own_write = 'on'")
+        yield
+
+
+def write(channel: KnownChannel, edits: Sequence[Edit], origin: Origin) -> list[Result]:
+    """In the order given. An edit that is refused leaves the others alone."""
+    with _own_write():
+        contacts, new = _locked(channel, {edit.contact_id for edit in edits})
+        batch, results = _Batch(channel, origin), []
+        for edit in edits:
+            result = batch.apply(contacts[edit.contact_id], edit)
+            if edit.contact_id in new and not result.refusal:
+                new.remove(edit.contact_id)
+                result.outcome = "created"
+            results.append(result)
+        batch.save()
+        if new:  # made for edits that were then refused
+            Contact.objects.filter(pk__in=[contacts[each].pk for each in new]).delete()
+    return results
+
+
+def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
+    """Raises `Refused`."""
+    if fault := attributes.id_fault(edit.contact_id):
+        raise Refused(fault)
+    result = write(channel, [edit], origin)[0]
+    if result.refusal:
+        raise result.refusal
+    return result
+
+
+def delete(profile: Profile) -> None:
+    """With its memberships and history. It fires no rule."""
+    with _own_write():
+        Contact.objects.filter(pk=profile.pk).delete()
+        Membership.objects.filter(contact=profile.pk).delete()
+        Happening.objects.filter(contact=profile.pk).delete()
+
+
+def _locked(channel: KnownChannel, ids: set[str]) -> tuple[dict[str, Profile], set[str]]:
+    """The contacts, and the ids of those that did not exist."""
+    rows = reading.contacts_of(channel).select_for_update(no_key=True).order_by("external_id")
+    keys: dict[str, int] = {}
+    new: set[str] = set()
+    while missing := ids - keys.keys():
+        keys |= dict(rows.filter(external_id__in=missing).values_list("external_id", "pk"))
+        new |= (absent := missing - keys.keys())
+        bulk.insert(
+            [Contact(channel_id=channel.pk, external_id=each) for each in sorted(absent)], skip_existing=True
+        )
+    # A statement of its own: one that waited for a lock would see the memberships from before the wait.
+    found = reading.profiles(Contact.objects.filter(pk__in=keys.values()))
+    return {profile.id: profile for profile in found}, new
+
+
+class _Batch:
+    def __init__(self, channel: KnownChannel, origin: Origin) -> None:
+        self._channel, self._origin = channel, origin
+        self._now, self._chain = timezone.now(), jsontext.dumps(origin.chain)
+        self._changed: dict[int, Profile] = {}
+        self._memberships: dict[tuple[int, str], bool] = {}
+        self._history: list[Happening] = []
+        self._pending: list[Pending] = []
+
+    def apply(self, profile: Profile, edit: Edit) -> Result:
+        try:
+            profile.attributes, changes = attributes.merge(profile.attributes, edit.attributes, edit.untyped)
+        except Refused as refusal:
+            return Result(profile, "refused", refusal)
+        moves = dict.fromkeys((name for name in edit.join if name not in profile.audiences), True)
+        moves |= dict.fromkeys((name for name in edit.leave if name in profile.audiences), False)
+        profile.audiences = sorted(set(profile.audiences) ^ moves.keys())
+        if changes:
+            self._changed[profile.pk] = profile
+            self._note(profile, Occurrence(Source.ATTRIBUTES, {"changes": changes}))
+        for audience, joins in moves.items():
+            self._memberships[profile.pk, audience] = joins
+            item = {"audience": audience, "change": "added" if joins else "removed"}
+            self._note(profile, Occurrence(Source.MEMBERSHIP, item))
+        for event in edit.events:
+            self._note(profile, event)
+        return Result(profile, "updated" if changes or moves else "unchanged")
+
+    def _note(self, profile: Profile, event: Occurrence) -> None:
+        origin = self._origin
+        shared = {
+            "contact_id": profile.pk,
+            "kind": event.kind.value,
+            "item": jsontext.dumps(event.item),
+            "event_id": event.id,
+            "created_at": self._now,
+        }
+        self._history.append(Happening(origin=origin.name, in_batch=origin.in_batch, **shared))
+        self._pending.append(
+            Pending(
+                queue=IMPORT_QUEUE if origin.in_batch else QUEUES[event.kind],
+                channel_id=self._channel.pk,
+                snapshot=jsontext.dumps(profile.values),
+                chain=self._chain,
+                **shared,
+            )
+        )
+
+    def save(self) -> None:
+        changed = [Contact(pk=pk, attributes=profile.attributes) for pk, profile in self._changed.items()]
+        bulk.update(changed, ["attributes"])
+        joined = [pair for pair, joins in self._memberships.items() if joins]
+        bulk.insert([Membership(contact_id=pk, audience=name) for pk, name in joined], skip_existing=True)
+        for pk, name in self._memberships.keys() - set(joined):
+            Membership.objects.filter(contact=pk, audience=name).delete()
+        bulk.insert(self._history)
+        bulk.insert(self._pending)
+        wake.wake(*{row.queue for row in self._pending})

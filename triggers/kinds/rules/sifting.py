@@ -1,0 +1,34 @@
+"""For imports and schedules, where most contacts fail the condition and are only counted."""
+
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from fluxo import expressions
+from triggers.models import Verdict
+from triggers.pipeline import Incoming, Plan, tallies
+from triggers.pipeline.cases import Case
+
+
+def sift(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
+    """Without those that the pipeline is certain to filter out: one scope serves all, and nothing is worded."""
+    if not (events and (source := plan.spec.condition)) or plan.spec.subject or "campaign_link" in source:
+        return events
+    condition, case = expressions.parse(source), Case(plan, events[0], timezone.now())
+    if case.error or any(reference.starts_at("Event") for reference in condition.references):
+        return events
+    scope, item_names, kept = case.scope, ("Item", *plan.item_names), []
+    scope.values = values = dict(scope.values)
+    for event in events:
+        values["Contact"] = event.contact
+        for name in item_names:
+            values[name] = event.item
+        outcome = condition.test(scope)
+        if outcome.holds or outcome.error:
+            kept.append(event)
+    return kept
+
+
+def count_sifted(sifted: dict[int, int]) -> None:
+    """By trigger."""
+    tallies.add(tallies.Counts({(pk, Verdict.FILTERED, None): n for pk, n in sifted.items() if n}))
