@@ -20,7 +20,7 @@ def record(names: str, **typed: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": {name: {} for name in names.split()} | typed}
 
 
-_FILE = record("name content_type size content_base64 content_omitted")
+_FILE = record("name content_type size inline content_base64 content_omitted")
 BUILT_IN: dict[str, dict[str, Any]] = {
     "Text": {"type": "string"},
     "Number": {"type": "number"},
@@ -31,7 +31,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "Any": {},
     "File": {**_FILE, "required": ["name"]},
     "Email": record(
-        "message_id subject from from_name to cc date text html headers content_omitted",
+        "message_id subject from from_name to cc date unread text html headers content_omitted",
         attachments={"type": "array", "items": _FILE},
     ),
     "FeedItem": record(
