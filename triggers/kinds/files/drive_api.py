@@ -1,0 +1,166 @@
+"""The requests that the kind `drive` makes of Google Drive's API, version 3."""
+
+from datetime import datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from fluxo.core.credentials.types import Opened
+from fluxo.core.outbound import Answer
+from triggers.kinds.files import answers
+from triggers.kinds.files.base import GONE, NoContent
+from triggers.looks.source import LookFailed
+from triggers.oauth import Client, error_in
+
+T = TypeVar("T")
+MY_DRIVE = "user"  # in place of a shared drive's id: all that is in none
+_API = "https://www.googleapis.com/drive/v3"
+_FIELDS = "id,name,mimeType,parents,driveId,trashed,size,md5Checksum,modifiedTime"
+_PAGE_SIZE = 1000
+_NATIVE = "application/vnd.google-apps."
+_EXPORTS = {
+    f"{_NATIVE}document": "application/pdf",
+    f"{_NATIVE}drawing": "application/pdf",
+    f"{_NATIVE}presentation": "application/pdf",
+    f"{_NATIVE}spreadsheet": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_LARGEST_EXPORT = 11 * 1024**2  # Google stops at 10 MB
+_REFUSALS = {
+    "cannotDownloadAbusiveFile": "Google Drive holds the file to be malware or spam.",
+    "cannotDownloadFile": "The file's owner does not allow downloads.",
+    "cannotExportFile": "The document's owner does not allow exports.",
+    "exportSizeLimitExceeded": "Google Drive exports no document of more than 10 MB.",
+    "fileNotDownloadable": "This kind of file has no content.",
+    "insufficientFilePermissions": "The account may not download the file.",
+}
+
+
+class Item(msgspec.Struct, rename="camel"):
+    id: str
+    name: str
+    mime_type: str
+    parents: list[str] = []
+    drive_id: str = MY_DRIVE
+    trashed: bool = False
+    size: int | None = None
+    md5_checksum: str | None = None
+    modified_time: datetime | None = None
+
+    @property
+    def parent(self) -> str:
+        return self.parents[0] if self.parents else ""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.mime_type == f"{_NATIVE}folder"
+
+    @property
+    def has_content(self) -> bool:
+        return self.mime_type in _EXPORTS or not self.mime_type.startswith(_NATIVE)
+
+
+class Children(msgspec.Struct, rename="camel"):
+    files: list[Item]
+    next_page_token: str | None = None
+    incomplete_search: bool = False
+
+
+class Change(msgspec.Struct, rename="camel"):
+    file_id: str | None = None  # None if it is about a shared drive itself
+    file: Item | None = None  # None if it was deleted, or access to it was lost
+
+
+class Changes(msgspec.Struct, rename="camel"):
+    changes: list[Change]
+    next_page_token: str | None = None
+    new_start_page_token: str | None = None
+
+
+class _Start(msgspec.Struct, rename="camel"):
+    start_page_token: str
+
+
+class TokenRejected(Exception):
+    pass
+
+
+class DriveApi:
+    def __init__(self, credential: Opened) -> None:
+        self._client = Client(credential, "drive")
+
+    def item(self, id: str) -> Item | None:
+        answer = self._get(f"files/{quote(id, safe='')}", {"fields": _FIELDS}, expect=(404,))
+        return _read(answer, Item) if answer.ok else None
+
+    def children(self, folder: str, drive: str, token: str | None) -> Children | None:
+        """None if the folder is gone. Raises `TokenRejected`."""
+        query = {
+            "q": f"'{folder}' in parents and trashed=false",
+            "fields": f"nextPageToken,incompleteSearch,files({_FIELDS})",
+            **_paging(drive, token),
+            "corpora": "user" if drive == MY_DRIVE else "drive",
+        }
+        answer = self._get("files", query, expect=(400, 403, 404) if token else (403, 404))
+        self._require_no_other_403(answer)
+        if answer.status == 400:
+            raise TokenRejected
+        page = _read(answer, Children) if answer.ok else None
+        if page and page.incomplete_search:
+            raise LookFailed("Google Drive says that its listing of a folder is incomplete.")
+        return page
+
+    def start_token(self, drive: str) -> str:
+        query = {"driveId": None if drive == MY_DRIVE else drive}
+        return _read(self._get("changes/startPageToken", query), _Start).start_page_token
+
+    def changes(self, drive: str, token: str) -> Changes:
+        """Raises `TokenRejected`, also for a shared drive that the account was put out of."""
+        query = {"fields": f"nextPageToken,newStartPageToken,changes(fileId,file({_FIELDS}))"}
+        answer = self._get("changes", query | _paging(drive, token), expect=(400, 403, 404, 410))
+        self._require_no_other_403(answer)
+        if not answer.ok:
+            raise TokenRejected
+        page = _read(answer, Changes)
+        if not (page.next_page_token or page.new_start_page_token):
+            raise LookFailed("Google Drive gave a page of changes without a token for the next.")
+        return page
+
+    def content(self, id: str, mime_type: str, most: int) -> tuple[bytes, str]:
+        """With its type. Of a file that has grown past `most` bytes, the start is enough to tell."""
+        path, expect = f"files/{quote(id, safe='')}", (403, 404, 416)
+        if export := _EXPORTS.get(mime_type):
+            answer = self._client.request(
+                "GET",
+                f"{_API}/{path}/export",
+                query={"mimeType": export},
+                expect=expect,
+                max_size=_LARGEST_EXPORT,
+            )
+        else:
+            headers = {"Range": f"bytes=0-{most - 1}", "Accept-Encoding": "identity"}
+            answer = self._get(path, {"alt": "media"}, headers=headers, expect=expect, max_size=most)
+        if answer.ok or answer.status == 416:  # an empty file has no first byte
+            return answer.body if answer.ok else b"", export or mime_type
+        if why := GONE if answer.status == 404 else _REFUSALS.get(error_in(answer)[0]):
+            raise NoContent(why)
+        raise self._client.failure(answer)
+
+    def _require_no_other_403(self, answer: Answer) -> None:
+        """A shared drive that the account was put out of is as good as gone. Other refusals are failures."""
+        if answer.status == 403 and error_in(answer)[0] != "teamDriveMembershipRequired":
+            raise self._client.failure(answer)
+
+    def _get(self, path: str, query: dict[str, Any], **options: Any) -> Answer:
+        return self._client.request(
+            "GET", f"{_API}/{path}", query=query | {"supportsAllDrives": True}, **options
+        )
+
+
+def _paging(drive: str, token: str | None) -> dict[str, Any]:
+    shared = {} if drive == MY_DRIVE else {"driveId": drive, "includeItemsFromAllDrives": True}
+    return {"pageSize": _PAGE_SIZE, "pageToken": token, **shared}
+
+
+def _read(answer: Answer, shape: type[T]) -> T:
+    return answers.read(answer, shape, "Google Drive")
