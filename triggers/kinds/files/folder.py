@@ -71,14 +71,15 @@ class FolderSource(PathSource):
         for path, why in sorted(walk.skipped.items())[:_MAX_NOTES]:
             self.look.note(f"Skipped {disk.readable(path)}. {why}.")
 
-    def _real_folders(self) -> Iterable[str]:
-        """A link that is missing stands for the folder it last led to, which must not be forgotten."""
-        last = self.state.get("folders", {})
-        real = {name: os.path.realpath(name).rstrip("/") for name in self.settings.folders}
-        self.state["folders"] = {
-            name: folder if os.path.lexists(name) else last.get(name, folder) for name, folder in real.items()
-        }
-        return list(self.state["folders"].values())
+    def _real_folders(self) -> list[str]:
+        last, real = self.state.get("folders", {}), {}
+        for name in self.settings.folders:
+            real[name] = os.path.realpath(name).rstrip("/")
+            if last.get(name, real[name]) != real[name] and not Path(name).exists():
+                real[name] = last[name]  # what it led to must not be forgotten meanwhile
+                self.troubles.append(f"The folder {name} cannot be read: a link to it is missing.")
+        self.state["folders"] = real
+        return list(real.values())
 
     def _compare(self, area: Area, walk: disk.Walk, fresh: list[disk.Seen], gone: dict[str, str]) -> Steps:
         if not disk.root_of(f"{area.folder}/"):

@@ -132,8 +132,8 @@ def test_a_folder_that_comes_back_is_compared_also_when_it_is_named_by_a_link(di
     (link := disk.store.root / "link").symlink_to("in")
     disk.prime("link")
     link.unlink()
-    disk.store.write("in/b")
     assert disk.look("failed") == []
+    disk.store.write("in/b")
     link.symlink_to("in")
     assert disk.look() == ["created in/b"]
 
