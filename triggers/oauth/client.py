@@ -9,7 +9,7 @@ from fluxo.core import outbound
 from fluxo.core.credentials.types import Opened
 from fluxo.core.outbound import Answer
 from triggers.looks.source import LookFailed, Reconnect
-from triggers.oauth import addresses, tokens
+from triggers.oauth import addresses, held, tokens
 from triggers.oauth.answers import error_in, passing_failure, quoted
 from triggers.oauth.provider import provider_of
 
@@ -19,10 +19,12 @@ _LACKS_SCOPE = "insufficientPermissions"
 
 
 class Client:
-    def __init__(self, credential: Opened, service: str, *, headers: Mapping[str, str] | None = None) -> None:
-        """`headers` go with every request."""
+    def __init__(
+        self, credential: Opened, service: str, *, headers: Mapping[str, str] | None = None, token: str = ""
+    ) -> None:
+        """`headers` go with every request. `token` is for a consent that is not stored yet."""
         self.credential, self.service, self.provider = credential, service, provider_of(credential)
-        self._headers = dict(headers or {})
+        self._headers, self._token = dict(headers or {}), token
 
     def request(
         self,
@@ -44,13 +46,14 @@ class Client:
             | dict(headers or {})
         )
         for _ in range(2):  # a token can be withdrawn before its time
-            sent["Authorization"] = f"Bearer {tokens.access_token(self.credential, self.service)}"
+            token = self._token or tokens.access_token(self.credential, self.service)
+            sent["Authorization"] = f"Bearer {token}"
             answer = outbound.request(
                 method, target, headers=sent, body=body, timeout=_SECONDS, max_size=max_size
             )
             if not _refuses_token(answer):
                 break
-            tokens.forget(self.credential, self.service)
+            held.forget(self.credential)
         else:
             raise Reconnect(f"{self.provider.company} does not accept this access: {quoted(answer)}")
         if answer.ok or (answer.status in expect and not passing_failure(self.provider.company, answer)):
@@ -69,7 +72,7 @@ class Client:
         if failure := passing_failure(self.provider.company, answer):
             return failure
         if answer.status == 403:  # permissions that an admin grants now are only in a new token
-            tokens.forget(self.credential, self.service)
+            held.forget(self.credential)
         return LookFailed(f"{self.provider.company} answered {quoted(answer)}", passing=False)
 
     def _target(self, url: str, query: Mapping[str, Any]) -> str:

@@ -4,8 +4,12 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from fluxo.core.credentials.types import credential_types
-from triggers.oauth.provider import OAuthFields, Provider, require
+from fluxo.core.credentials.types import Opened, credential_types
+from triggers.oauth import probes
+from triggers.oauth.client import Client
+from triggers.oauth.provider import OAuthFields, Provider, reached, require
+
+_SCOPE = "account_info.read files.metadata.read files.content.read"
 
 
 class DropboxFields(OAuthFields):
@@ -23,3 +27,21 @@ class Dropbox(Provider):
 
     def token_url(self, fields: Any) -> str:
         return "https://api.dropboxapi.com/oauth2/token"
+
+    def services(self, fields: Any) -> list[str]:
+        return ["dropbox"]
+
+    def consent(self, fields: Any) -> tuple[str, dict[str, str]]:
+        return "https://www.dropbox.com/oauth2/authorize", {"scope": _SCOPE, "token_access_type": "offline"}
+
+    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+        return [_address(Client(credential, "dropbox", token=granted["access_token"]))]
+
+
+def _address(client: Client) -> str:
+    return str(client.json("POST", "https://api.dropboxapi.com/2/users/get_current_account")["email"])
+
+
+@probes.register("dropbox")
+def _probe(credential: Opened) -> str:
+    return reached(credential, "Dropbox", _address(Client(credential, "dropbox")))

@@ -9,8 +9,11 @@ from google.auth import crypt, jwt
 from pydantic import AfterValidator, Field, model_validator
 
 from fluxo.core import specs
-from fluxo.core.credentials.types import credential_types
-from triggers.oauth.provider import OAuthFields, OptionalSecret, Provider, require
+from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.vault import CredentialError
+from triggers.oauth import probes
+from triggers.oauth.client import Client
+from triggers.oauth.provider import OAuthFields, OptionalSecret, Provider, reached, require
 
 _TOKEN_URL = "https://oauth2.googleapis.com/token"
 _SCOPES = {
@@ -61,10 +64,35 @@ class Google(Provider):
     def token_url(self, fields: Any) -> str:
         return _TOKEN_URL
 
-    def app_grant(self, fields: GoogleFields, service: str) -> dict[str, str] | None:
+    def services(self, fields: GoogleFields) -> list[str]:
+        return (
+            list(fields.use_for) if fields.account else ["drive"]
+        )  # a service account has no mailbox of its own
+
+    def needs_consent(self, fields: GoogleFields) -> bool:
         # A secret that a file leaves out stays stored, so the client id is what says that an app is meant.
-        if fields.client_id or not fields.service_account_key:
-            return None
+        return bool(fields.client_id) or not fields.service_account_key
+
+    def consent(self, fields: GoogleFields) -> tuple[str, dict[str, str]]:
+        scope = " ".join(["openid", "email", *(_SCOPES[service] for service in fields.use_for)])
+        # Without the prompt, only the very first consent gives a refresh token.
+        query = {
+            "scope": scope,
+            "access_type": "offline",
+            "prompt": "consent",
+            "login_hint": self.account(fields),
+        }
+        return "https://accounts.google.com/o/oauth2/v2/auth", query
+
+    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+        given = str(granted.get("scope")).split()
+        if refused := [service for service in credential.fields.use_for if _SCOPES[service] not in given]:
+            raise CredentialError(
+                f"Access for {' and '.join(refused)} was not ticked. Tick it, or change use_for."
+            )
+        return super().consenter(credential, granted)
+
+    def app_grant(self, fields: Any, service: str) -> dict[str, str]:
         (address, signer), now = _service_account(fields.service_account_key), int(time.time())
         claims = {"iss": address, "scope": _SCOPES[service], "aud": _TOKEN_URL, "iat": now}
         claims |= {"exp": now + _ASSERTION_SECONDS, **({"sub": fields.account} if fields.account else {})}
@@ -73,3 +101,17 @@ class Google(Provider):
 
     def account(self, fields: Any) -> str:
         return super().account(fields) or _service_account(fields.service_account_key)[0]
+
+
+@probes.register("gmail")
+def _probe_gmail(credential: Opened) -> str:
+    profile = Client(credential, "gmail").json(
+        "GET", "https://gmail.googleapis.com/gmail/v1/users/me/profile"
+    )
+    return reached(credential, "Gmail", profile["emailAddress"])
+
+
+@probes.register("drive")
+def _probe_drive(credential: Opened) -> str:
+    about = Client(credential, "drive").json("GET", "https://www.googleapis.com/drive/v3/about?fields=user")
+    return reached(credential, "Drive", about["user"]["emailAddress"])

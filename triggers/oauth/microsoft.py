@@ -1,13 +1,16 @@
 """A Microsoft 365 or Outlook.com mailbox, by a user's consent or as an app that an admin allowed."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, model_validator
 
 from fluxo.core import specs
-from fluxo.core.credentials.types import credential_types
+from fluxo.core.credentials.types import Opened, credential_types
 from fluxo.core.problems import Problem
-from triggers.oauth.provider import OAuthFields, Provider, require
+from triggers.oauth import probes
+from triggers.oauth.client import Client
+from triggers.oauth.provider import OAuthFields, Provider, account_of, require
 
 _USER_SCOPES = {
     "graph_mail": "https://graph.microsoft.com/Mail.Read",
@@ -17,6 +20,7 @@ _APP_SCOPES = {
     "graph_mail": "https://graph.microsoft.com/.default",
     "imap": "https://outlook.office365.com/.default",
 }
+_SIGN_IN = "openid profile email offline_access"
 _ANY_TENANT = ("common", "organizations", "consumers")
 
 
@@ -52,11 +56,28 @@ class Microsoft(Provider):
     def token_url(self, fields: MicrosoftFields) -> str:
         return f"https://login.microsoftonline.com/{fields.tenant}/oauth2/v2.0/token"
 
-    def app_grant(self, fields: MicrosoftFields, service: str) -> dict[str, str] | None:
-        return (
-            {"grant_type": "client_credentials", "scope": _APP_SCOPES[service]} if fields.app_only else None
-        )
+    def needs_consent(self, fields: MicrosoftFields) -> bool:
+        return not fields.app_only
+
+    def app_grant(self, fields: MicrosoftFields, service: str) -> dict[str, str]:
+        return {"grant_type": "client_credentials", "scope": _APP_SCOPES[service]}
+
+    def consent(self, fields: MicrosoftFields) -> tuple[str, dict[str, str]]:
+        scope = " ".join([_SIGN_IN, *(_USER_SCOPES[service] for service in fields.use_for)])
+        url = f"https://login.microsoftonline.com/{fields.tenant}/oauth2/v2.0/authorize"
+        return url, {"scope": scope, "login_hint": self.account(fields)}
 
     def scope_to_redeem(self, service: str) -> dict[str, str]:
         # One consent can cover Graph and IMAP, but a token is for one of them.
-        return {"scope": f"openid profile email offline_access {_USER_SCOPES[service]}"}
+        return {"scope": f"{_SIGN_IN} {_USER_SCOPES[service]}"}
+
+
+def mailbox_url(credential: Opened) -> str:
+    user = f"users/{quote(account_of(credential), safe='@')}" if credential.fields.app_only else "me"
+    return f"https://graph.microsoft.com/v1.0/{user}"
+
+
+@probes.register("graph_mail")
+def _probe(credential: Opened) -> str:
+    inbox = Client(credential, "graph_mail").json("GET", f"{mailbox_url(credential)}/mailFolders/inbox")
+    return f"Reached the mailbox. Messages in its inbox: {inbox['totalItemCount']:,}."

@@ -1,12 +1,19 @@
 """What the credential types with OAuth share."""
 
 from typing import Annotated, Any, cast
+from urllib.parse import urlencode
 
+from django.urls import reverse
+from google.auth import jwt
 from pydantic import Field
 
 from fluxo.core import specs
+from fluxo.core.credentials.store import open_credential
 from fluxo.core.credentials.types import CredentialType, Opened, credential_types
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.models import Credential
 from fluxo.core.problems import Problem
+from triggers.oauth import held, probes
 
 OptionalSecret = Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")]
 
@@ -30,9 +37,29 @@ class Provider(CredentialType):
     def token_url(self, fields: Any) -> str:
         raise NotImplementedError
 
-    def app_grant(self, fields: Any, service: str) -> dict[str, str] | None:
-        """The token request of a credential that needs nobody's consent. None for one that does."""
-        return None
+    def services(self, fields: Any) -> list[str]:
+        """Those that Connect asks for and Test connection tries."""
+        return list(fields.use_for)
+
+    def needs_consent(self, fields: Any) -> bool:
+        return True
+
+    def app_grant(self, fields: Any, service: str) -> dict[str, str]:
+        """The token request of a credential that needs no consent."""
+        raise NotImplementedError
+
+    def consent(self, fields: Any) -> tuple[str, dict[str, str]]:
+        """The address of the consent page, and the provider's own parameters for it."""
+        raise NotImplementedError
+
+    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+        """The addresses of the account that has just consented."""
+        try:
+            # It came straight from the token endpoint over TLS, so its signature needs no check (OpenID Core 3.1.3.7).
+            claims = jwt.decode(granted.get("id_token", ""), verify=False)
+        except ValueError:
+            return []
+        return [str(claims[name]) for name in ("email", "preferred_username") if name in claims]
 
     def scope_to_redeem(self, service: str) -> dict[str, str]:
         """What a token request for a user must add to get a token for this service."""
@@ -40,6 +67,18 @@ class Provider(CredentialType):
 
     def account(self, fields: Any) -> str:
         return str(fields.account).strip()
+
+    def connect_url(self, row: Credential, environment: str) -> str | None:
+        try:
+            if not self.needs_consent(open_credential(row, environment).fields):
+                return None
+        except CredentialError:
+            return None
+        return f"{reverse('oauth-connect', args=[row.pk])}?{urlencode({'environment': environment})}"
+
+    def test(self, credential: Opened) -> str:
+        held.forget(credential)  # a token can outlive the consent that it came from
+        return probes.run(credential, self.services(credential.fields))
 
 
 def provider_of(credential: Opened) -> Provider:
@@ -54,3 +93,12 @@ def require(fields: specs.Spec, *names: str, why: str = "This is required.") -> 
     """For a model validator."""
     if missing := [name for name in names if not getattr(fields, name)]:
         raise specs.invalid(*(Problem((name,), why) for name in missing))
+
+
+def reached(credential: Opened, what: str, address: str) -> str:
+    """A probe's sentence."""
+    if address.lower() != account_of(credential):
+        raise CredentialError(
+            f"This is the {what} of {address}, but the account says {account_of(credential)}."
+        )
+    return f"Reached the {what} of {address}."

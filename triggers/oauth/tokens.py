@@ -1,51 +1,35 @@
-"""Access tokens. They live in the process's memory; only a refresh token is stored."""
+"""Getting access tokens from a provider."""
 
-import time
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
-from uuid import UUID
 
 from fluxo.core import outbound
 from fluxo.core.credentials.store import store_secrets
 from fluxo.core.credentials.types import Opened
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.keys import digest
 from triggers.looks.source import LookFailed, Reconnect
-from triggers.oauth import addresses
+from triggers.oauth import addresses, held
 from triggers.oauth.answers import error_in, object_in, passing_failure, quoted
 from triggers.oauth.provider import provider_of
 
-_RENEW_EARLY_SECONDS = 120
 _NEEDS_CONSENT = {"invalid_grant", "interaction_required", "consent_required"}
-_known: dict[UUID, tuple[str, float]] = {}
 
 
 def access_token(credential: Opened, service: str) -> str:
     """Raises `Reconnect`, `LookFailed`, `OutboundError` or `CredentialError`."""
-    key = _key(credential, service)
-    token, good_until = _known.get(key, ("", 0))
-    if time.time() >= good_until:
-        granted = _grant(credential, service)
-        token, seconds = granted["access_token"], str(granted.get("expires_in"))
-        _known[key] = token, time.time() + (int(seconds) if seconds.isdecimal() else 0) - _RENEW_EARLY_SECONDS
-    return token
-
-
-def forget(credential: Opened, service: str) -> None:
-    _known.pop(_key(credential, service), None)
-
-
-def _key(credential: Opened, service: str) -> UUID:
-    # Without the refresh token: Microsoft replaces it at every use, so two workers would renew in turns for ever.
-    fields = credential.fields.model_dump_json(exclude={"refresh_token"})
-    return digest(credential.organization_id, credential.slug, credential.environment, fields, service)
+    if token := held.get(credential, service):
+        return token
+    granted = _grant(credential, service)
+    seconds = str(granted.get("expires_in"))
+    held.put(credential, service, granted["access_token"], int(seconds) if seconds.isdecimal() else 0)
+    return str(granted["access_token"])
 
 
 def _grant(credential: Opened, service: str) -> dict[str, Any]:
     provider, stored = provider_of(credential), credential.fields.refresh_token
-    if form := provider.app_grant(credential.fields, service):
-        return redeem(credential, form)
+    if not provider.needs_consent(credential.fields):
+        return redeem(credential, provider.app_grant(credential.fields, service))
     if not stored:
         raise CredentialError(
             f'The credential "{credential.slug}" is not connected yet: press Connect on its page.'

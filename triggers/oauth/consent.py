@@ -1,0 +1,76 @@
+"""Connect: the authorization code flow of RFC 6749, with the PKCE of RFC 7636."""
+
+import base64
+import hashlib
+from urllib.parse import quote, urlencode
+
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+
+from fluxo.core.credentials.store import store_secrets
+from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.models import Change, Credential
+from triggers.looks.memory import changing
+from triggers.models import Trigger
+from triggers.oauth import addresses, held, tokens
+from triggers.oauth.provider import account_of, provider_of
+
+
+def redirect_uri() -> str:
+    return f"{settings.FLUXO_PUBLIC_URL}{reverse('oauth-callback')}"
+
+
+def address(credential: Opened, state: str, verifier: str) -> str:
+    """The provider's page that asks the user."""
+    url, own = provider_of(credential).consent(credential.fields)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
+    query = {
+        "response_type": "code",
+        "client_id": credential.fields.client_id,
+        "redirect_uri": redirect_uri(),
+        "state": state,
+        "code_challenge": challenge,
+        "code_challenge_method": "S256",
+    }
+    return f"{addresses.routed(url)}?{urlencode(query | own, quote_via=quote)}"
+
+
+def finish(row: Credential, credential: Opened, code: str, verifier: str, actor: str) -> None:
+    """Raises `CredentialError`, `LookFailed` or `OutboundError`, and then the credential is as it was."""
+    provider, account = provider_of(credential), account_of(credential)
+    services = provider.services(credential.fields)
+    form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
+    granted = tokens.redeem(
+        credential, form | {"redirect_uri": redirect_uri()} | provider.scope_to_redeem(services[0])
+    )
+    # A trigger's state belongs to the account. With another one's mail or files, all of them would look new.
+    signed_in = provider.consenter(credential, granted)
+    if account not in (name.lower() for name in signed_in):
+        raise CredentialError(
+            f"You signed in as {signed_in[0] if signed_in else 'someone else'}, but this credential is for "
+            f"{account}. Sign in with that account, or change the credential's account."
+        )
+    if not granted.get("refresh_token"):
+        raise CredentialError(f"{provider.company} gave no lasting access. Press Connect again.")
+    with transaction.atomic():
+        store_secrets(credential, refresh_token=str(granted["refresh_token"]))
+        Change.objects.create(
+            organization_id=row.organization_id,
+            section="credentials",
+            slug=row.slug,
+            definition=row.definition,
+            summary=f"connected it as {account}",
+            actor=actor,
+        )
+        _end_backoff(row)
+    held.forget(credential)
+
+
+def _end_backoff(row: Credential) -> None:
+    """Or the triggers that failed for want of this consent would wait up to an hour more."""
+    for trigger in Trigger.objects.filter(organization=row.organization_id, removed_at=None).order_by("pk"):
+        if trigger.definition.get("credential") == row.slug:
+            with changing(trigger.pk) as (memory, _):
+                memory.failures, memory.not_before = 0, None

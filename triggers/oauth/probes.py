@@ -1,0 +1,39 @@
+"""Test connection: one cheap request for each service that a credential is meant for."""
+
+from collections.abc import Callable, Iterable
+
+from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.outbound import Deadline, OutboundError
+from fluxo.core.variables import Masker
+from triggers.looks.source import LookFailed, Reconnect
+
+Probe = Callable[[Opened], str]
+_SECONDS = 20
+_probes: dict[str, Probe] = {}
+
+
+def register(service: str) -> Callable[[Probe], Probe]:
+    """For a function that says in a sentence what it reached."""
+    return lambda probe: _probes.setdefault(service, probe)
+
+
+def run(credential: Opened, services: Iterable[str]) -> str:
+    """What was reached. If anything was not, a `CredentialError` says both."""
+    reached, problems = [], []
+    with Deadline(_SECONDS) as deadline:
+        for service in services:
+            try:
+                reached.append(_probes[service](credential))
+            except (LookFailed, CredentialError, OutboundError) as error:
+                problems.append(
+                    f"There was no answer within {_SECONDS} s." if deadline.passed else _advice(error)
+                )
+    if problems:
+        raise CredentialError(Masker(credential.secrets)(" ".join(dict.fromkeys(problems + reached))))
+    return " ".join(reached)
+
+
+def _advice(error: Exception) -> str:
+    needs_advice = isinstance(error, Reconnect) and "reconnect" not in str(error).lower()
+    return f"{error} Reconnect the credential." if needs_advice else str(error)
