@@ -181,7 +181,16 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-UNFOLD = {"SITE_TITLE": "Fluxo", "SITE_HEADER": "Fluxo", "STYLES": ["/static/fluxo/console.css"]}
+UNFOLD = {
+    "SITE_TITLE": "Fluxo",
+    "SITE_HEADER": "Fluxo",
+    "SITE_SYMBOL": "bolt",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/fluxo/icon.svg"}],
+    "STYLES": ["/static/fluxo/console.css"],
+    "SIDEBAR": {"navigation": "fluxo.navigation.sidebar"},
+    "SHOW_HISTORY": False,
+    "COLORS": {"primary": {"500": "#4cc3cf", "600": "#0b6a74", "700": "#095760"}},
+}
 
 LOGGING = {
     "version": 1,

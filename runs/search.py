@@ -20,8 +20,8 @@ def find_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[R
         **{column: filters[name] for name, column in _EXACT.items() if name in filters},
     )
     runs = history.between(runs, filters.get("since"), filters.get("until"))
-    return (
-        history.containing(runs, filters["q"], data=("parameters", "context", "steps"))
-        if "q" in filters
-        else runs
-    )
+    return runs_containing(runs, filters["q"]) if "q" in filters else runs
+
+
+def runs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
+    return history.containing(runs, text, data=("parameters", "context", "steps"))

@@ -5,6 +5,7 @@ from typing import Any
 
 from fluxo.core.catalog import Catalog
 from fluxo.core.problems import Path, Problem, unknown
+from fluxo.core.references import reference_problem
 from fluxo.core.types import record
 from fluxo.expressions import Reference
 from runs.actions.base import actions
@@ -47,16 +48,13 @@ def environment_schema(catalog: Catalog, environment: str | None = None) -> dict
 def reference_problems(
     reference: Reference, roots: dict[str, Any], catalog: Catalog, path: Path
 ) -> Iterator[Problem]:
-    """A root that does not exist is an error. A field that its type lacks may still arrive, so that is a warning."""
-    root = next((name for name in roots if reference.starts_at(name)), None)
-    if root is None:
-        yield Problem(path, f"{reference.source}: {unknown('parameter or root', reference.root, roots)}")
-    elif lacking := catalog.types.lacks(roots[root], reference.path[1:]):
-        yield Problem(path, f"{reference.source}: {lacking}", is_warning=True)
+    if problem := reference_problem(reference, roots, catalog):
+        yield problem.under(*path)
 
 
-def step_reference_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
-    roots = {name: parameter.json_schema for name, parameter in content.parameters.items()} | {
+def step_roots(catalog: Catalog) -> dict[str, Any]:
+    """What a step can read besides its workflow's parameters."""
+    return {
         "Item": {},
         "Contact": {},
         "Steps": {},
@@ -64,6 +62,10 @@ def step_reference_problems(content: Content, catalog: Catalog) -> Iterator[Prob
         "Env": environment_schema(catalog),
         "Run": record("key url started_by error"),
     }
+
+
+def step_reference_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
+    roots = {name: each.json_schema for name, each in content.parameters.items()} | step_roots(catalog)
     earlier: dict[str, Step] = {}
     for path, step in steps_of(content):
         for field, reference in references_of(step):

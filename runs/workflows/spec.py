@@ -55,7 +55,7 @@ class Parameter(specs.Spec):
 
 
 class FormField(specs.Spec):
-    parameter: specs.Identifier
+    parameter: Annotated[specs.Identifier, specs.Hint(choices="parameters")]
     label: specs.Label | None = None
     help: str | None = None
     widget: Literal["textarea", "select", "radio"] | None = Field(
@@ -117,7 +117,9 @@ class Step(specs.Spec):
 class Content(specs.Spec):
     """The part of a workflow that a version freezes."""
 
-    parameters: dict[specs.Identifier, Parameter] = {}
+    parameters: dict[specs.Identifier, Parameter] = Field(
+        {}, description="What a trigger or a form hands over. Steps read one as {Name}."
+    )
     form: StartForm | None = Field(None, title="Start form")
     steps: list[Step] = Field(min_length=1, max_length=200)
     on_failure: list[Step] = Field([], description="Run once after the last attempt, with {Run.error}.")
@@ -146,7 +148,7 @@ class Content(specs.Spec):
 
 
 class WorkflowSpec(Content):
-    name: specs.Label | None = None
+    name: specs.Label | None = Field(None, description="For people; by default the slug.")
     active: bool = Field(True, description="An inactive workflow is not started.")
     publish: bool = Field(True, description="Publish changes when saving; otherwise they stay in the draft.")
     several_triggers: bool = Field(False, description="Allow more than one trigger per environment.")

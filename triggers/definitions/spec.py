@@ -20,12 +20,12 @@ from triggers.schedules.schedule import Schedule
 
 
 class RouteSpec(specs.Spec):
-    filter: specs.Expression | None = Field(None, description="The first route whose filter holds wins.")
+    filter: specs.Expression | None = Field(None, description="Leave it empty on the last route to take the rest.")
     workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")] | None = None
     parameter: Annotated[specs.Identifier, specs.Hint(choices="parameters")] | None = Field(
         None, description="The parameter that gets the item."
     )
-    parameters: dict[specs.Identifier, Annotated[specs.Structure, specs.Hint(widget="value")]] = Field(
+    parameters: dict[specs.Identifier, specs.Structure] = Field(
         {}, description="Values or templates for other parameters."
     )
     steps: list[Step] = Field([], description="Instead of a workflow: a few steps of the route's own.")
@@ -100,7 +100,7 @@ class Policy(specs.Spec):
 
 class Setup(specs.Spec):
     kind: Annotated[str, AfterValidator(kinds.check)]
-    name: specs.Label | None = None
+    name: specs.Label | None = Field(None, description="For people; by default the slug.")
     environment: Annotated[specs.Name, specs.Hint(choices="environments")]
     enabled: bool = True
     credential: specs.CredentialName | None = None
@@ -116,7 +116,9 @@ class Setup(specs.Spec):
         [], description="What an agent must offer to look."
     )
     use_draft: bool = Field(False, description="Start the workflows' drafts, not their published versions.")
-    routes: list[RouteSpec] = Field(max_length=100)
+    routes: list[Annotated[RouteSpec, specs.Hint(widget="route")]] = Field(
+        max_length=100, description="In order: an event goes to the first route whose filter holds."
+    )
 
     @field_validator("settings")
     @classmethod
@@ -128,12 +130,7 @@ class TriggerSpec(Policy, Setup):
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         kind = kinds[self.kind]
-        allowed = {
-            "schedule": kind.schedule != "none",
-            "credential": bool(kind.credential_types),
-            "items": kind.takes_items,
-            "demands": kind.takes_demands,
-        }
+        allowed = kind.takes
         required = {
             "schedule": kind.schedule == "required",
             "credential": kind.needs_credential(self.settings),

@@ -50,7 +50,8 @@ class Backtest:
         *first, last = [
             words.format(self.differences[name]) for name, words in _WORDS.items() if self.differences[name]
         ] or ["none would differ"]
-        return f"Of {self.examined:,} event{'s' * (self.examined != 1)}, {', '.join(first)}{' and ' * bool(first)}{last}."
+        told = f"{', '.join(first)} and {last}" if first else last
+        return f"Of {self.examined:,} event{'s' * (self.examined != 1)}, {told}."
 
     @property
     def details(self) -> list[str]:
@@ -87,19 +88,20 @@ def _shown(fate: Fate) -> dict[str, Any]:
     return {"verdict": fate.verdict.value, "workflow": fate.workflow, "reason": fate.reason}
 
 
-def backtest(trigger: Trigger, definition: dict[str, Any], actor: str) -> Backtest:
-    """Raises `Refused` if the definition could not be saved."""
+def backtest(trigger: Trigger, definition: dict[str, Any], actor: str, most: int | None = None) -> Backtest:
+    """Over the newest `most` events, or all. Raises `Refused` if the definition could not be saved."""
     organization = trigger.organization
     _, results = try_out(
         organization,
         lambda: apply(organization, {"triggers": {trigger.slug: definition}}, actor=actor),
         always=trigger.slug,
+        most=most,
     )
     return results[trigger.slug]
 
 
 def try_out(
-    organization: Organization | None, change: Callable[[], Report], always: str | None = None
+    organization: Organization | None, change: Callable[[], Report], always: str | None = None, most: int | None = None
 ) -> tuple[Report, dict[str, Backtest]]:
     """Make the change, undo it, and backtest each trigger with events whose decisions it could alter."""
     existing = Trigger.objects.filter(organization=organization, removed_at=None)
@@ -117,7 +119,7 @@ def try_out(
     for slug in kept:
         before = {pk: plan_of(pk) for pk in involved[slug] | _involved(plan_of(slugs[slug]), slugs)}
         # A trigger that only cancels before the change does nothing after it, so it is left out there.
-        results[slug] = _run(slugs[slug], before, {pk: after[pk] for pk in involved[slug]})
+        results[slug] = _run(slugs[slug], before, {pk: after[pk] for pk in involved[slug]}, most)
     return report, results
 
 
@@ -137,25 +139,28 @@ def _loaded(plan: Plan) -> Plan:
     return plan
 
 
-def _stored(trigger_ids: set[int]) -> Iterator[Event]:
+def _stored(trigger_ids: set[int], after: UUID | None) -> Iterator[Event]:
     events = (
         Event.objects.filter(trigger__in=trigger_ids)
         .order_by("key")
         .defer("trace", "reason")
         .prefetch_related("whole")
     )
-    batch = list(events[:_EVENTS_PER_QUERY])
+    batch = list((events.filter(key__gt=after) if after else events)[:_EVENTS_PER_QUERY])
     while batch:
         yield from batch
         batch = list(events.filter(key__gt=batch[-1].key)[:_EVENTS_PER_QUERY])
 
 
-def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan]) -> Backtest:
+def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan], most: int | None) -> Backtest:
     result = Backtest(not_judged=list(_blind_spots(before[trigger_id], after[trigger_id])))
+    newest = Event.objects.filter(trigger=trigger_id).order_by("-key").values_list("key", flat=True)
+    if too_old := most and next(iter(newest[most : most + 1]), None):
+        result.not_judged.append(f"events before the newest {most:,}. `fluxo apply --dry-run` takes all.")
     with_ids = Event.objects.filter(trigger__in=before, id_key__isnull=False).values_list("id_key")
     repeated = {id_key for id_key, _ in with_ids.annotate(count=Count("id_key")).filter(count__gt=1)}
     worlds, held = (Simulation(before), Simulation(after)), {}
-    for event in _stored(set(before)):
+    for event in _stored(set(before), too_old or None):
         incoming, own = Incoming.of(event), event.trigger_id == trigger_id
         if event.verdict == Verdict.DUPLICATE and event.id_key not in repeated:  # its first is pruned
             incoming.verdict = Verdict.DUPLICATE
@@ -186,7 +191,10 @@ def _blind_spots(before: Plan, after: Plan) -> Iterator[str]:
     if before.spec.concurrency or after.spec.concurrency:
         yield "concurrency, since it depends on how long runs take. Those that would wait count as started."
     if after.kind.is_rule:
-        yield "changes that the rule did not watch, and contacts that did not match in a schedule or an import: they are not stored."
+        yield (
+            "changes that the rule did not watch, and contacts that did not match in a schedule "
+            "or an import: they are not stored."
+        )
         if after.spec.recheck:
             yield "a recheck sees the contact as it was at the event, not as it was when the run was due."
     older = Change.objects.filter(

@@ -67,6 +67,16 @@ class Kind:
     sender_retries = False  # a failure is answered to a sender, so it must not use up the event id
     fills_parameters = False  # the item's fields are the workflow's parameters
 
+    @property
+    def takes(self) -> dict[str, bool]:
+        """For the keys of a trigger that only some kinds have: whether this one does."""
+        return {
+            "schedule": self.schedule != "none",
+            "credential": bool(self.credential_types),
+            "items": self.takes_items,
+            "demands": self.takes_demands,
+        }
+
     # Saving
 
     def needs_credential(self, settings: Any) -> bool:

@@ -24,7 +24,7 @@ REMOVE = object()
 class OrganizationSpec(specs.Spec):
     slug: specs.Slug = pydantic.Field(description="Names the organization in addresses.")
     name: specs.Label = ""
-    timezone: specs.Zone = pydantic.Field("UTC", description="The default for schedules and dates.")
+    timezone: specs.Zone = pydantic.Field("UTC", title="Time zone", description="The default for schedules and dates.")
     alarm_workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")] | None = pydantic.Field(
         None, description="Started when an alarm begins and when it ends."
     )
@@ -123,10 +123,7 @@ def _storable(entries: Mapping[str, Any]) -> list[str]:
 
 
 def _save(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
-    try:
-        section.slug_type.validate_python(row.slug)
-    except pydantic.ValidationError as error:
-        raise Refused(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    section.read_slug(row.slug)
     edit = Edit(row, row.definition if row.pk and not row.removed_at else None, actor)
     row.definition, row.removed_at = section.read(row, data), None
     if summary := _differences(edit.before, row.definition) + section.save(edit):

@@ -18,7 +18,7 @@ class EnvironmentSpec(specs.Spec):
     variables: dict[specs.Identifier, Any] = Field(
         {},
         description="Read as {Env.name}. One that names a credential is masked everywhere.",
-        json_schema_extra={"x-widget": "variables"},
+        json_schema_extra={"x-widget": "variables", "x-choices": "credentials"},
     )
 
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from django.db.models import QuerySet
 from django.utils import timezone
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from fluxo.core import specs
 from fluxo.core.models import Change, Definition, Organization
-from fluxo.core.problems import Problem
+from fluxo.core.problems import Problem, Refused
 from fluxo.core.registry import Registry
 
 D = TypeVar("D", bound=Definition)
@@ -41,6 +41,12 @@ class Section(Generic[D]):
 
     def rows(self, organization: Organization) -> QuerySet[D]:
         return self.stored().filter(organization=organization, removed_at=None).order_by("slug")
+
+    def read_slug(self, slug: str) -> str:
+        try:
+            return self.slug_type.validate_python(slug)
+        except ValidationError as error:
+            raise Refused(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     def read(self, row: D, data: Any) -> dict[str, Any]:
         """Check what the user wrote, on its own, and return it in its shortest form. Raises `Refused`."""

@@ -1,0 +1,145 @@
+// The editor of one definition: tabs, saving, and problems shown beside their fields.
+
+import { dialog, el, newId } from "./dom.js";
+import "./expressions.js";
+import { control, field, record } from "./fields.js";
+import { parse } from "./json.js";
+import { backtest, decidesDifferently } from "./triggers.js";
+import "./types.js";
+import "./values.js";
+
+const root = document.getElementById("editor");
+const summary = el("div.fx-note.fx-bad", { role: "alert", tabindex: -1, hidden: true });
+const followers = new Map();
+let places = new Map();
+let objections = [];
+
+const editor = {
+  ...parse(root.dataset.editor),
+
+  // Without a path, as when one field only peeks at another, nothing is recorded.
+  locate: (path, error, input) => path && places.set(JSON.stringify(path), { error, input }),
+  object: (path, message) => path && objections.push({ path, message, text: `${path.join(".")}: ${message}` }),
+  onChange: (element, follow) => followers.set(element, follow),
+  changed() {
+    for (const [element, follow] of followers) element.isConnected ? follow() : followers.delete(element);
+  },
+
+  draft(path) {
+    const shown = editor.schema.properties;
+    const kept = Object.entries(editor.definition).filter(([key]) => shown && !(key in shown));
+    const read = Object.assign({}, ...forms.map((form) => form.read(path)));
+    const lists = editor.schema.required?.filter((key) => shown[key]?.type === "array") ?? [];
+    return { ...Object.fromEntries([...kept, ...lists.map((key) => [key, []])]), ...read };
+  },
+
+  async post(address, more = {}) {
+    const body = { slug: slug.read() ?? "", definition: editor.draft(), base: editor.base, ...more };
+    try {
+      const headers = { "X-CSRFToken": root.dataset.token, "Content-Type": "application/json" };
+      const response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), redirect: "error" });
+      if (response.ok) return parse(await response.text());
+    } catch {
+      // Said below, since the user can do the same about either.
+    }
+    const text = "Fluxo could not be reached, or you are no longer signed in. Check in another tab, then try again.";
+    return { problems: [{ path: [], message: text, text }] };
+  },
+
+  show(problems) {
+    for (const each of root.querySelectorAll(".fx-error[role=alert]")) each.textContent = "";
+    for (const each of root.querySelectorAll("[aria-invalid]")) each.removeAttribute("aria-invalid");
+    for (const tab of tabs.values()) tab.classList.remove("fx-has-problem");
+    places = new Map();
+    slug.read(["$slug"]);
+    editor.draft([]);
+    const found = problems.map(mark);
+    summary.hidden = !problems.length;
+    const count = found.filter(Boolean).length;
+    const unplaced = problems.filter((_, index) => !found[index]).map((each) => el("p", {}, each.text));
+    summary.replaceChildren(el("strong", {}, "Nothing was saved."), count ? ` ${count} ${count > 1 ? "fields need" : "field needs"} attention.` : "", ...unplaced);
+    const first = found.find(Boolean);
+    if (first) open(first.error.closest("[data-tab]"));
+    (first?.input ?? summary).focus();
+  },
+};
+
+// Shows a problem at the nearest field that the form has.
+function mark({ path, message }) {
+  const prefixes = path.map((_, index) => JSON.stringify(path.slice(0, path.length - index)));
+  const place = prefixes.map((key) => places.get(key)).find((each) => each && !each.error.closest("[hidden]:not([data-tab])"));
+  if (!place) return undefined;
+  place.error.textContent = `${place.error.textContent} ${message}`.trim();
+  place.input?.setAttribute("aria-invalid", "true");
+  for (let box = place.error.closest("details"); box; box = box.parentElement.closest("details")) box.open = true;
+  tabs.get(place.error.closest("[data-tab]")).classList.add("fx-has-problem");
+  return place;
+}
+
+function open(panel) {
+  for (const [each, tab] of tabs) {
+    each.hidden = each !== panel;
+    tab.setAttribute("aria-selected", each === panel);
+  }
+  document.getElementById("savebar")?.toggleAttribute("hidden", !panels.includes(panel));
+  history.replaceState(null, "", `#${encodeURIComponent(panel.dataset.tab)}`);
+}
+
+function showOnce(secrets) {
+  const lines = Object.entries(secrets).flatMap(([name, value]) => [el("h3", {}, name), el("pre.fx-code", {}, value)]);
+  const done = el("button.fx-button.fx-primary", { onclick: () => box.close() }, "I have copied the key");
+  const box = dialog("Copy the key now", el("p", {}, "Fluxo stores it encrypted, and never shows it again."), ...lines, done);
+  box.addEventListener("cancel", (event) => event.preventDefault());
+  return new Promise((resolve) => box.addEventListener("close", resolve));
+}
+
+async function save(extra) {
+  objections = [];
+  const definition = { ...editor.draft([]), ...extra };
+  if (objections.length) return editor.show([...objections]);
+  const address = root.dataset.backtest;
+  if (address && decidesDifferently(loaded, definition) && !(await backtest(editor, address))) return;
+  const answer = await editor.post(location.href, { definition });
+  if (answer.problems) return editor.show(answer.problems);
+  if (answer.once) await showOnce(answer.once);
+  loaded = editor.draft();
+  if (answer.next === location.pathname) location.reload();
+  else location.assign(answer.next);
+}
+
+function buildForms() {
+  const place = { schema: editor.schema, value: editor.definition, editor };
+  if (!editor.schema.properties) return { Settings: control(place) };
+  const [first = "Settings"] = Object.keys(editor.tabs);
+  const rest = Object.keys(editor.schema.properties).filter((key) => !Object.values(editor.tabs).flat().includes(key));
+  const keys = { ...editor.tabs, [first]: rest };
+  return Object.fromEntries(Object.entries(keys).map(([title, own]) => [title, record(place, own)]));
+}
+
+const slug = field({ schema: { type: "string", description: editor.slug.help }, value: editor.slug.value, label: editor.slug.label, editor }, true);
+slug.input.disabled = !editor.is_new;
+const built = buildForms();
+const forms = Object.values(built);
+const panels = Object.entries(built).map(([title, form], index) =>
+  el("section.fx-card", { "data-tab": title }, el("fieldset.fx-form", { disabled: !editor.may_write, "aria-label": title }, index === 0 && slug.element, form.element)),
+);
+const tabs = new Map();
+for (const panel of [...panels, ...root.querySelectorAll("[data-tab]")]) {
+  const tab = el("button", { role: "tab", id: newId(), onclick: () => open(panel) }, panel.dataset.tab);
+  panel.setAttribute("role", "tabpanel");
+  panel.setAttribute("aria-labelledby", tab.id);
+  tabs.set(panel, tab);
+}
+root.prepend(el("div.fx-tabs", { role: "tablist" }, [...tabs.values()]), summary, ...panels);
+open([...tabs.keys()].find((panel) => `#${encodeURIComponent(panel.dataset.tab)}` === location.hash) ?? panels[0]);
+
+root.addEventListener("change", editor.changed);
+editor.changed();
+let loaded = editor.draft();
+addEventListener("beforeunload", (event) => JSON.stringify(loaded) !== JSON.stringify(editor.draft()) && event.preventDefault());
+for (const button of root.querySelectorAll("[data-save]")) {
+  button.addEventListener("click", async () => {
+    button.disabled = true;
+    await save(JSON.parse(button.dataset.save)).finally(() => (button.disabled = false));
+  });
+}
