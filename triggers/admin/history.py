@@ -26,10 +26,6 @@ TriggerFilter = choice_filter(
 )
 
 
-def asker(request: HttpRequest) -> Asker:
-    return Asker(request.user.get_username(), request.user.pk)
-
-
 def _cell(text: str | None) -> str:
     return Truncator(text or "").chars(_LONGEST_CELL)
 
@@ -67,14 +63,14 @@ class TriggerRunAdmin(RecordAdmin):
         Operation(
             "retry",
             "Retry",
-            lambda request, row: operations.retry(row, asker(request)),
+            lambda request, row: operations.retry(row, Asker.of(request.user)),
             "retried",
             lambda row: row.status not in (TriggerRunStatus.SUCCEEDED, TriggerRunStatus.RUNNING),
         ),
         Operation(
             "abort",
             "Abort",
-            lambda request, row: operations.abort(row, asker(request)),
+            lambda request, row: operations.abort(row, Asker.of(request.user)),
             "aborted",
             lambda row: row.status in (TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING),
         ),

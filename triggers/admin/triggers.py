@@ -21,12 +21,11 @@ from runs.models import Workflow
 from triggers import operations
 from triggers.admin import charts
 from triggers.admin.editing import TriggerEditor
-from triggers.admin.history import asker
 from triggers.health import HEALTHS, health_of, with_health
 from triggers.insight.past import Past
 from triggers.kinds.base import Kind, kinds
 from triggers.models import Event, Trigger, TriggerRun
-from triggers.pipeline import plan_of, plans
+from triggers.pipeline import Asker, plan_of, plans
 
 _RECENT = 20
 
@@ -85,7 +84,7 @@ class TriggerAdmin(TriggerEditor):
         Operation(
             "start",
             "Start now",
-            lambda request, trigger: operations.start_now(trigger, asker(request)),
+            lambda request, trigger: operations.start_now(trigger, Asker.of(request.user)),
             "started",
             _can_start,
             in_bulk=True,
