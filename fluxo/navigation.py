@@ -25,7 +25,12 @@ _PAGES = {
         ("Alarms", "notifications", "triggers/alarm/"),
         ("Changes", "history", "core/change/"),
     ],
+    "Customers": [
+        ("Channels", "storefront", "contacts/channel/"),
+    ],
     "Organization": [
+        ("Dashboard forms", "dashboard", "dashboard/"),
+        ("Agents", "dns", "agents/"),
         ("Members", "person", "core/member/"),
         ("Groups", "group", "core/group/"),
         ("API tokens", "token", "core/apitoken/"),
@@ -33,7 +38,7 @@ _PAGES = {
         ("Accounts", "manage_accounts", "auth/user/"),
     ],
 }
-_FOR_MANAGERS = {"Members", "API tokens"}
+_FOR_MANAGERS = {"Dashboard forms", "Members", "API tokens"}
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:

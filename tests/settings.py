@@ -8,6 +8,7 @@ for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "FLUXO_PUBLIC_URL", "FLUX
     os.environ.pop(name, None)
 os.environ.update(
     FLUXO_HOME=str(servers.scratch_folder()),
+    DJANGO_ALLOW_ASYNC_UNSAFE="1",  # Playwright keeps an event loop in the test's thread
     FLUXO_SECRET_KEY="for tests only",
     FLUXO_ALLOW_NETWORKS="127.0.0.1/32",
 )

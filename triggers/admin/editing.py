@@ -21,6 +21,7 @@ from fluxo.core.problems import Refused
 from runs.admin.workflows import action_schemas, named_in
 from runs.workflows import checks
 from runs.workflows.section import Workflows
+from triggers.contacts.channels import channels_of
 from triggers.definitions.spec import Policy, TriggerSpec
 from triggers.insight.backtest import backtest
 from triggers.kinds.base import Kind, kinds
@@ -82,9 +83,13 @@ class TriggerEditor(PickedAdmin):
         return checks.step_roots(known) | roots if given.in_step else roots
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
-        """Those that the types promise, and those that the last event had."""
+        """Those that the types and the channel declare, and those that the last event had."""
         offered = super().fields_on_offer(organization, given)
-        plan = plan_named(organization.pk, given.slug)
+        plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
+        named = settings.get("channel") if isinstance(settings, dict) else None
+        if channel := channels_of(organization.pk).get(str(named)):
+            contact = {"properties": dict.fromkeys(("id", "audiences", *channel.spec.types), {})}
+            offered += references.fields({"Contact": contact}, catalog(organization.pk))
         if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
             event = Incoming.of(last)
             seen = {"Item": event.item} | ({"Contact": event.contact} if event.contact else {})

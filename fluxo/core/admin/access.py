@@ -27,7 +27,7 @@ class MemberForm(forms.ModelForm[Member]):
     groups = forms.ModelMultipleChoiceField(
         Group.objects.none(),
         required=False,
-        widget=widgets.UnfoldAdminCheckboxSelectMultiple,
+        widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
         help_text="Forms and approvals name groups.",
     )
 

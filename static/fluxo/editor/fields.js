@@ -8,6 +8,7 @@ import { asText, isMap, numberFrom } from "./json.js";
 
 export const widgets = {};
 const ALWAYS_SHOWN = 3;
+const DEPENDENT_CHOICES = ["parameters", "audiences", "campaigns"]; // they follow from other fields
 
 export function control(place) {
   const { schema } = place;
@@ -76,7 +77,11 @@ widgets.secret = ({ label, editor }) => {
 export function optionsFor({ schema, editor, parent }) {
   const name = schema["x-choices"];
   if (schema.enum) return schema.enum.map((value) => ({ value }));
-  if (name !== "parameters") return editor.choices[name].filter((each) => !schema["x-types"] || schema["x-types"].includes(each.type));
+  if (name !== "parameters") {
+    const channel = parent?.peek("channel");
+    const fits = (each) => (schema["x-types"]?.includes(each.type) ?? true) && (!channel || (each.channel ?? channel) === channel);
+    return [...new Map(editor.choices[name].filter(fits).map((each) => [each.value, each])).values()];
+  }
   const workflow = editor.choices.workflows?.find((each) => each.value === parent.peek("workflow"));
   return (workflow?.parameters ?? Object.keys(editor.draft().parameters ?? {})).map((value) => ({ value }));
 }
@@ -91,7 +96,7 @@ function choice(place) {
     fill(input, [["", none], ...stranger, ...options], value);
   };
   fill(input, [[place.value ?? "", place.value ?? ""]], place.value);
-  if (schema["x-choices"] === "parameters") editor.onChange(input, () => show(input.value));
+  if (DEPENDENT_CHOICES.includes(schema["x-choices"])) editor.onChange(input, () => show(input.value));
   else show(place.value ?? "");
   return single(input, () => input.value || undefined);
 }

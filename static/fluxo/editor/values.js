@@ -17,7 +17,7 @@ function shapeOf(value, allowsSecret) {
 function anyValue(place, { templates, allowsSecret = false }) {
   const inside = { "x-widget": templates ? "structure" : "value", "x-nested": true };
   const schemas = {
-    text: templates ? { "x-widget": "template" } : { type: "string" },
+    text: templates ? { "x-widget": "template" } : { type: "string", "x-long": place.schema["x-long"] },
     number: { type: "number" },
     flag: { enum: ["yes", "no"] },
     list: { type: "array", items: inside, "x-keep-empty": true },

@@ -1,0 +1,48 @@
+"""Follows every link of the console."""
+
+import re
+from html.parser import HTMLParser
+from urllib.parse import urljoin, urlsplit
+
+
+class _Targets(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.links, self.posts = [], []
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        if tag == "a" and attrs.get("href"):
+            self.links.append(attrs["href"])
+        if target := attrs.get("formaction") or (attrs.get("method") == "post" and attrs.get("action")):
+            self.posts.append(target)
+        if target := attrs.get("data-backtest"):
+            self.posts.append(target)
+
+
+def shape(address):
+    """The address without the keys in it, and without the values of its query unless they pick a form."""
+    path, query = urlsplit(address)[2:4]
+    picks = path.endswith("/add/")
+    return re.sub(r"/([0-9a-f-]{36}|\d+)(?=/|$)", "/*", path), query if picks else re.sub(r"=[^&]*", "", query)
+
+
+def walk(client):
+    """The answer for each page, and the addresses that their buttons post to."""
+    pages, posts, waiting, filters = {}, set(), ["/admin/"], set()
+    while waiting:
+        if (address := waiting.pop()) in pages:
+            continue
+        pages[address] = response = client.get(address, follow=True)
+        if not response["Content-Type"].startswith("text/html"):
+            continue
+        (found := _Targets()).feed(response.content.decode())
+        here = response.redirect_chain[-1][0] if response.redirect_chain else address
+        posts |= {urljoin(here, target) for target in found.posts} - {"/admin/logout/", "/admin/switch/"}
+        for link in (urljoin(here, link).partition("#")[0] for link in found.links):
+            link = re.sub(r"[?&]_changelist_filters=[^&]*", "", link)
+            query = urlsplit(link).query
+            if link.startswith("/admin/") and "&" not in query and not (query and shape(link) in filters):
+                waiting.append(link)
+                filters.add(shape(link))
+    return pages, posts
