@@ -13,11 +13,11 @@ from fluxo.processes import lifeline
 _THREADS = 64
 
 
-def serve(host: str, port: int, workers: int) -> None:
+def serve(host: str, port: int, workers: int, application: str = "fluxo.wsgi:application") -> None:
     lifeline.hold()
     os.environ[lifeline.SUPERVISED] = "1"
     Granian(
-        "fluxo.wsgi:application",
+        application,
         address=host,
         port=port,
         interface=Interfaces.WSGI,

@@ -1,0 +1,88 @@
+"""Webhook to finished run, to delivered call, the delay at a light load, and memory at rest."""
+
+import argparse
+import statistics
+import sys
+import time
+
+from benchmarks import harness
+from benchmarks.harness import LOG, median_of, now, post_to, until
+from tests.support.stack import ROOT
+
+_HISTORY = {"triggers_triggerrun": [], "triggers_event": ["trigger_run_id", "run"], "runs_run": ["parent", "event"]}
+_UNFINISHED = "SELECT 1 FROM runs_run WHERE finished_at IS NULL LIMIT 1"
+
+
+def rate(stack, slug, seconds):
+    """Runs that succeeded per second, from the first call until the last run has finished."""
+    with harness.database(stack) as database:
+        [last] = database.execute("SELECT key FROM runs_run ORDER BY key DESC LIMIT 1").fetchone()
+        start = now()
+        answered = harness.wrk(f"{stack.url}/organizations/acme/webhooks/{slug}", seconds)
+        until(lambda: not database.execute(_UNFINISHED).fetchall())
+        took = now() - start
+        [count] = database.execute(f"SELECT count(*) FROM runs_run WHERE key > '{last}' AND status = 'succeeded'").fetchone()
+    assert count >= answered, f"{answered} calls were accepted, but {count} runs succeeded."
+    return count / took
+
+
+def rates(stack, sink, seconds, note=""):
+    found = []
+    for slug, name in (("log", "Webhook to finished run"), ("forward", "Webhook to delivered call")):
+        rate(stack, slug, min(seconds, 5))  # warms up
+        found.append(median_of(f"{name}, per second{note}", lambda slug=slug: rate(stack, slug, seconds)))
+        sink.arrivals.clear()
+    return found
+
+
+def add_history(stack, count):
+    """Copies of one stored call, with its event and its run, a second apart."""
+    key = "(lpad(to_hex((extract(epoch FROM now())::bigint - 3600 - n) * 1000), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
+    with harness.database(stack) as database:
+        for table, links in _HISTORY.items():
+            columns = [each.name for each in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
+            values = ", ".join(key if name in ("key", *links) else f'one."{name}"' for name in columns)
+            source = f"(SELECT * FROM {table} LIMIT 1) one, generate_series({count}, 1, -1) n"
+            database.execute(f"INSERT INTO {table} SELECT {values} FROM {source}")
+        database.execute("VACUUM ANALYZE")
+        database.execute("CHECKPOINT")
+
+
+def ceiling(seconds):
+    with harness.fluxo() as stack, harness.database(stack) as database:
+        database.execute("CREATE TABLE ceiling (id bigserial PRIMARY KEY, body text)")
+        stack.program, stack.env["PYTHONPATH"] = [sys.executable, "-m", "benchmarks.ceiling"], str(ROOT)
+        stack.start(stack.port)
+        until(lambda: stack.status("/") == 200)
+        median_of("One durable INSERT per call, per second", lambda: harness.wrk(stack.url, seconds) / seconds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=20, help="of each of the three runs")
+    parser.add_argument("--embedded", action="store_true", help="on SQLite, without Redis")
+    parser.add_argument("--history", type=int, default=0, help="measure again with this many events stored")
+    parser.add_argument("--ceiling", action="store_true", help="measure only the web server with one INSERT")
+    options, sink = parser.parse_args(), harness.Sink()
+    if options.ceiling:
+        return ceiling(options.seconds)
+    with harness.fluxo(scaled=not options.embedded) as stack:
+        stack.apply(**harness.order_hooks(log=LOG, forward=post_to(sink.url)))
+        up = stack.up()
+        harness.delays_ms(stack, sink, "forward", 1)
+        time.sleep(15)
+        print(f"Memory at rest, MB: {harness.memory_mb(up):.0f}")
+        before = rates(stack, sink, options.seconds)
+        median_of(
+            "Call to delivery at 10 a second, median ms",
+            lambda: statistics.median(harness.delays_ms(stack, sink, "forward", options.seconds)),
+        )
+        if options.history:
+            add_history(stack, options.history)
+            after = rates(stack, sink, options.seconds, f", with {options.history:,} events stored")
+            print("Share of the rates before:", *(f"{new / old:.0%}" for old, new in zip(before, after, strict=True)))
+    return None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import CommandError
+
+from fluxo.core import health
+from fluxo.core.management.base import FluxoCommand
+
+
+class Command(FluxoCommand):
+    help = "Exit with 0 if beat, or a worker on this host, is alive. For a container's health check."
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("role", choices=["worker", "beat"])
+
+    def handle(self, *, role: str, **options: Any) -> None:
+        wanted = health.TICK if role == "beat" else socket.gethostname()
+        if not any(each.name.partition(":")[0] == wanted for each in health.alive()):
+            raise CommandError(f"No {role} gave a sign of life in the last {health.DOWN_AFTER.seconds} s.")
