@@ -31,8 +31,13 @@ def main():
             return now() - start
 
         policy = {"subject": "{Item.id}", "frequency": {"times": 3, "per": "7d"}, "delay": "1s"}
-        for name, changes in (("condition", {"condition": "{Item.total} >= 40"}), ("limit and delay", policy)):
-            harness.median_of(f"{options.events:,} events, a new {name}: seconds", lambda own=changes: seconds(own))
+        for name, changes in (
+            ("condition", {"condition": "{Item.total} >= 40"}),
+            ("limit and delay", policy),
+        ):
+            harness.median_of(
+                f"{options.events:,} events, a new {name}: seconds", lambda own=changes: seconds(own)
+            )
 
 
 if __name__ == "__main__":

@@ -21,12 +21,20 @@ CONNECTIONS = 16
 LINE = {
     "type": "object",
     "required": ["sku", "quantity"],
-    "properties": {"sku": {"type": "string"}, "quantity": {"type": "integer", "minimum": 1}, "price": {"type": "number"}},
+    "properties": {
+        "sku": {"type": "string"},
+        "quantity": {"type": "integer", "minimum": 1},
+        "price": {"type": "number"},
+    },
 }
 ORDER = {
     "type": "object",
     "required": ["id", "lines"],
-    "properties": {"id": {"type": "string"}, "type": {"type": "string"}, "lines": {"type": "array", "items": LINE}},
+    "properties": {
+        "id": {"type": "string"},
+        "type": {"type": "string"},
+        "lines": {"type": "array", "items": LINE},
+    },
 }
 now = time.monotonic
 
@@ -41,7 +49,9 @@ def order_hooks(**steps):
     """For each name, a webhook and a workflow with that one step."""
     return {
         "types": {"Order": ORDER},
-        "workflows": {name: {"parameters": {"Data": {"type": "Order"}}, "steps": [step]} for name, step in steps.items()},
+        "workflows": {
+            name: {"parameters": {"Data": {"type": "Order"}}, "steps": [step]} for name, step in steps.items()
+        },
         "triggers": {name: webhook(name) for name in steps},
     }
 
@@ -70,7 +80,11 @@ def fluxo(scaled=True):
 @contextmanager
 def database(stack):
     url = stack.env.get("DATABASE_URL")
-    connect = psycopg.connect(url, autocommit=True) if url else sqlite3.connect(stack.folder / "home/fluxo.sqlite3", 60)
+    connect = (
+        psycopg.connect(url, autocommit=True)
+        if url
+        else sqlite3.connect(stack.folder / "home/fluxo.sqlite3", 60)
+    )
     with closing(connect) as connection:
         yield connection
 

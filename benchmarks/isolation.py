@@ -27,7 +27,9 @@ def main():
     parser.add_argument("--embedded", action="store_true")
     options, sink = parser.parse_args(), harness.Sink()
     with harness.fluxo(scaled=not options.embedded) as stack:
-        hooks = harness.order_hooks(other=post_to(sink.url), hangs=post_to(f"{sink.url}hang"), busy=post_to(sink.url))
+        hooks = harness.order_hooks(
+            other=post_to(sink.url), hangs=post_to(f"{sink.url}hang"), busy=post_to(sink.url)
+        )
         for slug in ("hangs", "busy"):
             hooks["triggers"][slug]["items"] = "{Item}"
         stack.apply(**hooks)

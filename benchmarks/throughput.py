@@ -9,7 +9,11 @@ from benchmarks import harness
 from benchmarks.harness import LOG, median_of, now, post_to, until
 from tests.support.stack import ROOT
 
-_HISTORY = {"triggers_triggerrun": [], "triggers_event": ["trigger_run_id", "run"], "runs_run": ["parent", "event"]}
+_HISTORY = {
+    "triggers_triggerrun": [],
+    "triggers_event": ["trigger_run_id", "run"],
+    "runs_run": ["parent", "event"],
+}
 _UNFINISHED = "SELECT 1 FROM runs_run WHERE finished_at IS NULL LIMIT 1"
 
 
@@ -21,7 +25,9 @@ def rate(stack, slug, seconds):
         answered = harness.wrk(f"{stack.url}/organizations/acme/webhooks/{slug}", seconds)
         until(lambda: not database.execute(_UNFINISHED).fetchall())
         took = now() - start
-        [count] = database.execute(f"SELECT count(*) FROM runs_run WHERE key > '{last}' AND status = 'succeeded'").fetchone()
+        [count] = database.execute(
+            f"SELECT count(*) FROM runs_run WHERE key > '{last}' AND status = 'succeeded'"
+        ).fetchone()
     assert count >= answered, f"{answered} calls were accepted, but {count} runs succeeded."
     return count / took
 
@@ -54,7 +60,9 @@ def ceiling(seconds):
         stack.program, stack.env["PYTHONPATH"] = [sys.executable, "-m", "benchmarks.ceiling"], str(ROOT)
         stack.start(stack.port)
         until(lambda: stack.status("/") == 200)
-        median_of("One durable INSERT per call, per second", lambda: harness.wrk(stack.url, seconds) / seconds)
+        median_of(
+            "One durable INSERT per call, per second", lambda: harness.wrk(stack.url, seconds) / seconds
+        )
 
 
 def main():
@@ -80,7 +88,10 @@ def main():
         if options.history:
             add_history(stack, options.history)
             after = rates(stack, sink, options.seconds, f", with {options.history:,} events stored")
-            print("Share of the rates before:", *(f"{new / old:.0%}" for old, new in zip(before, after, strict=True)))
+            print(
+                "Share of the rates before:",
+                *(f"{new / old:.0%}" for old, new in zip(before, after, strict=True)),
+            )
     return None
 
 

@@ -14,7 +14,9 @@ def lateness(stack, count, scaled):
     first = datetime.now(UTC).replace(microsecond=0)
     timer = {"kind": "timer", "environment": "Production", "routes": [{"workflow": "flow"}]}
     timer["schedule"] = {"every": f"{_PERIOD if count > 1 else 3}s", "from": first.isoformat()}
-    stack.apply(workflows={"flow": workflow(several_triggers=True)}, triggers={f"t{n}": timer for n in range(count)})
+    stack.apply(
+        workflows={"flow": workflow(several_triggers=True)}, triggers={f"t{n}": timer for n in range(count)}
+    )
     stack.up()
     period, found = timedelta(seconds=_PERIOD if count > 1 else 3), []
     due = first + period * ((datetime.now(UTC) - first) // period + 1)
@@ -24,7 +26,10 @@ def lateness(stack, count, scaled):
             query = f"SELECT count(finished_at), max(created_at), max(finished_at) FROM runs_run WHERE created_at >= '{since}'"
             harness.until(lambda planned=planned: datetime.now(UTC) > planned)
             harness.until(lambda query=query: database.execute(query).fetchone()[0] >= count, every=0.5)
-            moments = [each if scaled else datetime.fromisoformat(f"{each}Z") for each in database.execute(query).fetchone()[1:]]
+            moments = [
+                each if scaled else datetime.fromisoformat(f"{each}Z")
+                for each in database.execute(query).fetchone()[1:]
+            ]
             found.append([(moment - planned).total_seconds() for moment in moments])
     return found
 

@@ -17,7 +17,11 @@ def run(count, seed, lease=4, without=None):
     """What went wrong, in sentences. The seed fixes the faults and their order, but not what each one meets."""
     random, start = Random(seed), harness.now()
     # Every sort of fault comes once before any comes again.
-    faults = list(itertools.islice(itertools.chain.from_iterable(random.sample(FAULTS, len(FAULTS)) for _ in range(count)), count))
+    faults = list(
+        itertools.islice(
+            itertools.chain.from_iterable(random.sample(FAULTS, len(FAULTS)) for _ in range(count)), count
+        )
+    )
     with harness.fluxo() as stack, closing(World(stack, seed)) as world:
         stack.env |= {"FLUXO_LEASE_SECONDS": str(lease), "FLUXO_SECRET_KEY": "for the drill"}
         stack.apply(**world.definitions())
@@ -38,7 +42,9 @@ def run(count, seed, lease=4, without=None):
         crashes = stack.logs().count("Traceback")
     deliveries = sum(map(len, world.keys.values()))
     sources = Counter(run["trigger"] for run in runs)
-    print(f"{count} faults in {harness.now() - start:.0f} s; {len(runs):,} runs {dict(sources)}; {deliveries:,} deliveries")
+    print(
+        f"{count} faults in {harness.now() - start:.0f} s; {len(runs):,} runs {dict(sources)}; {deliveries:,} deliveries"
+    )
     print(f"Tracebacks in the logs: {crashes}")
     return list(_findings(world, runs))
 
@@ -51,13 +57,20 @@ def _wait_for_progress(world):
 
     accepted = set(world.accepted)
     before = calls()
-    wait_until(lambda: world.errors or (len(world.accepted) > len(accepted) + 8 and calls() > before + 5), "progress", _PATIENCE)
+    wait_until(
+        lambda: world.errors or (len(world.accepted) > len(accepted) + 8 and calls() > before + 5),
+        "progress",
+        _PATIENCE,
+    )
     assert not world.errors, world.errors
 
 
 def _settled_runs(stack, world):
     def unfinished():
-        return any(stack.api("GET", f"runs?status={status}&limit=1")["results"] for status in ("queued", "running", "waiting"))
+        return any(
+            stack.api("GET", f"runs?status={status}&limit=1")["results"]
+            for status in ("queued", "running", "waiting")
+        )
 
     with suppress(AssertionError):  # the findings say what never came
         wait_until(lambda: world.accepted <= world.delivered and not unfinished(), timeout=_PATIENCE)
@@ -66,7 +79,9 @@ def _settled_runs(stack, world):
 
 def _findings(world, runs):
     counts = Counter(run["parameters"]["Data"] for run in runs)
-    times = sorted(datetime.fromisoformat(name.removeprefix("timer ")) for name in counts if name.startswith("timer "))
+    times = sorted(
+        datetime.fromisoformat(name.removeprefix("timer ")) for name in counts if name.startswith("timer ")
+    )
     for name in sorted(world.accepted | set(counts)):
         if counts[name] != 1:
             yield f"{name} has {counts[name]} runs."

@@ -39,10 +39,20 @@ class World:
         triggers = {
             "hook": webhook() | trigger("webhook", "{Item.name}"),
             "timer": trigger("timer", "timer {Event.time}", **looks, **{"with": {"catch_up": "all"}}),
-            "feed": trigger("feed", "{Item.title}", **looks, **{"with": {"url": self.feed.url, "start": "all"}}),
-            "mail": trigger("imap", "{Item.subject}", **looks, credential="mail", **{"with": {"start": "all"}}),
-            "tracked": trigger("friend_track_event", "{Item.properties.name}", **{"with": {"channel": "shop", "event": "buy"}}),
-            "changed": trigger("attribute_change", "{Contact.mark}", **{"with": {"channel": "shop", "keys": ["mark"]}}),
+            "feed": trigger(
+                "feed", "{Item.title}", **looks, **{"with": {"url": self.feed.url, "start": "all"}}
+            ),
+            "mail": trigger(
+                "imap", "{Item.subject}", **looks, credential="mail", **{"with": {"start": "all"}}
+            ),
+            "tracked": trigger(
+                "friend_track_event",
+                "{Item.properties.name}",
+                **{"with": {"channel": "shop", "event": "buy"}},
+            ),
+            "changed": trigger(
+                "attribute_change", "{Contact.mark}", **{"with": {"channel": "shop", "keys": ["mark"]}}
+            ),
         }
         return {
             "credentials": {"mail": self.mailbox.credential()},
@@ -52,8 +62,16 @@ class World:
         }
 
     def start(self):
-        sources = [(self._call, 0.1)] * 3 + [(self._track, 0.3), (self._change, 0.3), (self._publish, 0.5), (self._mail, 0.5)]
-        self.threads = [threading.Thread(target=self._produce, args=(*each, n), daemon=True) for n, each in enumerate(sources)]
+        sources = [(self._call, 0.1)] * 3 + [
+            (self._track, 0.3),
+            (self._change, 0.3),
+            (self._publish, 0.5),
+            (self._mail, 0.5),
+        ]
+        self.threads = [
+            threading.Thread(target=self._produce, args=(*each, n), daemon=True)
+            for n, each in enumerate(sources)
+        ]
         for thread in self.threads:
             thread.start()
 

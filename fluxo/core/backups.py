@@ -62,7 +62,9 @@ def _snapshot() -> Iterator[None]:
 
 def _lines() -> Iterator[Any]:
     executor = MigrationExecutor(connection)
-    if not (applied := sorted(key for key in executor.loader.applied_migrations if key in executor.loader.graph)):
+    if not (
+        applied := sorted(key for key in executor.loader.applied_migrations if key in executor.loader.graph)
+    ):
         raise Refused("The database is empty. Check FLUXO_HOME or DATABASE_URL.")
     key = _fingerprint(str(settings.SECRET_KEY))
     yield {"fluxo_backup": FORMAT, "release": __version__, "key": key, "migrations": applied}
@@ -108,7 +110,9 @@ def restore(path: Path, *, other_key: bool = False) -> int:
     header, executor = _header(path), MigrationExecutor(connection)
     wanted: list[Migration] = [(app, name) for app, name in header["migrations"]]
     if header["fluxo_backup"] > FORMAT or any(key not in executor.loader.graph for key in wanted):
-        raise Refused(f"This backup is from Fluxo {header['release']}, or needs a package that is not installed.")
+        raise Refused(
+            f"This backup is from Fluxo {header['release']}, or needs a package that is not installed."
+        )
     keys = [str(settings.SECRET_KEY), *settings.SECRET_KEY_FALLBACKS]
     if not other_key and header["key"] not in map(_fingerprint, keys):
         raise Refused(
@@ -153,7 +157,9 @@ def _load(file: gzip.GzipFile, tables: dict[str, Any]) -> int:
             model._base_manager.bulk_create(batch, batch_size=500)
             batch, size, count = [], 0, count + len(batch)
         if isinstance(value, list):
-            batch.append(model(**{name: read(own) for (name, read), own in zip(readers.items(), value, strict=True)}))
+            batch.append(
+                model(**{name: read(own) for (name, read), own in zip(readers.items(), value, strict=True)})
+            )
             size += len(line)
         elif value:
             model = tables[value["table"]]

@@ -45,7 +45,9 @@ class RunAdmin(RecordAdmin):
             lambda run: not run.finished_at,
         ),
     ]
-    empty_hint = "A run appears when a trigger starts a workflow. Try Start now on a timer, or call a webhook."
+    empty_hint = (
+        "A run appears when a trigger starts a workflow. Try Start now on a timer, or call a webhook."
+    )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         runs = super().get_queryset(request).defer("parameters", "context", "steps")

@@ -38,7 +38,9 @@ def action_schemas() -> dict[str, dict[str, Schema]]:
 
 def named_in(entries: Any, key: str) -> list[str]:
     """From a list in an unfinished definition, which can hold anything."""
-    found = (entry.get(key) for entry in entries if isinstance(entry, dict)) if isinstance(entries, list) else ()
+    found = (
+        (entry.get(key) for entry in entries if isinstance(entry, dict)) if isinstance(entries, list) else ()
+    )
     return [name for name in found if isinstance(name, str)]
 
 
@@ -73,7 +75,12 @@ class WorkflowAdmin(DefinitionAdmin):
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         schema = schema_of(WorkflowSpec)
         del schema["properties"]["publish"]  # the two buttons that save say which
-        tabs = {"Settings": [], "Parameters": ["parameters"], "Start form": ["form"], "Steps": ["steps", "on_failure"]}
+        tabs = {
+            "Settings": [],
+            "Parameters": ["parameters"],
+            "Start form": ["form"],
+            "Steps": ["steps", "on_failure"],
+        }
         return Layout(schema, tabs, action_schemas())
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
@@ -82,11 +89,15 @@ class WorkflowAdmin(DefinitionAdmin):
             name: {"$ref": str(each.get("type"))} if isinstance(each, dict) else {}
             for name, each in (declared.items() if isinstance(declared, dict) else ())
         }
-        steps = [name for key in ("steps", "on_failure") for name in named_in(given.definition.get(key), "name")]
+        steps = [
+            name for key in ("steps", "on_failure") for name in named_in(given.definition.get(key), "name")
+        ]
         return parameters | checks.step_roots(catalog(organization.pk)) | {"Steps": record(" ".join(steps))}
 
     def details(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
-        versions = row.versions.exclude(number=None).defer("definition").order_by("-number")[:_RECENT_VERSIONS]
+        versions = (
+            row.versions.exclude(number=None).defer("definition").order_by("-number")[:_RECENT_VERSIONS]
+        )
         return super().details(request, row) | {
             "versions": [*([row.draft] if _has_draft(row) else []), *versions],
             "panels": [panel(row) for panel in panels],
@@ -106,7 +117,9 @@ class VersionAdmin(RecordAdmin):
         return str(row)
 
     def details(self, request: HttpRequest, row: Version) -> dict[str, Any]:
-        others = list(row.workflow.versions.exclude(number=None).exclude(pk=row.pk).order_by("-pk")[:_RECENT_VERSIONS])
+        others = list(
+            row.workflow.versions.exclude(number=None).exclude(pk=row.pk).order_by("-pk")[:_RECENT_VERSIONS]
+        )
         asked = (each for each in others if str(each.number) == request.GET.get("against"))
         against = next(asked, None) or next((each for each in others if each.pk < row.pk), None)
         difference = markup.difference(against and against.definition, row.definition)

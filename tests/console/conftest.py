@@ -19,7 +19,9 @@ def console(fluxo, live_server, browser):
 
     def open_as(name="boss", **options):
         session = fluxo.member(name, "manage").cookies["sessionid"].value
-        page = open_page(browser, base_url=live_server.url, viewport={"width": 1440, "height": 1000}, **options)
+        page = open_page(
+            browser, base_url=live_server.url, viewport={"width": 1440, "height": 1000}, **options
+        )
         page.context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
         page.set_default_timeout(60_000)
         pages.append(page)

@@ -37,7 +37,9 @@ def save(page, button="Save"):
 def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, receiver):
     fluxo.apply(
         credentials={"login": {"type": "basic", "username": "u", "password": "p"}},
-        channels={"shop": {"environment": "Production", "audiences": ["gold"], "attributes": {"points": "number"}}},
+        channels={
+            "shop": {"environment": "Production", "audiences": ["gold"], "attributes": {"points": "number"}}
+        },
         workflows={"flow": workflow(several_triggers=True)},
     )
     page = console()
@@ -47,7 +49,9 @@ def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, recei
     page.get_by_label("Cron", exact=True).fill("0 6 * *")
     expect(page.locator(".fx-schedule")).to_contain_text("five parts")
     page.get_by_label("Cron", exact=True).fill("0 6 * * 1-5")
-    expect(page.locator(".fx-schedule")).to_contain_text("At 06:00 on Monday through Friday, in Europe/Amsterdam")
+    expect(page.locator(".fx-schedule")).to_contain_text(
+        "At 06:00 on Monday through Friday, in Europe/Amsterdam"
+    )
     expect(page.locator(".fx-schedule li")).to_have_count(5)
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Give either `workflow` or `steps`.")).to_be_visible()
@@ -131,7 +135,7 @@ def test_an_admin_makes_a_type_and_a_workflow_and_compares_its_versions(fluxo, c
     page.locator(".fx-entry summary").click()
     page.get_by_label("Minimum").fill("0.10")
     save(page)
-    assert 'minimum: 0.10' in fluxo.command("export", fluxo.org)
+    assert "minimum: 0.10" in fluxo.command("export", fluxo.org)
     assert exported(fluxo, "types")["Order"]["required"] == ["Total"]
 
     page.goto("/admin/runs/workflow/add/")
@@ -153,12 +157,18 @@ def test_an_admin_makes_a_type_and_a_workflow_and_compares_its_versions(fluxo, c
     page.get_by_role("button", name="Save as draft").click()
     page.get_by_role("button", name="Publish the draft").click()
     page.get_by_role("link", name="version 2").first.click()
-    expect(page.locator(".fx-line.fx-good")).to_have_text(re.compile(r"^\+ +message: 'Total: \{Order.Total\}'"))
+    expect(page.locator(".fx-line.fx-good")).to_have_text(
+        re.compile(r"^\+ +message: 'Total: \{Order.Total\}'")
+    )
 
 
 def test_saving_any_definition_untouched_changes_nothing(everything, console):
     pages, _ = walk(everything.member("walker", "manage"))
-    editors = [address for address, response in pages.items() if address.endswith("/change/") and b"data-editor" in response.content]
+    editors = [
+        address
+        for address, response in pages.items()
+        if address.endswith("/change/") and b"data-editor" in response.content
+    ]
     assert len(editors) > 20
     page, before = console(), everything.command("export", "acme")
     for address in editors:

@@ -31,7 +31,9 @@ def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_no
         assert response.status_code == 200, address
         if response["Content-Type"].startswith("text/html"):
             text = body_of(response)
-            assert not re.search(r"<img src=x|<script>alert|<i>|<b>zebra|hidden-(one|two|three|address)", text), address
+            assert not re.search(
+                r"<img src=x|<script>alert|<i>|<b>zebra|hidden-(one|two|three|address)", text
+            ), address
             assert "the-webhook-key" not in text, address
     assert sum("&lt;img src=x" in page.content.decode() for page in pages.values() if not page.streaming) > 20
 
@@ -74,14 +76,18 @@ def test_the_api_shows_another_organization_nothing(everything):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(("role", "allowed"), [("view", set()), ("operate", {"start", "retry", "replay", "cancel", "abort"})])
+@pytest.mark.parametrize(
+    ("role", "allowed"), [("view", set()), ("operate", {"start", "retry", "replay", "cancel", "abort"})]
+)
 def test_a_role_gets_only_its_own_buttons(everything, role, allowed):
     _, all_posts = walk(everything.member("boss", "manage"))
     client = everything.member("someone", role)
     pages, posts = walk(client)
     assert {response.status_code for response in pages.values()} == {200}
     assert {address.split("/")[-2] for address in posts if "/do/" in address} == allowed
-    definitions = [address for address in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", address)]
+    definitions = [
+        address for address in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", address)
+    ]
     for address in [*(all_posts - posts - pages.keys()), *definitions]:
         assert client.post(address).status_code == 403, address
 
@@ -98,13 +104,22 @@ def test_a_link_into_another_of_ones_organizations_switches_to_it(everything):
     other = Product(everything.folder, "other")
     other.simple()
     client = other.member("both", "view")
-    other.organization.members.get().user.memberships.create(organization=everything.organization, role="view")
+    other.organization.members.get().user.memberships.create(
+        organization=everything.organization, role="view"
+    )
     assert "zebra-orders" not in client.get("/admin/triggers/event/").content.decode()
     assert client.get(f"/admin/runs/run/{everything.runs()[0]['key']}/", follow=True).status_code == 200
     assert "zebra-orders" in client.get("/admin/triggers/event/").content.decode()
 
 
-LISTS = ["triggers/trigger", "triggers/triggerrun", "triggers/event", "triggers/hold", "runs/run", "core/change"]
+LISTS = [
+    "triggers/trigger",
+    "triggers/triggerrun",
+    "triggers/event",
+    "triggers/hold",
+    "runs/run",
+    "core/change",
+]
 
 
 def test_lists_take_a_fixed_number_of_queries_and_count_no_history(fluxo):
@@ -125,7 +140,11 @@ def test_lists_take_a_fixed_number_of_queries_and_count_no_history(fluxo):
             with CaptureQueriesContext(connection) as captured:
                 assert client.get(f"/admin/{page}").status_code == 200
             statements = [query["sql"] for query in captured if "core_counter" not in query["sql"]]
-            assert not [sql for sql in statements if re.search(r'COUNT\(.* FROM "(triggers_(event|triggerrun|hold)|runs_run)"', sql)]
+            assert not [
+                sql
+                for sql in statements
+                if re.search(r'COUNT\(.* FROM "(triggers_(event|triggerrun|hold)|runs_run)"', sql)
+            ]
             counts[page] = len(statements)
         return counts
 
@@ -142,7 +161,10 @@ def test_operations_work_from_the_console(everything):
     assert "1 would be retried" in client.get("/admin/retry/?trigger=zebra-orders").content.decode()
     assert "1 retried" in client.post("/admin/retry/?trigger=zebra-orders", follow=True).content.decode()
     assert "Give at least one filter" in client.post("/admin/replay/?verdict=").content.decode()
-    assert "1 would be replayed" in client.get("/admin/replay/?verdict=filtered&trigger=zebra-orders").content.decode()
+    assert (
+        "1 would be replayed"
+        in client.get("/admin/replay/?verdict=filtered&trigger=zebra-orders").content.decode()
+    )
     client.post("/admin/replay/?verdict=filtered&trigger=zebra-orders")
     replayed = everything.trigger_runs()[-1]
     assert (replayed["cause"], replayed["asked_by"]) == ("replay", "boss")
@@ -153,8 +175,15 @@ def test_operations_work_from_the_console(everything):
 
     answer = client.get("/admin/explain/", {"text": f"zebra 2 {MARKUP}", "trigger": "zebra-orders"})
     assert "Not started: {Item.skip} was true" in answer.content.decode()
-    test_page = re.search(r"/admin/test/\d+/", client.get(f"/admin/triggers/trigger/{answer.context['explanation'].event.trigger_id}/change/").content.decode())[0]
-    assert "Would start zebra-book" in client.post(test_page, {"item": '{"Reference": "new"}'}).content.decode()
+    test_page = re.search(
+        r"/admin/test/\d+/",
+        client.get(
+            f"/admin/triggers/trigger/{answer.context['explanation'].event.trigger_id}/change/"
+        ).content.decode(),
+    )[0]
+    assert (
+        "Would start zebra-book" in client.post(test_page, {"item": '{"Reference": "new"}'}).content.decode()
+    )
     assert "This is not JSON" in client.post(test_page, {"item": "{"}).content.decode()
 
 
@@ -183,7 +212,10 @@ def test_members_and_tokens_are_managed_in_the_console(fluxo):
 def test_a_definition_in_use_is_not_removed_and_nobodys_edit_is_overwritten(fluxo):
     fluxo.simple()
     client = fluxo.member("boss", "manage")
-    flow, hook = (client.get(f"/admin/{each}/").context["cl"].result_list[0].pk for each in ("runs/workflow", "triggers/trigger"))
+    flow, hook = (
+        client.get(f"/admin/{each}/").context["cl"].result_list[0].pk
+        for each in ("runs/workflow", "triggers/trigger")
+    )
     assert "is still in use" in client.post(f"/admin/runs/workflow/{flow}/delete/").content.decode()
 
     loaded = json.loads(client.get(f"/admin/triggers/trigger/{hook}/change/").context["editor"])

@@ -24,7 +24,9 @@ def shape(address):
     """The address without the keys in it, and without the values of its query unless they pick a form."""
     path, query = urlsplit(address)[2:4]
     picks = path.endswith("/add/")
-    return re.sub(r"/([0-9a-f-]{36}|\d+)(?=/|$)", "/*", path), query if picks else re.sub(r"=[^&]*", "", query)
+    return re.sub(r"/([0-9a-f-]{36}|\d+)(?=/|$)", "/*", path), query if picks else re.sub(
+        r"=[^&]*", "", query
+    )
 
 
 def walk(client):

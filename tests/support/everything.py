@@ -14,7 +14,11 @@ def populate(fluxo, receiver):
     fluxo.apply_text(text)
     fluxo.apply_text(text.replace("Got {Order}", "Took {Order}"))
     for n, more in enumerate([{}, {}, {"skip": True}, {"send": True}, {"wait": True}, {"strict": True}]):
-        fluxo.call({"Reference": f"zebra {max(n, 1)} {MARKUP}", **more}, "zebra-orders", id=f"zebra{MARKUP}{max(n, 1)}")
+        fluxo.call(
+            {"Reference": f"zebra {max(n, 1)} {MARKUP}", **more},
+            "zebra-orders",
+            id=f"zebra{MARKUP}{max(n, 1)}",
+        )
     fluxo.call({"Reference": "zebra"}, "zebra-orders", key="wrong")
     fluxo.call({"Reference": "zebra later"}, "zebra-later", id="zebra-later")
     fluxo.post("triggers/zebra-timer/fire")

@@ -48,7 +48,9 @@ class EventFilters(RunFilters):
 
     def clean(self) -> None:
         if not self.filters:
-            raise forms.ValidationError("Give at least one filter: without any, every stored event would run again.")
+            raise forms.ValidationError(
+                "Give at least one filter: without any, every stored event would run again."
+            )
 
 
 def _counted_first(

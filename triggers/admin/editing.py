@@ -62,7 +62,9 @@ class TriggerEditor(PickedAdmin):
         fields["with"] = schema_of(kind.Settings) | {"title": kind.label, "description": kind.description}
         fields["credential"]["x-types"] = kind.credential_types
         if kind.name == "webhook":
-            fields["credential"]["description"] = "Leave it empty to have a key generated, which is shown once."
+            fields["credential"]["description"] = (
+                "Leave it empty to have a key generated, which is shown once."
+            )
         schema["required"] += ["schedule"] * (kind.schedule == "required")
         for key in ("kind", *(key for key, is_taken in kind.takes.items() if not is_taken)):
             del fields[key]
@@ -109,7 +111,9 @@ class TriggerEditor(PickedAdmin):
         if name in catalog(organization.pk).credentials:
             name += f"-{secrets.token_hex(3)}"
         with_key = given.model_copy(update={"definition": draft | {"credential": name}})
-        answer = super().store(request, row, with_key, {"credentials": {name: {"type": "secret", "value": key}}})
+        answer = super().store(
+            request, row, with_key, {"credentials": {name: {"type": "secret", "value": key}}}
+        )
         plan = plan_named(organization.pk, slug)
         return answer | {"once": {"Key": key, "Address": plan and address_of(plan)}}
 

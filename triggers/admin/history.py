@@ -22,7 +22,9 @@ _CHILDREN = 100
 _LONGEST_CELL = 160
 
 TriggerFilter = choice_filter(
-    "trigger", "trigger", lambda each: Trigger.objects.filter(organization=each).order_by("slug").values_list("pk", "slug")
+    "trigger",
+    "trigger",
+    lambda each: Trigger.objects.filter(organization=each).order_by("slug").values_list("pk", "slug"),
 )
 
 
@@ -80,7 +82,9 @@ class TriggerRunAdmin(RecordAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[TriggerRun]:
         return super().get_queryset(request).defer("received").prefetch_related("trigger")
 
-    def get_search_results(self, request: HttpRequest, queryset: QuerySet[TriggerRun], search_term: str) -> Any:
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[TriggerRun], search_term: str
+    ) -> Any:
         return search.trigger_runs_containing(queryset, search_term) if search_term else queryset, False
 
     @display(description="Status")
@@ -92,7 +96,9 @@ class TriggerRunAdmin(RecordAdmin):
         return _cell(row.log[-1]["message"] if row.log else "")
 
     def details(self, request: HttpRequest, row: TriggerRun) -> dict[str, Any]:
-        found = list(Event.objects.filter(trigger_run=row).defer("item", "trace").order_by("key")[: _CHILDREN + 1])
+        found = list(
+            Event.objects.filter(trigger_run=row).defer("item", "trace").order_by("key")[: _CHILDREN + 1]
+        )
         events = found[:_CHILDREN]
         runs = Run.objects.filter(key__in=[event.run for event in events if event.run]).order_by("key")
         return {
@@ -210,7 +216,9 @@ class AlarmAdmin(RecordAdmin):
     list_display_links = None
     list_filter = [TriggerFilter]
     list_select_related = ["trigger"]
-    empty_hint = "Nothing has gone wrong. To hear when a trigger goes quiet, set Expect every under its Policy."
+    empty_hint = (
+        "Nothing has gone wrong. To hear when a trigger goes quiet, set Expect every under its Policy."
+    )
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         self.find(request, object_id)

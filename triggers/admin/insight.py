@@ -22,14 +22,21 @@ _EARLIER = 30
 
 def trigger_field(organization: Organization, **options: Any) -> forms.ModelChoiceField[Trigger]:
     triggers = Trigger.objects.filter(organization=organization, removed_at=None).order_by("slug")
-    return forms.ModelChoiceField(triggers, to_field_name="slug", required=False, empty_label="Any trigger", **options)
+    return forms.ModelChoiceField(
+        triggers, to_field_name="slug", required=False, empty_label="Any trigger", **options
+    )
 
 
 class ExplainForm(forms.Form):
     about = forms.ChoiceField(
         label="Ask about",
         required=False,
-        choices=[("q", "Any text"), ("event", "An event id"), ("subject", "A subject or contact"), ("at", "A time")],
+        choices=[
+            ("q", "Any text"),
+            ("event", "An event id"),
+            ("subject", "A subject or contact"),
+            ("at", "A time"),
+        ],
     )
     text = forms.CharField(
         label="Which",
@@ -83,14 +90,22 @@ def _tried(request: HttpRequest, plan: Plan, form: SampleForm) -> list[dict[str,
     if "event" in request.POST:
         key = forms.UUIDField().clean(request.POST["event"]) or UUID(int=0)
         return trial.try_event(plan, get_object_or_404(Event, key=key, trigger=plan.trigger))
-    return trial.try_item(plan, form.cleaned_data["item"], form.cleaned_data.get("contact")) if form.is_valid() else None
+    return (
+        trial.try_item(plan, form.cleaned_data["item"], form.cleaned_data.get("contact"))
+        if form.is_valid()
+        else None
+    )
 
 
 @site.page("test/<int:pk>/", "test")
 def test_page(request: HttpRequest, pk: int) -> HttpResponse:
     organization = require(request, Role.OPERATE)
     plan = plan_of(get_object_or_404(Trigger, pk=pk, organization=organization, removed_at=None).pk)
-    events = Event.objects.filter(trigger=plan.trigger).defer("item", "trace", "envelope").order_by("-key")[:_EARLIER]
+    events = (
+        Event.objects.filter(trigger=plan.trigger)
+        .defer("item", "trace", "envelope")
+        .order_by("-key")[:_EARLIER]
+    )
     sample = jsontext.pretty(events[0].item) if events and events[0].item is not None else ""
     form = SampleForm(request.POST if "item" in request.POST else None, initial={"item": sample})
     if not plan.kind.is_rule:

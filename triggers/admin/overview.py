@@ -28,7 +28,11 @@ def overview(request: HttpRequest) -> HttpResponse:
         has_triggers=bool(healths),
         chart=chart_of(organization.pk, _HOURS),
         alarms=alarms,
-        ailing=[pair for pair in healths if pair[1] not in ("ok", "disabled") and pair[0].pk not in alarmed][:_SHOWN],
-        failed=failed.defer("parameters", "context", "steps").prefetch_related("workflow").order_by("-key")[:_SHOWN],
+        ailing=[pair for pair in healths if pair[1] not in ("ok", "disabled") and pair[0].pk not in alarmed][
+            :_SHOWN
+        ],
+        failed=failed.defer("parameters", "context", "steps")
+        .prefetch_related("workflow")
+        .order_by("-key")[:_SHOWN],
         events=events.prefetch_related("trigger").order_by("-key")[:_SHOWN],
     )

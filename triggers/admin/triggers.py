@@ -103,7 +103,9 @@ class TriggerAdmin(TriggerEditor):
         return history.containing(queryset, search_term, data=("definition",), plain=("slug",)), False
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
+        return {
+            name: action for name, action in super().get_actions(request).items() if name != "delete_selected"
+        }
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listing = super().get_changelist_instance(request)
@@ -152,8 +154,12 @@ class TriggerAdmin(TriggerEditor):
             "branches": [(route, starts.get(route.position, 0)) for route in plan.routes],
             "branches_total": sum(starts.values()),
             "branches_since": since,
-            "trigger_runs": TriggerRun.objects.filter(trigger=row, quiet=False).defer("received").order_by("-key")[:_RECENT],
-            "events": Event.objects.filter(trigger=row).defer("item", "trace", "envelope").order_by("-key")[:_RECENT],
+            "trigger_runs": TriggerRun.objects.filter(trigger=row, quiet=False)
+            .defer("received")
+            .order_by("-key")[:_RECENT],
+            "events": Event.objects.filter(trigger=row)
+            .defer("item", "trace", "envelope")
+            .order_by("-key")[:_RECENT],
         }
 
 

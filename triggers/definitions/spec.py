@@ -20,7 +20,9 @@ from triggers.schedules.schedule import Schedule
 
 
 class RouteSpec(specs.Spec):
-    filter: specs.Expression | None = Field(None, description="Leave it empty on the last route to take the rest.")
+    filter: specs.Expression | None = Field(
+        None, description="Leave it empty on the last route to take the rest."
+    )
     workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")] | None = None
     parameter: Annotated[specs.Identifier, specs.Hint(choices="parameters")] | None = Field(
         None, description="The parameter that gets the item."

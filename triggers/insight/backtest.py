@@ -101,7 +101,10 @@ def backtest(trigger: Trigger, definition: dict[str, Any], actor: str, most: int
 
 
 def try_out(
-    organization: Organization | None, change: Callable[[], Report], always: str | None = None, most: int | None = None
+    organization: Organization | None,
+    change: Callable[[], Report],
+    always: str | None = None,
+    most: int | None = None,
 ) -> tuple[Report, dict[str, Backtest]]:
     """Make the change, undo it, and backtest each trigger with events whose decisions it could alter."""
     existing = Trigger.objects.filter(organization=organization, removed_at=None)

@@ -34,7 +34,9 @@ class MemberForm(forms.ModelForm[Member]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         groups: Any = self.fields["groups"]
-        groups.queryset = Group.objects.filter(organization=self.organization, removed_at=None).order_by("slug")
+        groups.queryset = Group.objects.filter(organization=self.organization, removed_at=None).order_by(
+            "slug"
+        )
         groups.initial = self.instance.groups.all() if self.instance.pk else []
 
 
@@ -64,7 +66,9 @@ class NewMemberForm(MemberForm):
         elif Member.objects.filter(organization=self.organization, user=self.user).exists():
             self.add_error("username", "They are a member already.")
         elif password:
-            self.add_error("username", "This name has an account. Choose another, or give no password to add them.")
+            self.add_error(
+                "username", "This name has an account. Choose another, or give no password to add them."
+            )
 
 
 @register(Member, site=site)
@@ -85,8 +89,12 @@ class MemberAdmin(ScopedAdmin):
     def get_fields(self, request: HttpRequest, obj: Member | None = None) -> list[str]:
         return [*([] if obj else ["username", "password"]), "role", "groups"]
 
-    def get_form(self, request: HttpRequest, obj: Member | None = None, change: bool = False, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, change, **kwargs | {"form": MemberForm if obj else NewMemberForm})
+    def get_form(
+        self, request: HttpRequest, obj: Member | None = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form = super().get_form(
+            request, obj, change, **kwargs | {"form": MemberForm if obj else NewMemberForm}
+        )
         form.organization = require(request, Role.MANAGE)
         return form
 
@@ -105,7 +113,9 @@ class MemberAdmin(ScopedAdmin):
 @register(Group, site=site)
 class GroupAdmin(DefinitionAdmin):
     list_display = ["name", "member_names"]
-    slug_help = "Forms and approvals refer to it by this name. People join it on their own page under Members."
+    slug_help = (
+        "Forms and approvals refer to it by this name. People join it on their own page under Members."
+    )
     empty_hint = "Groups say who may submit a form and who approves. Add one, then add members to it."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
@@ -127,7 +137,9 @@ class ApiTokenAdmin(ScopedAdmin):
     list_display = ["name", "role", "created", "state"]
     ordering = ["-pk"]
     operations = [
-        Operation("revoke", "Revoke", _revoke, "revoked", lambda row: not row.revoked_at, Role.MANAGE, in_bulk=True)
+        Operation(
+            "revoke", "Revoke", _revoke, "revoked", lambda row: not row.revoked_at, Role.MANAGE, in_bulk=True
+        )
     ]
     empty_hint = "Programs call the API with a token. Add one; it is shown once."
 
@@ -158,7 +170,22 @@ class AccountAdmin(UserAdmin[User], ModelAdmin):
 
     form, add_form = unfold_forms.UserChangeForm, unfold_forms.UserCreationForm
     change_password_form = unfold_forms.AdminPasswordChangeForm
-    fieldsets = [(None, {"fields": ["username", "password", "first_name", "last_name", "email", "is_active", "is_superuser"]})]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": [
+                    "username",
+                    "password",
+                    "first_name",
+                    "last_name",
+                    "email",
+                    "is_active",
+                    "is_superuser",
+                ]
+            },
+        )
+    ]
     list_display = ["username", "email", "is_active", "is_superuser"]
     list_filter = ["is_active", "is_superuser"]
     filter_horizontal = ()

@@ -39,7 +39,9 @@ class TypeAdmin(DefinitionAdmin):
 class ChangeAdmin(RecordAdmin):
     template = "console/change.html"
     list_display = ["changed", "section", "slug", "summary", "actor"]
-    list_filter = [choice_filter("section", "section", lambda _: [(each.name, each.name) for each in in_order()])]
+    list_filter = [
+        choice_filter("section", "section", lambda _: [(each.name, each.name) for each in in_order()])
+    ]
     search_fields = ["slug", "actor"]
     empty_hint = "Every change to a definition is listed here, with who made it."
 

@@ -53,7 +53,9 @@ class OrganizationAdmin(EditorAdmin):
             organization = apply(spec, entries, actor=request.user.get_username()).organization
         except Refused as refusal:
             paths = {("slug",): ("$slug",), ("organization", "alarm_workflow"): ("alarm_workflow",)}
-            raise Refused(*(Problem(paths.get(each.path, each.path), each.message) for each in refusal.problems)) from None
+            raise Refused(
+                *(Problem(paths.get(each.path, each.path), each.message) for each in refusal.problems)
+            ) from None
         switch_to(request, organization)
         messages.success(request, f"{organization} was saved.")
         return {"next": page_of(organization)}

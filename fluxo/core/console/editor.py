@@ -98,7 +98,9 @@ class EditorAdmin(ScopedAdmin):
             "home": self.list_url,
         }
         context = self.details(request, row) if row else {"title": f"Add {self.opts.verbose_name}"}
-        return self.show(request, self.template, row, editor=jsontext.dumps(editor), may_write=may_write, **context)
+        return self.show(
+            request, self.template, row, editor=jsontext.dumps(editor), may_write=may_write, **context
+        )
 
     def _save(self, request: HttpRequest, row: Any, given: Submission) -> dict[str, Any]:
         with editing():
@@ -152,7 +154,9 @@ class DefinitionAdmin(EditorAdmin):
         return references.fields(self.roots(organization, given), catalog(organization.pk))
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        changes = Change.objects.filter(organization=row.organization_id, section=self.section.name, slug=row.slug)
+        changes = Change.objects.filter(
+            organization=row.organization_id, section=self.section.name, slug=row.slug
+        )
         return {"changes": changes.defer("definition").order_by("-id")[:_RECENT_CHANGES]}
 
     def store(
@@ -179,7 +183,10 @@ class DefinitionAdmin(EditorAdmin):
         """Paths start at this entry. A problem that the edit causes elsewhere says where."""
         own = (self.section.name, slug)
         return Refused(
-            *(Problem(each.path[2:], each.message) if each.path[:2] == own else str(each) for each in refusal.problems)
+            *(
+                Problem(each.path[2:], each.message) if each.path[:2] == own else str(each)
+                for each in refusal.problems
+            )
         )
 
     def delete_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -187,7 +194,9 @@ class DefinitionAdmin(EditorAdmin):
         organization = require(request, Role.MANAGE)
         try:
             with editing(keep=request.method == "POST"):
-                apply(organization, {self.section.name: {row.slug: REMOVE}}, actor=request.user.get_username())
+                apply(
+                    organization, {self.section.name: {row.slug: REMOVE}}, actor=request.user.get_username()
+                )
         except Refused as refusal:
             problems = refusal.problems
         if problems or request.method != "POST":
@@ -201,8 +210,13 @@ class DefinitionAdmin(EditorAdmin):
 
             def answer(given: Submission) -> dict[str, Any]:
                 roots, known = self.roots(organization, given), catalog(organization.pk)
-                found = references.check(given.source, given.is_template, roots, known) if given.source else []
-                return {"remarks": list(map(vars, found)), "fields": self.fields_on_offer(organization, given)}
+                found = (
+                    references.check(given.source, given.is_template, roots, known) if given.source else []
+                )
+                return {
+                    "remarks": list(map(vars, found)),
+                    "fields": self.fields_on_offer(organization, given),
+                }
 
             return answering(answer, request)
 
@@ -227,4 +241,6 @@ class PickedAdmin(DefinitionAdmin):
         if any(option.name == picked for group in options.values() for option in group):
             return self.edit(request, None, "", self.first_draft(organization, picked))
         title = f"Add {self.opts.verbose_name}"
-        return self.show(request, "console/picker.html", None, title=title, options=options, key=self.picked_key)
+        return self.show(
+            request, "console/picker.html", None, title=title, options=options, key=self.picked_key
+        )

@@ -47,7 +47,9 @@ def link(row: Model | None, text: Any = None) -> str:
 def data(value: Any) -> str:
     text = printable(value) if isinstance(value, str) else jsontext.pretty(value)
     if len(text) > _LONGEST_DATA:
-        text = f"{text[:_LONGEST_DATA]}\n… and {len(text) - _LONGEST_DATA:,} more characters; the API has all."
+        text = (
+            f"{text[:_LONGEST_DATA]}\n… and {len(text) - _LONGEST_DATA:,} more characters; the API has all."
+        )
     return format_html('<pre class="fx-code">{}</pre>', text)
 
 

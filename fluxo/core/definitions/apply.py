@@ -24,7 +24,9 @@ REMOVE = object()
 class OrganizationSpec(specs.Spec):
     slug: specs.Slug = pydantic.Field(description="Names the organization in addresses.")
     name: specs.Label = ""
-    timezone: specs.Zone = pydantic.Field("UTC", title="Time zone", description="The default for schedules and dates.")
+    timezone: specs.Zone = pydantic.Field(
+        "UTC", title="Time zone", description="The default for schedules and dates."
+    )
     alarm_workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")] | None = pydantic.Field(
         None, description="Started when an alarm begins and when it ends."
     )

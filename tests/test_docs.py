@@ -1,0 +1,90 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.product import webhook, workflow
+from tests.support.stack import ROOT
+
+pytestmark = pytest.mark.once
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, id=f"{page.stem}-{n}")
+        for page in PAGES
+        for n, text in enumerate(blocks(page, "yaml"))
+    ],
+)
+def test_an_example_file_applies_once_and_exports_to_the_same(fluxo, monkeypatch, settings, text):
+    settings.FLUXO_FOLDER_ROOTS = [Path("/")]
+    for name in re.findall(r"env: (\w+)", text):
+        monkeypatch.setenv(name, "whsec_c2VjcmV0")
+    assert "created" in fluxo.apply_text(text)
+    assert fluxo.stderr == ""
+    assert fluxo.apply_text(text) == "No changes.\n"
+    slug = re.search(r"slug: (\w+)", text)[1]
+    assert fluxo.apply_text(fluxo.command("export", slug)) == "No changes.\n"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="Needs curl.")
+def test_the_tutorial_goes_as_written(stack):
+    page = ROOT / "docs/tutorial.md"
+    (stack.folder / "shop.yaml").write_text(blocks(page, "yaml")[0])
+    lines = "".join(blocks(page, "console")).replace("http://127.0.0.1:8000", stack.url).splitlines()
+    script = [f'set -e; fluxo() {{ "{sys.executable}" "{ROOT}/manage.py" "$@"; }}']
+    script += [f"echo '<next>'; {line[2:]}" for line in lines if line.startswith("$ ")]
+    stack.web()
+    done = subprocess.run(
+        ["bash", "-c", "\n".join(script)], env=stack.env, cwd=stack.folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    outputs, output = iter(done.stdout.split("<next>")[1:]), None
+    for line in lines:
+        if line.startswith("$ "):
+            output = next(outputs)
+        else:
+            assert line in output
+
+
+def test_the_examples_of_functions_are_true(fluxo, clock):
+    examples = re.findall(
+        r"^\| `([a-z_]+\(.*?)` \|", (ROOT / "docs/expressions.md").read_text(), re.MULTILINE
+    )
+    assert len(examples) > 10
+    triggers = {f"t{n}": webhook(condition=example) for n, example in enumerate(examples)}
+    fluxo.apply(workflows={"flow": workflow(several_triggers=True)}, triggers=triggers)
+    for slug, example in zip(triggers, examples, strict=True):
+        assert fluxo.post(f"triggers/{slug}/test", {"item": {}})["verdict"] == "started", example
+
+
+def test_the_reference_is_what_the_code_says(fluxo):
+    assert fluxo.command("reference") == (ROOT / "docs/reference.md").read_text()
+
+
+def test_every_setting_is_listed():
+    read = set(re.findall(r'(?:env\.\w+|_list)\(\s*"([A-Z_]+)"', (ROOT / "fluxo/settings.py").read_text()))
+    assert read - set(re.findall(r"`([A-Z_]+)`", (ROOT / "docs/settings.md").read_text())) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
+                path,
+                anchor,
+            )
+    assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
