@@ -43,7 +43,8 @@ def rates(stack, sink, seconds, note=""):
 
 def add_history(stack, count):
     """Copies of one stored call, with its event and its run, a second apart."""
-    key = "(lpad(to_hex((extract(epoch FROM now())::bigint - 3600 - n) * 1000), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
+    milliseconds = f"({int(time.time()) - 3600}::bigint - n) * 1000"
+    key = f"(lpad(to_hex({milliseconds}), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
     with harness.database(stack) as database:
         for table, links in _HISTORY.items():
             columns = [each.name for each in database.execute(f"SELECT * FROM {table} LIMIT 0").description]

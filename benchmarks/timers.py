@@ -23,7 +23,8 @@ def lateness(stack, count, scaled):
     with harness.database(stack) as database:
         for planned in (due + period * n for n in range(3)):
             since = planned.isoformat() if scaled else f"{planned:%Y-%m-%d %H:%M:%S}"
-            query = f"SELECT count(finished_at), max(created_at), max(finished_at) FROM runs_run WHERE created_at >= '{since}'"
+            columns = "count(finished_at), max(created_at), max(finished_at)"
+            query = f"SELECT {columns} FROM runs_run WHERE created_at >= '{since}'"
             harness.until(lambda planned=planned: datetime.now(UTC) > planned)
             harness.until(lambda query=query: database.execute(query).fetchone()[0] >= count, every=0.5)
             moments = [

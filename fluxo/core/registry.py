@@ -35,6 +35,9 @@ class Registry(Generic[T]):
             raise ValueError(unknown(self.what, name, self._entries))
         return name
 
+    def get(self, name: str) -> T | None:
+        return self._entries.get(name)
+
     def __getitem__(self, name: str) -> T:
         return self._entries[self.check(name)]
 

@@ -15,7 +15,7 @@ from triggers.models import Tally, Verdict
 @dataclass
 class Bar:
     hour: datetime
-    counts: Counter[str]
+    counts: list[tuple[str, int]]
     parts: list[tuple[str, float]]  # a tone, and its height in percent
 
 
@@ -26,7 +26,7 @@ class Chart:
             by_hour.get(hour, Counter())[verdict] += count
         self.hours, self.highest = hours, max(counts.total() for counts in by_hour.values())
         self.totals = sum(by_hour.values(), Counter[str]()).most_common()
-        self.bars = [Bar(hour, counts, self._parts(counts)) for hour, counts in by_hour.items()]
+        self.bars = [Bar(hour, counts.most_common(), self._parts(counts)) for hour, counts in by_hour.items()]
 
     def _parts(self, counts: Counter[str]) -> list[tuple[str, float]]:
         return [(tone(each), 100 * counts[each] / self.highest) for each in Verdict.values if counts[each]]

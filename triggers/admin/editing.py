@@ -73,7 +73,7 @@ class TriggerEditor(PickedAdmin):
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
         draft, known = given.definition, catalog(organization.pk)
-        kind = kinds[draft["kind"]] if str(draft.get("kind")) in kinds else Kind()
+        kind = kinds.get(str(draft.get("kind"))) or Kind()
         item = {} if draft.get("items") else kind.item_schema
         names, workflows = (named_in(draft.get("routes"), key) for key in ("parameter", "workflow"))
         if not item and len(names) == len(workflows) == 1:
@@ -90,7 +90,7 @@ class TriggerEditor(PickedAdmin):
         plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None
         if channel := channels_of(organization.pk).get(str(named)):
-            contact = {"properties": dict.fromkeys(("id", "audiences", *channel.spec.types), {})}
+            contact = {"properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}}
             offered += references.fields({"Contact": contact}, catalog(organization.pk))
         if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
             event = Incoming.of(last)

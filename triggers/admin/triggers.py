@@ -32,7 +32,7 @@ _RECENT = 20
 
 def _kind(trigger: Trigger) -> Kind | None:
     """None if the package that added it is gone."""
-    return kinds[trigger.kind] if trigger.kind in kinds else None
+    return kinds.get(trigger.kind)
 
 
 def _can_start(trigger: Trigger) -> bool:
