@@ -71,6 +71,10 @@ def explain(plan: Plan, question: Question) -> Explanation:
     if question.subject:
         contact = events.contact_key(plan.organization.pk, plan.channel or "", question.subject)
         found = _latest(own.filter(Q(subject_key=digest(question.subject)) | Q(contact_key=contact)))
+        # A rule may have passed over the contact since its last event.
+        if found and plan.kind.is_rule and (later := _from_kind(plan, question)):
+            later.others = [*filter(None, [found.event]), *found.others][:_OTHERS]
+            return later
         return found or _from_kind(plan, question) or _no_event(plan, f"about {show(question.subject)}")
     in_trouble = TriggerState.objects.filter(trigger=plan.trigger).exclude(error="", waiting_for="").exists()
     return (
