@@ -11,6 +11,7 @@ from pydantic import Field
 from fluxo.core import specs
 from fluxo.core.models import Member
 from fluxo.core.problems import Problem, unknown
+from forms_app.contact import NamedContact
 from forms_app.start_forms import checks
 from forms_app.start_forms.layout import layout_of
 from triggers.kinds.base import Kind, kinds
@@ -34,10 +35,15 @@ class Form(Kind):
 
     class Settings(specs.Spec):
         submitters: Submitters = Field(Submitters(), description="Who may submit this form.")
+        contact: NamedContact | None = Field(
+            None, description="If a field names a contact, rules hear of each submit."
+        )
 
     def check(self, plan: Plan) -> Iterator[Problem]:
         yield from (problem.under("with", "submitters") for problem in _submitter_problems(plan))
         yield from checks.problems(plan)
+        if contact := plan.settings.contact:
+            yield from (problem.under("with", "contact") for problem in contact.problems(plan))
 
     def remembers_ids_for(self) -> timedelta:
         return timedelta(days=settings.FLUXO_EVENT_ID_DAYS)

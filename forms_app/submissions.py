@@ -14,7 +14,8 @@ from forms_app.start_forms.answers import answers_to, summary_of
 from forms_app.start_forms.form import SHOWN, StartForm
 from runs.models import Run
 from triggers.models import Cause
-from triggers.pipeline import Asker, Firing, Incoming, fire
+from triggers.pipeline import Asker, Firing, Incoming, Plan, fire
+from triggers.pipeline.decisions import Decision
 
 _NOT_STARTED = (
     "This could not be started, and it is nothing you did. Try again later, or tell an administrator."
@@ -40,39 +41,46 @@ def fingerprint_of(form: StartForm) -> UUID:
 
 def submit(form: StartForm, user: Any) -> Submission:
     """The submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
-    plan, layout, answers = form.plan, form.layout, form.answers()
-    details = {
+    plan, answers, contact = form.plan, form.answers(), form.plan.settings.contact
+    contact_id, details = contact and contact.id_in(answers), _details(form, user)
+    with transaction.atomic():
+        # The second request of a double click waits here for the first.
+        submission, is_new = Submission.objects.get_or_create(key=key_of(form, user), defaults=details)
+        if not is_new:
+            return submission
+        decision = _fire(plan, submission, answers)
+        if not decision.failed:
+            submission.event_id = decision.first.event if decision.first else decision.case.key
+            submission.save(update_fields=["event"])
+            if contact_id:
+                contact.record(plan, contact_id, answers, str(submission.key))
+            return submission
+        submission.delete()  # the failed trigger run stays, for the admin; the ticket can be used again
+    raise Refused(*decision.problems or [Problem((), _NOT_STARTED)])
+
+
+def _details(form: StartForm, user: Any) -> dict[str, Any]:
+    plan, layout = form.plan, form.layout
+    return {
         "user": user,
         "organization_id": plan.organization.pk,
         "trigger_id": plan.trigger.pk,
         "version_id": layout.program.version.pk if layout.program else None,
         "fingerprint": fingerprint_of(form),
         "title": layout.title,
-        "summary": summary_of(answers_to(layout.questions, answers, form.notation, plan.zone)),
+        "summary": summary_of(answers_to(layout.questions, form.answers(), form.notation, plan.zone)),
     }
-    with transaction.atomic():
-        # The second request of a double click waits here for the first.
-        submission, is_new = Submission.objects.get_or_create(key=key_of(form, user), defaults=details)
-        if not is_new:
-            return submission
-        submitter = {
-            "id": user.pk,
-            "username": user.get_username(),
-            "name": name_of(user),
-            "email": user.email,
-        }
-        trigger_run = plan.new_trigger_run(Cause.SUBMIT, {"form": layout.title}, Asker.of(user))
-        firing = Firing(
-            plan, trigger_run, [Incoming(answers, str(submission.key), meta={"submitter": submitter})]
-        )
-        fire([firing])
-        [decision] = firing.decisions
-        if not decision.failed:
-            submission.event_id = decision.first.event if decision.first else decision.case.key
-            submission.save(update_fields=["event"])
-            return submission
-        submission.delete()  # the failed trigger run stays, for the admin; the ticket can be used again
-    raise Refused(*decision.problems or [Problem((), _NOT_STARTED)])
+
+
+def _fire(plan: Plan, submission: Submission, answers: dict[str, Any]) -> Decision:
+    user = submission.user
+    submitter = {"id": user.pk, "username": user.get_username(), "name": name_of(user), "email": user.email}
+    event = Incoming(answers, str(submission.key), meta={"submitter": submitter})
+    firing = Firing(
+        plan, plan.new_trigger_run(Cause.SUBMIT, {"form": submission.title}, Asker.of(user)), [event]
+    )
+    fire([firing])
+    return firing.decisions[0]
 
 
 def submitter_of(run: Run) -> tuple[int | None, str]:

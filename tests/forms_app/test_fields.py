@@ -2,7 +2,7 @@ import base64
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from forms_app.start_forms.notation import notation_for
@@ -166,3 +166,22 @@ def test_a_named_type_gives_the_field_of_its_schema(fluxo, employee):
     )
     back = Page(visit(employee).send(employee, Size="L", To="nobody"))
     assert "select" in back.tags and list(back.errors) == ["To"]
+
+
+def test_whatever_is_typed_gives_a_confirmation_or_an_error_beside_a_field(fluxo, employee):
+    define(fluxo, {name: each | {"optional": True} for name, each in EVERY_SHAPE.items()})
+
+    @settings(max_examples=15)
+    @given(st.sampled_from(list(EVERY_SHAPE)), st.text() | st.text("0123456789-+:.,T "))
+    @example("Arrival", "9999-12-31T23:59-12:00")
+    @example("Arrival", "0001-01-01T00:00")
+    @example("DueDate", "0001-01-01")
+    @example("Nights", "9" * 40)
+    def check(name, typed):
+        response = visit(employee).send(employee, **{name: typed})
+        if response.status_code == 302:
+            assert visit(employee, response.url).status == 200
+        else:
+            assert list(Page(response).errors) == [name]
+
+    check()
