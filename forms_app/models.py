@@ -48,7 +48,7 @@ class Outcome(models.TextChoices):
 class Approval(models.Model):
     key = models.UUIDField(primary_key=True, help_text="The step's idempotency key.")
     organization = models.ForeignKey(Organization, **UNCHECKED)
-    run = models.ForeignKey(Run, **UNCHECKED | {"db_index": True})
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
     group = models.ForeignKey(Group, **UNCHECKED)
     question = SafeText()
     submitter_id = models.BigIntegerField(null=True, help_text="The one user who may not answer.")

@@ -55,8 +55,8 @@ _BY_OUTCOME: dict[str, State] = {
 
 def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
     """Four queries, however many there are."""
-    keys = [submission.event_id for submission in submissions]
-    events = {
+    keys = [submission.event_id for submission in submissions if submission.event_id]
+    events: dict[UUID | None, tuple[str | None, UUID | None]] = {
         key: (verdict, run)
         for key, verdict, run in Event.objects.filter(key__in=keys).values_list("key", "verdict", "run")
     }
@@ -65,7 +65,7 @@ def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
         key: (verdict, run) for key, verdict, run in replays.values_list("replay_of", "verdict", "run")
     }
     runs = [run for _, run in events.values() if run]
-    statuses = dict(Run.objects.filter(key__in=runs).values_list("key", "status"))
+    statuses: dict[UUID | None, str] = dict(Run.objects.filter(key__in=runs).values_list("key", "status"))
     approvals: dict[UUID | None, list[Approval]] = defaultdict(list)
     for approval in Approval.objects.filter(run__in=runs).select_related("group").order_by("created_at"):
         approvals[approval.run_id].append(approval)

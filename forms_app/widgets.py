@@ -38,7 +38,10 @@ def arranged(organization_ids: Iterable[int]) -> list[Placed]:
 def arrange(displays: dict[int, Display]) -> None:
     """Takes triggers' ids in their new order."""
     Widget.objects.bulk_create(
-        [Widget(pk, position, display) for position, (pk, display) in enumerate(displays.items())],
+        [
+            Widget(trigger_id=pk, position=position, display=display)
+            for position, (pk, display) in enumerate(displays.items())
+        ],
         update_conflicts=True,
         unique_fields=["trigger"],
         update_fields=["position", "display"],

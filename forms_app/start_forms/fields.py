@@ -130,7 +130,8 @@ def field_for(question: Question, notation: Notation, zone: ZoneInfo) -> forms.F
     }
     match question.shape:
         case "boolean" if not (question.field.widget or parameter.optional):
-            return forms.BooleanField(**options | {"required": False})
+            options["required"] = False  # or it would have to be ticked
+            return forms.BooleanField(**options)
         case "boolean" | "choice":
             return ChoiceField(question, notation, **options | {"initial": as_text(default)})
         case "number" | "integer":

@@ -67,6 +67,6 @@ class ChangePassword(views.PasswordChangeView):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**context) | frame(self.request)
 
-    def form_valid(self, form: NewPasswordForm) -> HttpResponse:
+    def form_valid(self, form: PasswordChangeForm) -> HttpResponse:
         messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
         return super().form_valid(form)

@@ -31,6 +31,7 @@ def sent_by(person: Person) -> QuerySet[Submission]:
 
 
 def _values(submission: Submission) -> dict[str, Any]:
+    assert submission.event_id  # set in the transaction that stores it
     return Event.objects.filter(key=submission.event_id).values_list("item", flat=True).first() or {}
 
 
