@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from tests.forms_app.support import GROUPS, PARAMETERS, define, form_trigger, submit, visit
 from tests.support.product import LOG_STEPS
 from triggers.models import Trigger
+from triggers.pipeline import plan_of
 
 ARRANGE = "/admin/dashboard/"
 
@@ -78,3 +79,10 @@ def test_lists_are_paged_and_take_no_more_queries_as_they_grow(fluxo, clock, emp
             link for page in "12" for link in visit(browser, f"{url}?page={page}").links if f"{url}/" in link
         }
         assert len(listed) == 26
+
+
+@pytest.mark.once
+def test_the_consoles_panel_gives_the_address_the_fields_and_the_submitters(forms, rf):
+    plan = plan_of(forms["a"])
+    panel = plan.kind.panel(plan, rf.get("/"))
+    assert all(part in panel for part in ("/organizations/acme/forms/a", "Name, Amount", "Employees"))
