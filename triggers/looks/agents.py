@@ -1,22 +1,26 @@
 """Agents are workers that offer something. A look with demands waits for one that meets them all."""
 
 from collections.abc import Collection
-from datetime import timedelta
 
 from django.utils import timezone
 
+from fluxo.core.health import DOWN_AFTER
 from fluxo.core.models import Heartbeat
-
-GONE_AFTER = timedelta(seconds=20)
 
 
 def known() -> list[Heartbeat]:
-    """The last seen first."""
-    return [worker for worker in Heartbeat.objects.order_by("-seen_at") if worker.offers]
+    """The last seen first. An agent that was restarted is listed once, although its name has a new process id."""
+    listed, places = [], set()
+    for worker in Heartbeat.objects.order_by("-seen_at"):
+        place = (worker.name.rpartition(":")[0], *sorted(worker.offers))
+        if worker.offers and (is_online(worker) or place not in places):
+            listed.append(worker)
+            places.add(place)
+    return listed
 
 
 def is_online(agent: Heartbeat) -> bool:
-    return timezone.now() - agent.seen_at < GONE_AFTER
+    return timezone.now() - agent.seen_at < DOWN_AFTER
 
 
 def missing(demands: Collection[str]) -> str:

@@ -7,4 +7,5 @@ class LooksConfig(AppConfig):
     name = "triggers.looks"
 
     def ready(self) -> None:
-        import_module("triggers.looks.poller")
+        for module in ("triggers.looks.handler", "triggers.looks.metrics", "triggers.kinds.feed.kind"):
+            import_module(module)

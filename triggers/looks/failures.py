@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from itertools import islice
+from typing import TypeVar
 
 from fluxo.core import db
 from fluxo.core.credentials.vault import CredentialError
@@ -14,6 +15,7 @@ from triggers.looks.source import LookFailed, Reconnect
 from triggers.models import TriggerState
 from triggers.pipeline import Plan
 
+T = TypeVar("T")
 _LONGEST_BACKOFF = timedelta(hours=1)
 _LONGEST_RETRY_AFTER = timedelta(days=1)
 
@@ -38,7 +40,7 @@ def out_of_time(deadline: Deadline) -> LookFailed:
     return LookFailed(f"The look did not end within {deadline.seconds:g} s.")
 
 
-def masked(plan: Plan, text: str) -> str:
+def masked(plan: Plan, text: T) -> T:
     with suppress(CredentialError):
         text = plan.catalog.variables(plan.spec.environment).mask(text)
     with suppress(CredentialError):

@@ -5,15 +5,21 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.http import HttpRequest
+from django.template.loader import render_to_string
 from django.utils import timezone
 
+from fluxo.core import db
+from fluxo.core.access import may
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.keys import digest, new_key
-from fluxo.core.outbound import Deadline
+from fluxo.core.models import Role
+from fluxo.core.outbound import Deadline, OutboundError
 from fluxo.core.problems import Conflict
-from triggers.kinds.base import Due, Kind
-from triggers.looks import agents, failures, line, requests
+from triggers.kinds.base import Absence, Due, Kind, Question
+from triggers.looks import absence, agents, failures, line, requests
 from triggers.looks import source as sources
+from triggers.looks import state as states
 from triggers.looks.memory import Memory
 from triggers.looks.source import Found, Look, LookFailed, LookSettings
 from triggers.looks.store import Store
@@ -59,6 +65,11 @@ class LookingKind(Kind):
     def source_key(self, plan: Plan) -> UUID:
         return digest(self.name, self.watches(plan))
 
+    def is_other_source(self, plan: Plan, known: UUID | None) -> bool:
+        with suppress(CredentialError, OutboundError, LookFailed):  # the next look tells of it
+            return known != self.source_key(plan)
+        return False
+
     def new_look(self, plan: Plan, memory: Memory, **more: Any) -> Look:
         priming = memory.first_listed_at is None and plan.settings.start == "now"
         store = Store(plan.trigger.pk, priming=priming, empty=memory.source is None)
@@ -73,11 +84,8 @@ class LookingKind(Kind):
         memory.put_in(state)
         if (before or {}).get("demands") != plan.trigger.definition.get("demands"):
             requests.redirect(plan)
-        is_new_source = True
-        with suppress(CredentialError):
-            is_new_source = memory.source != self.source_key(plan)
-        if is_new_source and plan.spec.schedule and not requests.why_idle(plan):
-            requests.ask(plan, Cause.SCHEDULE)
+        if memory.first_listed_at is None or self.is_other_source(plan, memory.source):
+            requests.ask_if_scheduled(plan)
         waits = requests.job_of(plan.trigger.pk).filter(ready=True).exists()
         state.waiting_for = agents.missing(demands) if waits else ""
 
@@ -105,6 +113,13 @@ class LookingKind(Kind):
     def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
         requests.drop_job(plan.trigger.pk, only=trigger_run)
 
+    def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
+        return absence.explain(self, plan, question)
+
+    def panel(self, plan: Plan, request: HttpRequest) -> str:
+        may_reset = may(request.user, Role.MANAGE, plan.organization.pk)
+        return render_to_string("looks/panel.html", states.for_page(plan) | {"may_reset": may_reset})
+
     def preview(self, plan: Plan) -> list[Incoming]:
         if plan.spec.demands:
             raise Conflict("Only an agent may look at this source, so it has no preview. Use Start now.")
@@ -119,16 +134,20 @@ class LookingKind(Kind):
         look = self.new_look(plan, memory if memory.source == key else Memory(), is_preview=True)
         most, this_look = min(_PREVIEWED, plan.settings.max_items or _PREVIEWED), new_key()
         rows, events = list(line.of(plan.trigger.pk)[:most]), list[Incoming]()
+        db.release()
         with closing(self.Source(look)) as source:
             for page in source.pages():
                 events += [line.primed(found, key) for found in page.items if is_primed(found, look)]
                 new = [found for found in page.items if not is_primed(found, look)]
-                rows += sorted(line.rows_for(plan.trigger.pk, this_look, key, new), key=lambda row: row.date)
+                rows += line.rows_for(
+                    plan.trigger.pk, this_look, key, new, rows[-1].date if rows else line.UNDATED
+                )
                 look.cursor = look.cursor if page.cursor is None else page.cursor
                 if len(rows) + len(events) >= most:
                     break
                 if deadline.passed:
                     raise failures.out_of_time(deadline)
+            rows.sort(key=lambda row: (row.look, row.date, row.key))
             events = events[-most:]
             events += [line.event_of(plan, row, source if row.source == key else None) for row in rows[:most]]
         return [part for event in events for part in split(plan, event)]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from fluxo import jsontext
 from fluxo.core import bulk
@@ -24,6 +24,11 @@ def of(trigger_id: int) -> QuerySet[Waiting]:
     return Waiting.objects.filter(trigger=trigger_id).order_by("look", "date", "key")
 
 
+def place_of(row: Waiting) -> int:
+    in_its_look = Q(date__lt=row.date) | Q(date=row.date, key__lte=row.key)
+    return of(row.trigger_id).filter(Q(look__lt=row.look) | (Q(look=row.look) & in_its_look)).count()
+
+
 def rows_for(
     trigger_id: int, look: UUID, source: UUID, items: Sequence[Found], after: datetime = UNDATED
 ) -> list[Waiting]:
@@ -34,6 +39,12 @@ def rows_for(
         data = {name: getattr(found, name) for name in ("id", "item", "ref", "unreadable", "meta")}
         rows.append(Waiting(new_key(), trigger_id, look, after, digest(found.id), source, data))
     return rows
+
+
+def not_waiting(trigger_id: int, source: UUID, items: Sequence[Found]) -> list[Found]:
+    rows = of(trigger_id).filter(source=source, id_key__in=[digest(found.id) for found in items])
+    waiting = set(rows.values_list("id_key", flat=True))
+    return [found for found in items if digest(found.id) not in waiting]
 
 
 def join(rows: Sequence[Waiting]) -> None:

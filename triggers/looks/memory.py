@@ -23,15 +23,27 @@ class Memory(msgspec.Struct, omit_defaults=True):
     last_item: str | None = None
     succeeded_at: datetime | None = None
     failures: int = 0  # in a row
+    needs_someone: bool = False  # the last failure will not pass by itself
     not_before: datetime | None = None
+    looks: int = 0  # that have ended, and the milliseconds they took together
+    milliseconds: int = 0
 
     @classmethod
     def of(cls, state: TriggerState) -> "Memory":
-        return msgspec.convert(state.data.get(_PLACE, {}), cls)
+        return cls.in_data(state.data)
+
+    @classmethod
+    def in_data(cls, data: dict[str, Any]) -> "Memory":
+        return msgspec.convert(data.get(_PLACE, {}), cls)
 
     @classmethod
     def read(cls, trigger_id: int) -> "Memory":
         return cls.of(TriggerState.objects.get(pk=trigger_id))
+
+    def forget_source(self) -> None:
+        """The next look empties the store and starts afresh."""
+        self.source, self.cursor, self.last_item = None, {}, None
+        self.first_listed_at, self.primed = None, False
 
     def put_in(self, state: TriggerState) -> None:
         state.data[_PLACE] = jsontext.normalise(self)

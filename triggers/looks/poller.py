@@ -1,5 +1,6 @@
 """One look, from its job to its trigger run's last line. `source` describes the two halves."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +9,7 @@ from typing import cast
 from uuid import UUID
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from fluxo import jsontext
@@ -16,7 +18,7 @@ from fluxo.core.definitions import cache
 from fluxo.core.keys import new_key
 from fluxo.core.models import Job
 from fluxo.core.outbound import Deadline
-from fluxo.core.work import jobs, queues
+from fluxo.core.work import jobs
 from triggers.looks import failures, line, requests
 from triggers.looks.kind import LookingKind, is_primed
 from triggers.looks.memory import Memory, changing
@@ -47,9 +49,11 @@ class Poller:
         self.trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
         # In the payload, so that a look that another worker takes over keeps to its limits.
         self.counts = Counter[str](job.payload.get("counts", {}))
-        self.deadline = Deadline(getattr(settings, "FLUXO_LOOK_SECONDS", 300))
+        self.deadline = Deadline(settings.FLUXO_LOOK_SECONDS)
+        self.began = time.monotonic()
         self.source_key: UUID | None = None
         self.lines: list[str] = []
+        self.put_off: dict[UUID, Exception] = {}  # items that did not load, and went to the back of the line
 
     def run(self) -> None:
         try:
@@ -58,8 +62,7 @@ class Poller:
         except _Stop as stop:
             self._stopped(str(stop))
         except LookFailed as failure:
-            with self._ending() as (memory, state):
-                self.fail(failure, memory, state)
+            self.give_up(failure)
         else:
             with self._ending() as (memory, state):
                 memory.failures, memory.not_before, memory.succeeded_at = 0, None, timezone.now()
@@ -78,6 +81,8 @@ class Poller:
                 self._fire_line(source, may_load=False)  # what is at hand need not wait for the source
                 raise
             self._fire_line(source, may_load=True)
+        for error in self.put_off.values():
+            raise error
 
     def _begin(self) -> Look:
         self._current_plan()
@@ -92,14 +97,13 @@ class Poller:
         with self._step() as (memory, _):
             if memory.source:
                 self.lines.append("The source has changed, so what was known of the old one is forgotten.")
-            memory.source = None  # or going back to the old source would find half of its store
+            memory.forget_source()  # or going back to the old source would find half of its store
         stored = Stored.objects.filter(trigger=self.trigger_id)
         while keys := list(stored.values_list("pk", flat=True)[:_FORGOTTEN_AT_ONCE]):
             with jobs.holding(self.job):
                 Stored.objects.filter(pk__in=keys).delete()
         with self._step() as (memory, _):
-            memory.source, memory.epoch, memory.cursor = self.source_key, new_key().hex, {}
-            memory.first_listed_at, memory.primed, memory.last_item = None, False, None
+            memory.source, memory.epoch = self.source_key, new_key().hex
         return memory
 
     # Listing
@@ -124,7 +128,9 @@ class Poller:
         old = [found for found in page.items if is_primed(found, look)]
         new = [found for found in page.items if not is_primed(found, look)]
         room = max(0, MAX_PRIMED_EVENTS - self.counts["primed"])
-        shown = [line.primed(found, self.source_key) for found in old[max(0, len(old) - room) :]]
+        # The verdict would use up the id of an item that still waits from an earlier time at this source.
+        recorded = line.not_waiting(self.trigger_id, self.source_key, old[max(0, len(old) - room) :])
+        shown = [line.primed(found, self.source_key) for found in recorded]
         rows = line.rows_for(self.trigger_id, self.trigger_run.key, self.source_key, new, self._last_date)
         self._last_date = rows[-1].date if rows else self._last_date
         with self._step() as (memory, _):
@@ -132,7 +138,8 @@ class Poller:
             line.join(rows)
             if shown:
                 fire([Firing(plan, self.trigger_run, shown)])
-                memory.last_item = shown[-1].id
+            if old:
+                memory.last_item = old[-1].id
             if page.cursor is not None:
                 memory.cursor = look.cursor = jsontext.normalise(page.cursor)
             self.counts.update(found=len(new), primed=len(old) + page.unlisted)
@@ -145,7 +152,7 @@ class Poller:
 
     def _fire_some(self, source: Source, may_load: bool) -> bool:
         plan = self._current_plan()
-        rows = list(line.of(self.trigger_id)[:_ITEMS_AT_ONCE])
+        rows = list(line.of(self.trigger_id).exclude(key__in=self.put_off)[:_ITEMS_AT_ONCE])
         db.release()
         ready: list[tuple[Waiting, Incoming]] = []
         room = plan.settings.max_items - self.counts["fired"] if plan.settings.max_items else len(rows)
@@ -159,7 +166,8 @@ class Poller:
                 event = line.event_of(plan, row, source if row.source == self.source_key else None)
             except Exception as error:
                 self._commit_events(source.look, ready)
-                self._not_loaded(row, error)
+                if self._put_off(row, error) and not self.deadline.passed:
+                    return True
                 raise
             ready.append((row, event))
             size, wanted = size + len(jsontext.encode(event.item)), wanted + _is_wanted(plan, event)
@@ -190,17 +198,18 @@ class Poller:
             unreadable = sum(event.verdict == Verdict.ERROR for _, event in ready)
             self.counts.update(decided=len(ready), fired=sum(wanted), unreadable=unreadable)
 
-    def _not_loaded(self, row: Waiting, error: Exception) -> None:
-        """An item that keeps failing while the source lists well must not hold up the others for ever."""
+    def _put_off(self, row: Waiting, error: Exception) -> bool:
+        """An item that keeps failing while the source lists well must not hold up the others."""
         if isinstance(error, db.AWAY) or failures.is_about_all_items(error):
-            return
+            return False
         row.failures += 1
         if row.failures >= _FAILURES_IN_FRONT:
-            row.look = new_key()
+            row.look, self.put_off[row.key] = new_key(), error
         if row.failures >= _MAX_FAILURES:
             row.found["unreadable"] = f"Fetching it failed in {row.failures} looks; their logs say why."
         with jobs.holding(self.job):
             row.save(update_fields=["failures", "look", "found"])
+        return row.key in self.put_off
 
     # Writing
 
@@ -236,7 +245,18 @@ class Poller:
             state.waiting_for = ""
             yield memory, state
             self._sum_up()
+            memory.looks += 1
+            memory.milliseconds += round(1000 * (time.monotonic() - self.began))
             jobs.finish(self.job)
+        self._prime_new_source()
+
+    def _prime_new_source(self) -> None:
+        """An edit of the source asks for a look, but gets none while this one has the job."""
+        cache.refresh()
+        plan = plan_of(self.trigger_id)
+        if self.source_key and self.kind.is_other_source(plan, self.source_key):
+            with transaction.atomic():
+                requests.ask_if_scheduled(plan)
 
     def _sum_up(self) -> None:
         counts = {name: self.counts[name] for name in ("found", "primed", "decided", "unreadable")}
@@ -259,33 +279,22 @@ class Poller:
             self.trigger_run.status = TriggerRunStatus.ABORTED
             self.trigger_run.note(f"The look was given up: {why}.")
 
-    def fail(self, failure: LookFailed, memory: Memory, state: TriggerState) -> None:
+    def _fail(self, failure: LookFailed, memory: Memory, state: TriggerState) -> None:
         now, began = timezone.now(), self.trigger_run.created_at
         state.error = failures.sentence(self.plan, failure)
         self.trigger_run.fail(state.error)
-        memory.failures += 1
+        memory.failures, memory.needs_someone = memory.failures + 1, not failure.passing
         interval = failures.interval(self.plan, state, began)
         pause = failures.pause_after(failure, memory.failures, interval)
         memory.not_before = now + pause if pause > timedelta() else None
         if memory.not_before and self.plan.spec.schedule:
             self.trigger_run.note(f"No scheduled look comes before {self.plan.clock(memory.not_before)}.")
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, failure: LookFailed) -> None:
         with self._ending() as (memory, state):
-            self.fail(LookFailed(reason), memory, state)
+            self._fail(failure, memory, state)
 
 
 def _is_wanted(plan: Plan, event: Incoming) -> bool:
     """Only these count towards `max_items`, or a heap of unwanted items would hold up a wanted one."""
     return not event.verdict and not plan.kind.mismatch(plan, event)
-
-
-@jobs.register
-class LookHandler(jobs.Handler):
-    name, queue = requests.HANDLER, queues.LOOKS
-
-    def run(self, job: Job) -> None:
-        Poller(job).run()
-
-    def give_up(self, job: Job, reason: str) -> None:
-        Poller(job).give_up(reason)

@@ -1,13 +1,16 @@
 """Asking for a look, and taking that back. A trigger has one job at most, so one look at a time."""
 
+from contextlib import suppress
+
 from django.db import transaction
 from django.db.models import QuerySet
 
 from fluxo.core.models import Job
+from fluxo.core.problems import Refused
 from fluxo.core.work import chores, jobs
 from triggers.looks import agents
 from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
-from triggers.pipeline import Asker, Plan
+from triggers.pipeline import Asker, Plan, plan_of
 
 HANDLER = "look"
 
@@ -51,8 +54,16 @@ def ask(plan: Plan, cause: Cause, asker: Asker | None = None) -> TriggerRun | No
     return trigger_run
 
 
+def ask_if_scheduled(plan: Plan) -> None:
+    if plan.spec.schedule and not why_idle(plan):
+        ask(plan, Cause.SCHEDULE)
+
+
 def ask_by_hand(plan: Plan, asker: Asker) -> TriggerRun:
     """A new look, or else the one that is waiting or running."""
+    # A scheduled look would be given up, which is not what Start now asks for.
+    if why_idle(plan) and (job := job_of(plan.trigger.pk).first()) and not job.payload["by_hand"]:
+        withdraw(plan.trigger.pk, f"{asker.name} started another look in its place.")
     while True:
         if trigger_run := ask(plan, Cause.BY_HAND, asker) or unfinished(plan.trigger.pk):
             return trigger_run
@@ -83,17 +94,23 @@ def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
 
 
 @chores.sweep.add
-def name_missing_agents() -> None:
-    """An agent may also go away after a look was asked for."""
+def tend_looks_without_agent() -> None:
+    """No worker comes by to notice that an agent went away, or that the look is no longer wanted."""
     unclaimed = Job.objects.filter(handler=HANDLER, ready=True).exclude(demands="")
-    for key, trigger_id, demands in list(unclaimed.values_list("key", "group", "demands")):
-        missing = agents.missing(demands.split(","))
-        outdated = TriggerState.objects.filter(pk=trigger_id).exclude(waiting_for=missing)
-        if not outdated.exists():
+    for job in list(unclaimed):
+        missing = agents.missing(job.demands.split(","))
+        outdated = TriggerState.objects.filter(pk=job.group).exclude(waiting_for=missing)
+        idle = None
+        with suppress(Refused):  # its kind is not installed here
+            idle = why_idle(plan_of(job.group), by_hand=job.payload["by_hand"])
+        if not idle and not outdated.exists():
             continue
         with transaction.atomic():
-            job = unclaimed.select_for_update(skip_locked=True).filter(key=key).first()
-            if job and outdated.update(waiting_for=missing) and missing:
+            if not unclaimed.select_for_update(skip_locked=True).filter(key=job.key).first():
+                continue
+            if idle:
+                withdraw(job.group, f"The look was given up: {idle}.")
+            elif outdated.update(waiting_for=missing) and missing:
                 trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
                 trigger_run.status = TriggerRunStatus.WAITING
                 trigger_run.note(missing)

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from fluxo.core import specs
+from fluxo.core import db, specs
 
 if TYPE_CHECKING:
     from fluxo.core.credentials.types import Opened
@@ -90,7 +90,9 @@ class Look:
 
     def credential(self) -> Opened:
         """The trigger's own. Raises `CredentialError`."""
-        return self.plan.credential()
+        credential = self.plan.credential()
+        db.release()
+        return credential
 
     def note(self, message: str) -> None:
         """Add a sentence to the trigger run's log."""
@@ -110,7 +112,7 @@ class Source:
     def load(self, found: Found) -> Any:
         """The whole {Item} of one that has a `ref`. `Unreadable` and `Skipped` settle this item alone.
 
-        Any other failure ends the look, and the item waits for the next.
+        After any other failure the look fails and the item waits; from its second on, behind the others.
         """
         raise NotImplementedError
 

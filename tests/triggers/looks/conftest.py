@@ -18,6 +18,10 @@ class Shelf:
         definition = {"kind": "shelf", "environment": "Production", "routes": routes, **trigger}
         self.fluxo.apply(workflows={"flow": flow or workflow()}, triggers={"shelf": definition})
 
+    def apply_all(self, trigger=(), **settings):
+        """A trigger that does not prime."""
+        self.apply(**{"with": {"start": "all", **settings}}, **dict(trigger))
+
     def look(self, *new):
         self.names += new
         key = self.fluxo.post("triggers/shelf/fire")["key"]
@@ -26,6 +30,26 @@ class Shelf:
 
     def started(self):
         return [event["id"] for event in self.fluxo.events(verdict="started")]
+
+    def state(self):
+        return self.fluxo.get("triggers/shelf/state")
+
+    def why(self, **question):
+        return self.fluxo.get("triggers/shelf/explain", **question)["summary"]
+
+    def statuses(self):
+        return [look["status"] for look in self.fluxo.trigger_runs()]
+
+    def minutes(self, clock, count):
+        """Let time pass, and return the minutes in which there was a look."""
+        looked = []
+        for minute in range(1, count + 1):
+            before = self.looks
+            clock.live(minutes=1)
+            self.fluxo.tick()
+            self.fluxo.work("looks")
+            looked += [minute] * (self.looks - before)
+        return looked
 
     def health(self):
         return self.fluxo.get("triggers/shelf")["health"]

@@ -1,0 +1,112 @@
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.product import workflow
+from tests.support.servers import wait_until
+from tests.support.stack import ROOT
+from triggers import sdk
+from triggers.kinds.base import kinds
+
+EXAMPLE = ROOT / "examples/fluxo-guestbook"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    target = tmp_path_factory.mktemp("packages")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", target, EXAMPLE], check=True
+    )
+    return target
+
+
+def guestbook(url, **trigger):
+    settings = {"credential": "book", "entry": "{Data.number}", "text": "Thanks, {Data.author}"}
+    routes = [{"workflow": "thank", "parameter": "Data"}]
+    return {
+        "credentials": {"book": {"type": "guestbook", "url": url, "token": "the-token"}},
+        "workflows": {"thank": workflow({"name": "reply", "action": "guestbook_reply", "with": settings})},
+        "triggers": {
+            "guests": {
+                "kind": "guestbook",
+                "environment": "Production",
+                "credential": "book",
+                "routes": routes,
+            }
+            | trigger
+        },
+    }
+
+
+def test_an_installed_package_adds_a_kind_that_an_agent_looks_for(stack, installed, receiver):
+    entries = [{"number": 1, "author": "Old", "stars": 5}]
+    receiver.default = lambda request, _: (
+        200,
+        entries[int(request.path.partition("=")[2]) :][:1] if request.method == "GET" else {},
+    )
+    stack.env["PYTHONPATH"] = str(installed)
+    stack.apply(
+        **guestbook(receiver.url, demands="lobby", schedule={"every": "1s"}, **{"with": {"min_stars": 3}})
+    )
+    stack.web()
+    assert stack.api("GET", "triggers/guests/explain")["summary"].endswith("No running agent offers lobby.")
+
+    stack.start("agent", "--offers", "hall,lobby", "--beat")
+    wait_until(lambda: stack.api("GET", "triggers/guests/state")["primed"])
+    entries += [{"number": 2, "author": "Bob", "stars": 1}, {"number": 3, "author": "Ann", "stars": 4}]
+    assert [run["status"] for run in stack.finished_runs(1)] == ["succeeded"]
+    assert [each.json for each in receiver.requests if each.body] == [{"entry": "3", "text": "Thanks, Ann"}]
+    assert stack.api("GET", "triggers/guests/explain?event=2")["summary"].endswith("fewer than 3 stars.")
+    assert stack.api("GET", "triggers/guests/state")["cursor"] == {"after": 3}
+    assert "the-token" not in stack.logs()
+
+
+@pytest.mark.once
+def test_a_package_can_hand_in_events_of_its_own_kind(fluxo, monkeypatch):
+    monkeypatch.setattr(kinds, "_entries", dict(kinds._entries))
+
+    @sdk.register
+    class Bus(sdk.DeliveredKind):
+        name, label, description = "bus", "Bus", "Messages from a bus."
+
+        def why_unwanted(self, plan, item):
+            return None if item else "it is empty"
+
+    trigger = {
+        "kind": "bus",
+        "environment": "Production",
+        "routes": [{"workflow": "flow", "parameter": "Data"}],
+    }
+    fluxo.apply(workflows={"flow": workflow()}, triggers={"orders": trigger | {"enabled": False}})
+    for slug, said in (("orders", "disabled"), ("other", "has no trigger")):
+        with pytest.raises(sdk.Refused, match=said):
+            Bus.deliver("acme", slug, {"n": 1}, id="1")
+    fluxo.post("triggers/orders/enable")
+    results = [Bus.deliver("acme", "orders", item, id=str(len(item)))[0] for item in ({"n": 1}, {"n": 1}, {})]
+    assert [each.verdict for each in results] == ["started", "duplicate", "filtered"]
+    assert [(run["key"], run["parameters"]) for run in fluxo.runs()] == [(results[0].run, {"Data": {"n": 1}})]
+
+
+def test_an_incomplete_class_is_refused_by_name():
+    with pytest.raises(TypeError, match="Half lacks label, description, Source, watches"):
+        sdk.register(type("Half", (sdk.LookingKind,), {"name": "half"}))
+    with pytest.raises(TypeError, match="must derive from LookingKind or"):
+        sdk.register(dict)
+
+
+def test_the_interface_is_documented_and_is_all_that_the_example_needs():
+    words = set(
+        re.findall(r"\w+", " ".join(re.findall("`[^`\n]+`", (ROOT / "docs/extending.md").read_text())))
+    )
+    assert set(sdk.__all__) <= words
+    imports = [
+        node
+        for node in ast.parse((EXAMPLE / "fluxo_guestbook.py").read_text()).body
+        if "Import" in str(type(node))
+    ]
+    own = [line for line in map(ast.unparse, imports) if re.search(r"\b(fluxo|runs|triggers)\b", line)]
+    assert own == ["from triggers import sdk"]

@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from fluxo import expressions
+from fluxo.core import specs, types
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.outbound import OutboundError
+from fluxo.core.problems import Problem
+from triggers.kinds.base import kinds
+from triggers.kinds.feed.address import Address, check_hosts
+from triggers.kinds.feed.source import FeedSource
+from triggers.looks.kind import LookingKind
+from triggers.looks.source import LookSettings
+from triggers.pipeline import Plan
+
+
+@kinds.register
+class FeedKind(LookingKind):
+    name, label, Source = "feed", "Feed", FeedSource
+    description = "Starts a workflow for each new item of an RSS, Atom or JSON feed."
+    item_schema = types.BUILT_IN["FeedItem"]
+    credential_types = ("basic", "secret")
+
+    class Settings(LookSettings):
+        url: specs.Template = Field(description="The feed's address. It may read variables, as {Env.name}.")
+
+    def needs_credential(self, settings: Any) -> bool:
+        return False
+
+    def watches(self, plan: Plan) -> str:
+        return Address.of(plan).identity
+
+    def check(self, plan: Plan) -> Iterator[Problem]:
+        for reference in expressions.references_in(plan.settings.url):
+            if not reference.starts_at("Env"):
+                yield Problem(("with", "url"), f"{reference.source}: a feed's address can read only Env.")
+                return
+        try:
+            check_hosts(plan, Address.of(plan))
+        except OutboundError as error:
+            yield Problem(("with", "url"), str(error))
+        except CredentialError:  # its secret may come later; until then, a look says what is missing
+            pass

@@ -1,0 +1,103 @@
+"""The Python interface for packages that add kinds, actions and credential types.
+
+A package names its module in the entry-point group `fluxo.integrations`, and imports from here alone.
+These names, with the members that docs/extending.md lists, stay as they are. All else in Fluxo may change.
+"""
+
+from typing import Any, Protocol, TypeVar
+
+from fluxo.core.credentials.types import CredentialType, credential_types
+from fluxo.core.credentials.types import Opened as Credential
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.outbound import Answer, OutboundError, connect, host_matches, request
+from fluxo.core.problems import Problem, Refused
+from fluxo.core.registry import Registry
+from fluxo.core.specs import CredentialName, Duration, Secret, Size, Spec, Structure, Template
+from runs.actions.base import Action, StepContext, StepError, actions
+from triggers.kinds.base import kinds
+from triggers.kinds.delivered import DeliveredKind, Delivery
+from triggers.looks.kind import LookingKind
+from triggers.looks.source import (
+    Found,
+    Look,
+    LookFailed,
+    LookSettings,
+    Page,
+    Reconnect,
+    Skipped,
+    Source,
+    Unreadable,
+)
+
+__all__ = [
+    "Action",
+    "Answer",
+    "Credential",
+    "CredentialError",
+    "CredentialName",
+    "CredentialType",
+    "DeliveredKind",
+    "Delivery",
+    "Duration",
+    "Found",
+    "Look",
+    "LookFailed",
+    "LookSettings",
+    "LookingKind",
+    "OutboundError",
+    "Page",
+    "Plan",
+    "Problem",
+    "Reconnect",
+    "Refused",
+    "Secret",
+    "Size",
+    "Skipped",
+    "Source",
+    "Spec",
+    "StepContext",
+    "StepError",
+    "Structure",
+    "Template",
+    "Unreadable",
+    "connect",
+    "host_matches",
+    "register",
+    "request",
+]
+
+_C = TypeVar("_C", bound=type)
+# Each base class, its registry, and what a subclass must have of its own.
+_BASES: dict[type, tuple[Registry[Any], str]] = {
+    LookingKind: (kinds, "name label description Source watches"),
+    DeliveredKind: (kinds, "name label description"),
+    Action: (actions, "name label Settings execute"),
+    CredentialType: (credential_types, "name label Fields"),
+}
+
+
+class Plan(Protocol):
+    """The trigger, as a kind's methods are given it."""
+
+    @property
+    def settings(self) -> Any:
+        """An instance of the kind's `Settings`."""
+
+    def credential(self) -> Credential:
+        """Raises `CredentialError`."""
+
+
+def register(cls: _C) -> _C:
+    """A class decorator. A class that is not complete is refused now, and not in the middle of a look."""
+    base = next((base for base in _BASES if issubclass(cls, base)), None)
+    if base is None:
+        raise TypeError(f"{cls.__name__} must derive from {' or '.join(each.__name__ for each in _BASES)}.")
+    registry, required = _BASES[base]
+    if lacking := [
+        name for name in required.split() if getattr(cls, name, None) is getattr(base, name, None)
+    ]:
+        raise TypeError(f"{cls.__name__} lacks {', '.join(lacking)}.")
+    if issubclass(cls, LookingKind) and not issubclass(cls.Settings, LookSettings):
+        raise TypeError(f"{cls.__name__}.Settings must derive from LookSettings.")
+    registry.register(cls)
+    return cls
