@@ -37,7 +37,17 @@ def rows_for(
     for found in items:
         after = min(max(found.date, UNDATED), _LATEST) if found.date else after
         data = {name: getattr(found, name) for name in ("id", "item", "ref", "unreadable", "meta")}
-        rows.append(Waiting(new_key(), trigger_id, look, after, digest(found.id), source, data))
+        rows.append(
+            Waiting(
+                key=new_key(),
+                trigger_id=trigger_id,
+                look=look,
+                date=after,
+                id_key=digest(found.id),
+                source=source,
+                found=data,
+            )
+        )
     return rows
 
 

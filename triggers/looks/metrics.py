@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Min
+from django.db.models import Count
 from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamily
 
 from fluxo.core.models import Job
@@ -40,11 +40,11 @@ def _looks(organizations: metrics.Organizations) -> Iterator[Metric]:
 def _backlog(organizations: metrics.Organizations) -> Iterator[tuple[str, int, datetime | None]]:
     own = Trigger.objects.filter(organization__in=organizations).values("pk")
     unclaimed = Job.objects.filter(handler=requests.HANDLER, ready=True, group__in=own)
-    oldest = unclaimed.order_by("key").first()
-    asked = TriggerRun.objects.filter(key=oldest and oldest.payload["trigger_run"]).aggregate(
-        at=Min("created_at")
-    )
-    yield queues.LOOKS, unclaimed.count(), asked["at"]
+    if oldest := unclaimed.order_by("key").first():
+        asked = TriggerRun.objects.filter(key=oldest.payload["trigger_run"]).values_list(
+            "created_at", flat=True
+        )
+        yield queues.LOOKS, unclaimed.count(), asked.first()
 
 
 metrics.collectors.append(_looks)

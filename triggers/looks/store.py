@@ -117,10 +117,15 @@ class Store:
         return digest(self._trigger_id, key)
 
     def _row(self, entry: Entry) -> Stored:
-        alt = (None, b"") if entry.alt is None else _cut(entry.alt)
-        return Stored(
-            self._digest(entry.key), self._trigger_id, *_cut(entry.key), *alt, entry.value, entry.primed
+        row = Stored(
+            digest=self._digest(entry.key),
+            trigger_id=self._trigger_id,
+            value=entry.value,
+            primed=entry.primed,
         )
+        row.key_head, row.key_tail = _cut(entry.key)
+        row.alt_head, row.alt_tail = (None, b"") if entry.alt is None else _cut(entry.alt)
+        return row
 
 
 def _starts(entry: Entry | None, by: _Column, prefix: str) -> bool:

@@ -1,16 +1,13 @@
-"""An entry of any feed format, and the item that it becomes."""
+"""An entry of any feed format."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
-from urllib.parse import urljoin, urlsplit
 
-from fluxo.core.specs import write_size
 
-# A link goes on into mail and chat, where `javascript:` or `data:` would be a hazard.
-_SCHEMES = {"http", "https", "ftp", "magnet", "mailto"}
+class BadFeed(Exception):
+    """The message is a sentence for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,43 +35,11 @@ class Entry:
     def is_blank(self) -> bool:
         return not any((self.id, self.link, self.title, self.summary, self.content, self.enclosures))
 
-    def item(self, identity: str, base: str, max_content_size: int) -> dict[str, Any]:
-        texts = {"summary": self.summary, "content": self.content or self.summary}
-        large = [name for name, text in texts.items() if text and _size(text) > max_content_size]
-        omitted = f"The {' and the '.join(large)} passed max_content_size, {write_size(max_content_size)}."
-        return {
-            "id": identity,
-            "title": self.title,
-            "link": _absolute(self.link, base),
-            **texts,
-            **dict.fromkeys(large),
-            "author": self.author,
-            "published": self.published,
-            "categories": self.categories,
-            "enclosures": [
-                {"url": url, "content_type": each.content_type, "size": each.size}
-                for each in self.enclosures
-                if (url := _absolute(each.url, base))
-            ],
-            "content_omitted": omitted if large else None,
-        }
-
 
 @dataclass(frozen=True)
 class Feed:
     title: str | None
     entries: list[Entry]  # from the top down
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
-def _absolute(link: str | None, base: str) -> str | None:
-    with suppress(ValueError):
-        if link and urlsplit(url := urljoin(base, link)).scheme in _SCHEMES:
-            return url
-    return None
 
 
 def size_in(value: object) -> int | None:

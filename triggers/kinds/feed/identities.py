@@ -40,10 +40,8 @@ def _names(entry: Entry) -> tuple[str, ...]:
     files = [enclosure.url for enclosure in entry.enclosures]
     content = digest(entry.link, entry.title, entry.summary, entry.content, *files)
     # The date comes last, because some feeds write the time of the request there.
-    dated = entry.published and digest(content, entry.published)
-    return tuple(
-        filter(None, (entry.id, entry.link, f"content:{content.hex}", dated and f"dated:{dated.hex}"))
-    )
+    dated = f"dated:{digest(content, entry.published).hex}" if entry.published else None
+    return tuple(name for name in (entry.id, entry.link, f"content:{content.hex}", dated) if name)
 
 
 def _oldest_first(entries: Sequence[Entry]) -> list[Entry]:

@@ -6,8 +6,7 @@ from typing import Any
 
 from feedparser.sanitizer import _sanitize_html
 
-from triggers.kinds.feed.entries import Enclosure, Entry, Feed, date_in, size_in
-from triggers.looks.source import LookFailed
+from triggers.kinds.feed.entries import BadFeed, Enclosure, Entry, Feed, date_in, size_in
 
 
 def read(body: bytes) -> Feed | None:
@@ -16,7 +15,7 @@ def read(body: bytes) -> Feed | None:
         # The standard reader takes a BOM, and the half of an emoji that a cut-off summary ends in.
         document = loads(body, parse_float=Decimal, strict=False)
     except (ValueError, ArithmeticError, RecursionError):
-        raise LookFailed("The feed starts like JSON, but is not valid JSON.") from None
+        raise BadFeed("The feed starts like JSON, but is not valid JSON.") from None
     if not isinstance(document.get("items"), list) or "version" not in document:
         return None
     entries = [_entry(item, document) if isinstance(item, dict) else Entry() for item in document["items"]]

@@ -10,9 +10,10 @@ from urllib.parse import urljoin
 
 from fluxo.core import outbound
 from fluxo.core.outbound import Answer
-from triggers.kinds.feed import identities, json_feed, xml_feed
+from triggers.kinds.feed import identities, reader
 from triggers.kinds.feed.address import Address, authorization, check_hosts
-from triggers.kinds.feed.entries import Entry, Feed
+from triggers.kinds.feed.entries import BadFeed, Entry, Feed
+from triggers.kinds.feed.items import item_of
 from triggers.looks.source import Found, LookFailed, Page, Source
 
 MAX_SIZE = 20 * 1024**2
@@ -46,7 +47,7 @@ class FeedSource(Source):
             yield Page([self._found(identity, entry, base) for identity, entry in part])
 
     def _found(self, identity: str, entry: Entry, base: str) -> Found:
-        item = entry.item(identity, base, self.look.settings.max_content_size)
+        item = item_of(entry, identity, base, self.look.settings.max_content_size)
         return Found(identity, item, date=entry.published, unreadable=_BLANK if entry.is_blank else None)
 
     def _fetch(self) -> Answer:
@@ -85,7 +86,7 @@ class FeedSource(Source):
         validators = {"etag": headers.get("etag"), "last_modified": headers.get("last-modified")}
         if validators["last_modified"] == headers.get("date"):
             del validators["last_modified"]  # it could change again within that second (RFC 9110, 8.8.2.2)
-        cursor = {key: old[key] for key in ("title", "entries") if key in old}
+        cursor: dict[str, Any] = {key: old[key] for key in ("title", "entries") if key in old}
         cursor |= {
             key: text for key, text in validators.items() if text and text.isascii() and text.isprintable()
         }
@@ -102,10 +103,12 @@ class FeedSource(Source):
 def _read(answer: Answer) -> Feed:
     header = Message()
     header["content-type"] = answer.headers.get("content-type", "")
-    if answer.body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        feed = json_feed.read(answer.body)
-    else:
-        feed = xml_feed.read(answer.body, header.get_content_charset())
+    try:
+        # Several times what an ordinary feed of this size takes. The look's own deadline caps it.
+        seconds = outbound.Deadline(15 + 15 * len(answer.body) / 1024**2).seconds
+        feed = reader.read(answer.body, header.get_content_charset(), seconds)
+    except BadFeed as error:
+        raise LookFailed(str(error)) from None
     if feed is None:
         what = "a web page, not" if header.get_content_type() == "text/html" else "not"
         what = what if answer.body.strip() else "empty, not"

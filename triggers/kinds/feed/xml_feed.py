@@ -11,8 +11,7 @@ from typing import Any
 
 import feedparser
 
-from triggers.kinds.feed.entries import Enclosure, Entry, Feed, date_in, size_in
-from triggers.looks.source import LookFailed
+from triggers.kinds.feed.entries import BadFeed, Enclosure, Entry, Feed, date_in, size_in
 
 _LONGEST_PROLOG = 16 * 1024
 _MOST_EXPANDED = 100 * 1024**2
@@ -31,18 +30,15 @@ def read(body: bytes, charset: str | None) -> Feed | None:
         return None
     prolog = narrow[: first.start()]
     if b"<!ENTITY" in narrow[:_LONGEST_PROLOG] and len(prolog) * narrow.count(b"&") > _MOST_EXPANDED:
-        raise LookFailed("The feed declares entities that would make it too large.", passing=False)
+        raise BadFeed("The feed declares entities that would make it too large.")
     # Servers get the media type wrong, and without `content-location` relative ids stay as they are.
     headers = {"content-type": f"application/xml; charset={charset}" if charset else "application/xml"}
-    try:
-        parsed = feedparser.parse(io.BytesIO(body), response_headers=headers)  # bytes could name a file
-    except Exception as error:  # it has no error of its own
-        raise LookFailed(f"The feed cannot be read ({type(error).__name__}).") from None
+    parsed = feedparser.parse(io.BytesIO(body), response_headers=headers)  # bytes could name a file
     if not parsed.get("version"):
         return None
     # Half an entry would fire with half an id, and half a feed would prime only half.
     if parsed.bozo and not _LAST_TAG.search(narrow):
-        raise LookFailed("The feed breaks off before its end.")
+        raise BadFeed("The feed breaks off before its end.")
     return Feed(_title(parsed.feed), [_entry(each) for each in parsed.entries])
 
 
