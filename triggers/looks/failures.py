@@ -11,7 +11,7 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.outbound import Deadline, OutboundError
 from fluxo.core.variables import Masker
 from fluxo.core.work.jobs import LeaseLost
-from triggers.looks.source import LookFailed, Reconnect
+from triggers.looks.source import LookFailed, PartlyFailed, Reconnect
 from triggers.models import TriggerState
 from triggers.pipeline import Plan
 
@@ -57,6 +57,8 @@ def sentence(plan: Plan, failure: LookFailed) -> str:
 
 def pause_after(failure: LookFailed, failures: int, interval: timedelta) -> timedelta:
     """One failure skips no time of the schedule, the second skips one, the third three, and so on."""
+    if isinstance(failure, PartlyFailed):
+        failures = 1  # the parts that are in reach should not wait longer for it
     backoff = (
         min(interval, _LONGEST_BACKOFF) * (2 ** min(failures - 1, 12) - 0.5) if failures > 1 else timedelta()
     )

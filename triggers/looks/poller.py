@@ -23,7 +23,7 @@ from triggers.looks import failures, line, requests
 from triggers.looks.kind import LookingKind, is_primed
 from triggers.looks.memory import Memory, changing
 from triggers.looks.models import Stored, Waiting
-from triggers.looks.source import Look, LookFailed, Page, Source
+from triggers.looks.source import Look, LookFailed, Page, PartlyFailed, Source
 from triggers.models import TriggerRun, TriggerRunStatus, TriggerState, Verdict
 from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of, split
 
@@ -76,9 +76,10 @@ class Poller:
                 self._list(source)
             except (jobs.LeaseLost, _Stop, *db.AWAY):
                 raise
-            except Exception:
+            except Exception as error:
                 look.store.discard()
-                self._fire_line(source, may_load=False)  # what is at hand need not wait for the source
+                # What is at hand need not wait for the source.
+                self._fire_line(source, may_load=isinstance(error, PartlyFailed))
                 raise
             self._fire_line(source, may_load=True)
         for error in self.put_off.values():

@@ -138,6 +138,10 @@ class Reconnect(LookFailed):
         super().__init__(message, passing=False)
 
 
+class PartlyFailed(LookFailed):
+    """From `pages`: a part of the source, such as one folder, is out of reach. The rest still loads and fires."""
+
+
 class Unreadable(Exception):
     """From `load`: this item will never be readable. Its verdict is `error`, with this sentence."""
 

@@ -1,6 +1,6 @@
 from fluxo.core.work import chores
 from tests.support.product import at_once, workflow
-from triggers.sdk import LookFailed
+from triggers.looks.source import LookFailed, PartlyFailed
 
 EVERY_MINUTE = {"schedule": {"every": "1m"}}
 
@@ -34,6 +34,13 @@ def test_failures_back_off_until_a_look_succeeds(shelf, fluxo, clock):
     assert shelf.minutes(clock, 3) == [1, 3] and shelf.health() == "failing"
     assert shelf.why() == "The last 3 looks failed: Away. The next look is at Mon 04 Jan 2027 12:07:00."
     assert shelf.minutes(clock, 5) == [4, 5] and shelf.health() == "ok"
+
+
+def test_a_part_that_is_out_of_reach_neither_stops_nor_slows_the_rest(shelf, fluxo, clock):
+    shelf.names, shelf.before_page[2] = [*"ab"], [PartlyFailed("The top shelf is gone.")] * 9
+    shelf.apply_all(EVERY_MINUTE)
+    fluxo.work("looks")
+    assert shelf.minutes(clock, 3) == [1, 2, 3] and (shelf.started(), shelf.health()) == ([*"ab"], "failing")
 
 
 def test_items_stay_at_the_source_while_nothing_could_start(shelf, fluxo, clock):

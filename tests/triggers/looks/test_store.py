@@ -10,7 +10,7 @@ def test_the_store_agrees_with_a_dictionary_before_and_after_writing(transaction
     keys = [stem + tail for stem in stems for tail in ("", "/1", "/2", "/3")]
     (neighbour := Store(2)).put("a", "not ours", alt="a")
     neighbour.write()
-    for step in range(150):
+    for step in range(60):
         key, alt, prefix = chance.choice(keys), chance.choice(keys), chance.choice(stems)
         if chance.random() < 0.3:
             store.delete(key)

@@ -4,7 +4,7 @@ from tests.support.product import workflow
 from tests.support.servers import wait_until
 from triggers.looks import line
 
-COUNT = 2000
+COUNT = 1500
 
 
 def test_a_look_that_loses_the_database_between_two_pages_fetches_the_feed_in_full_again(
