@@ -6,6 +6,7 @@ from django.apps import AppConfig
 _OWN_MODULES = (
     "triggers.contacts.actions",
     "triggers.contacts.channels",
+    "triggers.contacts.imports.uploads",
     "triggers.contacts.line",
     "triggers.contacts.links",
     "triggers.contacts.upkeep",

@@ -51,8 +51,9 @@ def find(channel: KnownChannel, contact_id: str) -> Profile | None:
     return find_all(channel, [contact_id]).get(contact_id)
 
 
-def members_of(channel: KnownChannel, audience: str) -> QuerySet[Membership]:
-    return Membership.objects.filter(audience=audience, contact__channel=channel.pk)
+def members(audience: str) -> QuerySet[Membership, int]:
+    """The keys of those in an audience of this name, in any channel."""
+    return Membership.objects.filter(audience=audience).values_list("contact", flat=True)
 
 
 def batches(
@@ -62,8 +63,8 @@ def batches(
     while True:
         if audience:
             # No join, so that a batch is one range of one index, whatever the planner believes.
-            members = Membership.objects.filter(audience=audience, contact__gt=after or 0).order_by("contact")
-            if not (keys := list(members.values_list("contact", flat=True)[:BATCH])):
+            following = members(audience).filter(contact__gt=after or 0).order_by("contact_id")
+            if not (keys := list(following[:BATCH])):
                 return
             owners = Contact.objects.filter(pk__in=keys).values_list("pk", "channel")
             own = [pk for pk, owner in owners if owner == channel.pk]

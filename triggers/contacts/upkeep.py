@@ -1,8 +1,11 @@
-"""Pruning, alarms and metrics for contacts."""
+"""Pruning, the watch on dead letters, and metrics for contacts."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
+from celery.signals import worker_init
+from django.conf import settings
 from django.db.models import Count, Min
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -42,6 +45,12 @@ def prune_imports() -> None:
     stale = idle.filter(created_at__lt=timezone.now() - _FILES_KEPT)
     chores.delete_in_batches(ImportPart.objects.filter(owner__in=stale))
     chores.delete_in_batches(Import.objects.filter(created_at__lt=history.kept_since()))
+
+
+@worker_init.connect
+def _check_messages(sender: Any, **_: Any) -> None:
+    if settings.REDIS_URL:
+        sender.app.conf.broker_transport = "triggers.contacts.broker:Transport"
 
 
 def _dead_letters() -> Iterator[troubles.Trouble]:

@@ -1,0 +1,1 @@
+"""Console pages for contacts, audiences, imports and dead letters."""

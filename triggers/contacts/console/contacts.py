@@ -1,0 +1,193 @@
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Count, Q, TextField
+from django.db.models.functions import Cast
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from fluxo.core.console.pages import page
+from fluxo.core.console.scoped import has_role, require
+from fluxo.core.fields import printable
+from fluxo.core.models import Organization, Role
+from fluxo.core.problems import Refused
+from fluxo.expressions import show
+from triggers.contacts import changes, exports, reading
+from triggers.contacts.channels import KnownChannel, channels_of
+from triggers.contacts.console.forms import ContactForm
+from triggers.contacts.models import Contact, Happening, Membership, Source
+from triggers.contacts.reading import Profile
+from triggers.insight.explain import ask
+from triggers.kinds.base import kinds
+from triggers.models import Event, Trigger, Verdict
+from triggers.pipeline import events, plan_of
+
+_PAGE = 50
+_COLUMNS = 5
+_HISTORY = 100
+_TONES = {Verdict.STARTED: "good", Verdict.HELD: "info", Verdict.ERROR: "bad", Verdict.REJECTED: "bad"}
+
+
+def _chosen(request: HttpRequest, organization: Organization) -> KnownChannel:
+    known = channels_of(organization.pk)
+    if (channel := known.get(request.GET.get("channel") or next(iter(known), ""))) is None:
+        raise Http404
+    return channel
+
+
+def _audience(request: HttpRequest, channel: KnownChannel) -> str | None:
+    name = request.GET.get("audience")
+    return name if name in channel.spec.audiences else None
+
+
+def listing(request: HttpRequest) -> HttpResponseBase:
+    organization = require(request, Role.VIEW)
+    if not (known := channels_of(organization.pk)):
+        return page(request, "contacts/no_channel.html", "Contacts")
+    channel, text = _chosen(request, organization), request.GET.get("q", "").strip()
+    rows = reading.contacts_of(channel).filter(external_id__gt=printable(request.GET.get("after", "")))
+    if audience := _audience(request, channel):
+        rows = rows.filter(pk__in=reading.members(audience))
+    if text:
+        wanted = Q(external_id__icontains=printable(text)) | Q(text__icontains=printable(text))
+        rows = rows.alias(text=Cast("attributes", TextField())).filter(wanted)
+    found = reading.profiles(rows.order_by("external_id")[: _PAGE + 1])
+    shown = found[:_PAGE]
+    names = [
+        name for name, _ in Counter(name for each in shown for name in each.attributes).most_common(_COLUMNS)
+    ]
+    return page(
+        request,
+        "contacts/list.html",
+        "Contacts",
+        channels=known,
+        channel=channel,
+        audience=audience,
+        text=text,
+        names=names,
+        rows=[(each, [_short(each.attributes.get(name)) for name in names]) for each in shown],
+        after=shown[-1].id if len(found) > _PAGE else None,
+        may_edit=has_role(request, Role.OPERATE),
+    )
+
+
+def _short(value: Any) -> str:
+    return "" if value is None else show(value)[1:-1] if isinstance(value, str) else show(value)
+
+
+def export(request: HttpRequest) -> HttpResponseBase:
+    channel = _chosen(request, require(request, Role.VIEW))
+    return exports.contacts(channel, _audience(request, channel))
+
+
+def _saved(request: HttpRequest, form: ContactForm, channel: KnownChannel) -> Profile | None:
+    if not form.is_valid():
+        return None
+    try:
+        result = changes.write_one(channel, form.edit(), changes.Origin(request.user.get_username()))
+    except Refused as refusal:
+        form.add_error(None, [str(problem) for problem in refusal.problems])
+        return None
+    messages.success(request, f"The contact {result.profile.id} was {result.outcome}.")
+    return result.profile
+
+
+def add(request: HttpRequest) -> HttpResponseBase:
+    channel = _chosen(request, require(request, Role.OPERATE))
+    form = ContactForm(request.POST or None, channel)
+    if profile := _saved(request, form, channel):
+        return redirect("contacts:contact", profile.pk)
+    return page(request, "contacts/add.html", f"New contact in {channel.slug}", form=form)
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponseBase:
+    organization = require(request, Role.OPERATE if request.method == "POST" else Role.VIEW)
+    own = Contact.objects.filter(channel__organization=organization, channel__removed_at=None)
+    contact = get_object_or_404(own.select_related("channel"), pk=pk)
+    channel, (profile,) = (
+        channels_of(organization.pk)[contact.channel.slug],
+        reading.profiles(own.filter(pk=pk)),
+    )
+    if "delete" in request.POST:
+        changes.delete(profile)
+        messages.success(request, f"The contact {profile.id} was deleted.")
+        return redirect("contacts:contacts")
+    form = ContactForm(request.POST or None, channel, profile)
+    if _saved(request, form, channel):
+        return redirect("contacts:contact", pk)
+    rules = Trigger.objects.filter(
+        organization=organization, removed_at=None, kind__in=[kind.name for kind in kinds if kind.is_rule]
+    )
+    by_slug = {
+        rule.slug: rule
+        for rule in rules.order_by("slug")
+        if rule.definition["with"]["channel"] == channel.slug
+    }
+    asked = by_slug.get(request.GET.get("rule", ""))
+    return page(
+        request,
+        "contacts/detail.html",
+        f"Contact {profile.id}",
+        profile=profile,
+        channel=channel,
+        values=[(name, _short(value)) for name, value in profile.attributes.items()],
+        form=form if has_role(request, Role.OPERATE) else None,
+        history=sorted(_history(channel, profile), key=lambda entry: entry["at"], reverse=True)[:_HISTORY],
+        rules=by_slug.values(),
+        asked=asked,
+        answer=asked and ask(plan_of(asked.pk), subject=profile.id),
+        zone=organization.timezone,
+    )
+
+
+def _history(channel: KnownChannel, profile: Profile) -> Iterator[dict[str, Any]]:
+    decided = Event.objects.filter(
+        contact_key=events.contact_key(channel.organization_id, channel.slug, profile.id)
+    )
+    for event in decided.select_related("trigger").order_by("-key")[:_HISTORY]:
+        yield {"at": event.created_at, "event": event, "tone": _TONES.get(Verdict(event.verdict), "plain")}
+    for happening in Happening.objects.filter(contact=profile.pk).order_by("-pk")[:_HISTORY]:
+        yield {"at": happening.created_at, "words": _words(happening), "origin": happening.origin}
+
+
+def _words(happening: Happening) -> str:
+    match happening.kind, happening.data:
+        case Source.ATTRIBUTES, {"changes": dict(changed)} if all(
+            isinstance(c, dict) for c in changed.values()
+        ):
+            return "; ".join(
+                f"{name}: {show(change.get('old'))} → {show(change.get('new'))}"
+                for name, change in changed.items()
+            )
+        case Source.MEMBERSHIP, {"audience": name, "change": change}:
+            return f"{'Added to' if change == 'added' else 'Removed from'} the audience {name}"
+        case Source.TRACKED, {"event": name} as item:
+            return f"Event {show(name)} {_short(item.get('properties') or None)}"
+        case Source.FORM, {"form": name}:
+            return f"Submitted the form {show(name)}"
+        case Source.CLICK, {"campaign": name}:
+            return f"Opened the link of the campaign {show(name)}"
+    return f"Malformed: {happening.kind} {show(happening.item)}"
+
+
+def audiences(request: HttpRequest) -> HttpResponseBase:
+    organization = require(request, Role.VIEW)
+    if not (known := channels_of(organization.pk)):
+        return page(request, "contacts/no_channel.html", "Audiences and campaigns")
+    memberships = Membership.objects.filter(contact__channel__organization=organization)
+    counted = memberships.values_list("contact__channel", "audience").annotate(Count("pk"))
+    sizes = {(channel, name): size for channel, name, size in counted}
+    cards = [
+        {
+            "channel": channel,
+            "contacts": reading.contacts_of(channel).count(),
+            "audiences": [(name, sizes.get((channel.pk, name), 0)) for name in channel.spec.audiences],
+            "campaigns": list(channel.spec.campaigns.items()),
+            "line": f"{settings.FLUXO_PUBLIC_URL}/organizations/{organization.slug}/channels/{slug}/line",
+        }
+        for slug, channel in known.items()
+    ]
+    return page(request, "contacts/audiences.html", "Audiences and campaigns", cards=cards)

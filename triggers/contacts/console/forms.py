@@ -1,0 +1,104 @@
+from typing import Any
+
+from django import forms
+
+from fluxo import jsontext
+from fluxo.core import bodies
+from fluxo.core.problems import Refused
+from triggers.contacts import attributes
+from triggers.contacts.changes import Edit
+from triggers.contacts.channels import KnownChannel
+from triggers.contacts.imports.options import MAX_SIZE, TOO_LARGE, Options
+from triggers.contacts.models import MAX_ID_LENGTH
+from triggers.contacts.reading import Profile
+
+
+class ContactForm(forms.Form):
+    """Saves only what the user changed, so that it undoes nothing that happened while the page was open."""
+
+    id = forms.CharField(
+        max_length=MAX_ID_LENGTH, help_text="Your own id for the contact, or a LINE user id."
+    )
+    attributes = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 8, "class": "fx-code", "spellcheck": "false"}),
+        help_text='A JSON object, such as {"first_name": "Mali", "points": 120}.',
+    )
+    audiences = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+    shown = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, channel: KnownChannel, profile: Profile | None = None) -> None:
+        values, audiences = (profile.attributes, profile.audiences) if profile else ({}, [])
+        shown = jsontext.dumps([values, audiences])
+        initial = {"attributes": jsontext.pretty(values), "audiences": audiences, "shown": shown}
+        super().__init__(data, initial=initial, label_suffix="")
+        self._channel, self._profile = channel, profile
+        self.fields["audiences"].choices = [(name, name) for name in channel.spec.audiences]  # type: ignore[attr-defined]
+        if profile:
+            del self.fields["id"]
+        if not channel.spec.audiences:
+            del self.fields["audiences"]
+
+    def edit(self) -> Edit:
+        """Raises `Refused`."""
+        data = self.cleaned_data
+        try:
+            values = bodies.read_json(data["attributes"].encode() or b"{}")
+        except Refused as refusal:
+            raise Refused(str(refusal).replace("The body is", "The attributes are")) from None
+        match values, bodies.read_json(data["shown"].encode()):
+            case dict(), [dict(before), list(was_in)]:
+                changed = dict.fromkeys(before.keys() - values.keys()) | {
+                    name: value
+                    for name, value in values.items()
+                    if not attributes.same(before.get(name), value)
+                }
+                chosen = data.get("audiences", [])
+                return Edit(
+                    self._profile.id if self._profile else data["id"],
+                    attributes.checked(changed, self._channel.spec.types),
+                    join=[name for name in chosen if name not in was_in],
+                    leave=[
+                        name for name in self._channel.spec.audiences if name in was_in and name not in chosen
+                    ],
+                )
+        raise Refused("The attributes must be a JSON object.")
+
+
+def _help(name: str) -> str:
+    return Options.model_fields[name].description or ""
+
+
+class OptionsForm(forms.Form):
+    id_column = forms.CharField(required=False, initial="id", help_text=_help("id_column"))
+    encoding = forms.CharField(required=False, initial="utf-8", help_text=_help("encoding"))
+    date_order = forms.ChoiceField(
+        required=False,
+        choices=[("", "As the file shows"), ("dmy", "dmy: day first"), ("mdy", "mdy: month first")],
+    )
+    decimal_mark = forms.ChoiceField(
+        required=False,
+        choices=[("", "As the file shows"), ("point", "point: 1,234.5"), ("comma", "comma: 1.234,5")],
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, label_suffix="", **kwargs)
+
+    def options(self) -> Options:
+        """Raises `Refused`."""
+        return Options.read({name: self.cleaned_data[name] or None for name in Options.model_fields})
+
+
+class UploadForm(OptionsForm):
+    field_order = ["channel", "file"]
+    channel = forms.ChoiceField()
+    file = forms.FileField(label="CSV file", help_text="You see a preview before anything is written.")
+
+    def __init__(self, channels: list[str], *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["channel"].choices = [(slug, slug) for slug in channels]  # type: ignore[attr-defined]
+
+    def clean_file(self) -> Any:
+        if (file := self.cleaned_data["file"]).size > MAX_SIZE:
+            raise forms.ValidationError(TOO_LARGE)
+        return file

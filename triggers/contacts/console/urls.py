@@ -1,0 +1,21 @@
+from django.urls import path
+
+from fluxo.core.console.site import site
+from triggers.contacts.console import contacts, dead_letters, imports
+
+app_name = "contacts"
+urlpatterns = [
+    path(route, site.admin_view(view), name=name)
+    for route, view, name in (
+        ("contact/", contacts.listing, "contacts"),
+        ("contact/add/", contacts.add, "add"),
+        ("contact/export/", contacts.export, "export"),
+        ("contact/<int:pk>/", contacts.detail, "contact"),
+        ("audience/", contacts.audiences, "audiences"),
+        ("import/", imports.listing, "imports"),
+        ("import/<uuid:key>/", imports.detail, "import"),
+        ("import/<uuid:key>/refused/", imports.refused, "refused"),
+        ("deadletter/", dead_letters.listing, "dead-letters"),
+        ("deadletter/<uuid:key>/", dead_letters.detail, "dead-letter"),
+    )
+]

@@ -1,0 +1,1 @@
+"""Contacts from CSV: one pass surveys the whole file, and a second writes it in batches."""
