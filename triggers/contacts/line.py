@@ -25,7 +25,9 @@ _ENVELOPE = ("type", "webhookEventId", "deliveryContext")
 
 class LineFields(specs.Spec):
     channel_secret: specs.Secret = Field(description="Checks the signature of LINE's calls.")
-    access_token: specs.Secret | None = Field(None, description="The channel access token, for line_push.")
+    access_token: Annotated[str, specs.Hint(widget="secret")] | None = Field(
+        None, min_length=1, repr=False, description="The channel access token, for line_push."
+    )
     api_url: Annotated[str, AfterValidator(web_address)] = Field(
         "https://api.line.me", title="API address", description="Change it only for a proxy or a stand-in."
     )

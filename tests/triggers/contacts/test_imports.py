@@ -105,7 +105,8 @@ def test_a_file_that_cannot_be_understood_writes_nothing(fluxo, content, message
 def test_bad_rows_are_reported_by_line_and_an_empty_cell_changes_nothing(fluxo):
     shop = Shop(fluxo, TYPES)
     shop.set("a", note="kept", zip=10110, balance=1)
-    content = 'id,note,zip,balance\na,,10110,1.0\nb,"two\nlines",,\n,x,,\nc,,,lots\nd,a,b,1,2\n1.2E+15,,,\ne,\0,,\nTotal\n'
+    content = 'id,note,zip,balance\na,,10110,1.0\nb,"two\nlines",,\n,x,,\n'
+    content += "c,,,lots\nd,a,b,1,2\n1.2E+15,,,\ne,\0,,\nTotal\n"
     assert shop.load(content).splitlines() == [
         "Line 5 was refused. The id is empty.",
         'Line 6 was refused. balance: "lots" is not a number.',

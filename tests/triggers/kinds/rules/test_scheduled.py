@@ -7,7 +7,7 @@ from fluxo.core.work import jobs
 from tests.support.product import LOG_STEPS
 from tests.support.shop import Shop, daily
 from triggers.kinds.rules import scheduled
-from triggers.models import Tally
+from triggers.models import Event, Tally
 
 LUCKY = "{Contact.lucky} == 0"
 
@@ -99,6 +99,6 @@ def test_a_split_is_even_and_stable(fluxo):
     for _ in range(2):
         fluxo.post("triggers/split/fire")
     fluxo.work("scheduled_trigger_fire")
-    branches = Counter((event["subject"], event["route"]) for event in fluxo.events())
+    branches = Counter(Event.objects.values_list("subject", "route"))
     assert set(branches.values()) == {2}
     assert all(80 <= size <= 120 for size in Counter(route for _, route in branches).values())
