@@ -60,8 +60,6 @@ class Channel(redis.Channel):
             return super()._brpop_read(**options)  # type: ignore[misc]
         except json.JSONDecodeError as error:
             _set_aside("", "It is not JSON.", error.doc)
-        except UnicodeDecodeError as error:
-            _set_aside("", "It is not UTF-8.", error.object.decode(errors="replace"))
         return True
 
 

@@ -91,7 +91,7 @@ def test_a_real_worker_finds_what_was_written_while_it_was_down_and_survives_bad
         reasons = column("SELECT reason FROM contacts_deadletter ORDER BY key")
     assert [reason.removeprefix("A queue message is malformed. ") for reason in reasons] == [
         "It is not JSON.",
-        "It is not UTF-8.",
+        "It is not JSON.",
         "It is not a Celery message in JSON.",
         "Its arguments do not fit fluxo.wake.",
         'Fluxo has no task "shop.send".',
