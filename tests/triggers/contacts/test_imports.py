@@ -32,6 +32,7 @@ AS_PEOPLE_SAVE_IT = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "text formulas": CLEAN.replace("007", '="007"'),
     "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
+    "accounting": CLEAN.replace("-3,", "(3.00),").replace("1234.5", "１２３４．５"),
     "day first": dated("28/03/2027", "3/4/2026"),
     "month first": dated("3/28/2027 12:00:00 AM", "04/03/2026"),
     "dots": dated("28.03.2027", "03.04.2026"),
@@ -106,7 +107,7 @@ def test_bad_rows_are_reported_by_line_and_an_empty_cell_changes_nothing(fluxo):
     shop = Shop(fluxo, TYPES)
     shop.set("a", note="kept", zip=10110, balance=1)
     content = 'id,note,zip,balance\na,,10110,1.0\nb,"two\nlines",,\n,x,,\n'
-    content += "c,,,lots\nd,a,b,1,2\n1.2E+15,,,\ne,\0,,\nTotal\n"
+    content += "c,,,lots\nd,a,b,1,2\n1.2E+15,,,\ne,\0,,\nThe end\nTotal,,,1\n"
     assert shop.load(content).splitlines() == [
         "Line 5 was refused. The id is empty.",
         'Line 6 was refused. balance: "lots" is not a number.',
@@ -114,7 +115,8 @@ def test_bad_rows_are_reported_by_line_and_an_empty_cell_changes_nothing(fluxo):
         "Line 8 was refused. A spreadsheet has rounded the id to 1.2E+15. Format the column as text there.",
         "Line 9 was refused. The row holds a NUL character.",
         "Line 10 was refused. The row has 1 cell, and the header has 4.",
-        "Rows: 8. Created 1, updated 0, unchanged 1, refused 6.",
+        "Line 11 was refused. The row is a total, not a contact.",
+        "Rows: 9. Created 1, updated 0, unchanged 1, refused 7.",
     ]
     assert shop.contacts() == {"a": {"note": "kept", "zip": 10110, "balance": 1}, "b": {"note": "two\nlines"}}
 

@@ -16,6 +16,9 @@ Readings = dict[str, Any]
 
 _SPACES = " \u00a0\u202f'\u2019"
 _LONGEST = 60
+# Full-width forms, as East Asian keyboards type them, and the true minus sign.
+_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}
+_ACCOUNTING_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _NUMBERS = {
     spelling: re.compile(
         rf"([+-]?)(\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}|(?={mark}\d))"
@@ -43,10 +46,16 @@ _IN_WORDS = re.compile(
 )
 
 
+def in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_ASCII)
+
+
 def number(text: str) -> Readings:
     readings: Readings = {}
-    for spelling, pattern in _NUMBERS.items() if len(text) <= _LONGEST else ():
-        if found := pattern.fullmatch(text.replace("\u2212", "-")):
+    if negative := _ACCOUNTING_MINUS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    for spelling, pattern in _NUMBERS.items():
+        if found := pattern.fullmatch(text):
             sign, whole, fraction, exponent = found.groups("")
             digits = sign + ("".join(filter(str.isdigit, whole)) or "0")
             readings[spelling] = (
@@ -86,8 +95,6 @@ def _clock(found: re.Match[str]) -> str:
 
 def moment(text: str) -> Readings:
     """ISO text: a date alone stays one."""
-    if len(text) > _LONGEST:
-        return {}
     if not (found := _TIME.search(text)):
         return {spelling: day.isoformat() for spelling, day in _days(text).items()}
     try:
@@ -107,7 +114,7 @@ def has_short_year(text: str) -> bool:
     return _SHORT_YEAR.fullmatch(text.partition(" ")[0]) is not None
 
 
-READERS: dict[str, Callable[[str], Readings]] = {
+_READERS: dict[str, Callable[[str], Readings]] = {
     name: lru_cache(maxsize=8192)(reader)
     for name, reader in (
         ("Number", number),
@@ -120,4 +127,4 @@ READERS: dict[str, Callable[[str], Readings]] = {
 
 
 def read(type_name: str, text: str) -> Readings:
-    return READERS[type_name](text) if len(text) <= _LONGEST else {}
+    return _READERS[type_name](in_ascii(text)) if len(text) <= _LONGEST else {}

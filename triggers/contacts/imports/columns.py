@@ -18,6 +18,7 @@ from triggers.contacts.imports.options import Options, option
 from triggers.contacts.imports.sheet import Sheet
 
 ID, AUDIENCES, UNNAMED = "id", "audiences", ""
+_TOTALS = ("total", "totals", "subtotal", "grand total")
 _GUESSES = ("Boolean", "Number", "Date", "DateTime")
 _OPTION_FOR = {
     "Number": "decimal_mark",
@@ -28,7 +29,7 @@ _OPTION_FOR = {
 _SPELLINGS = {"decimal_mark": ("point", "comma"), "date_order": ("dmy", "mdy")}
 # Digits that name something are text, whatever they look like.
 _NAMES_A_THING = re.compile(r"phone|mobile|postcode|zip|(^|_)(id|code|tel|fax|sku|number|no|nr)(_?\d)?$")
-_NOT_A_QUANTITY = re.compile(r"^\+|^-?0\d|\d{16}|\d[eE]\d")
+_NOT_A_QUANTITY = re.compile(r"^\+|^[-(]?0\d|\d{16}|\d[eE]\d|^\(?\d+[-)]$")
 
 
 @dataclass
@@ -51,6 +52,8 @@ class Column:
             raise Refused(
                 f"{self.name}: {show(text)} does not say its century; write the year in four digits."
             )
+        if text.isdigit() and self.type.startswith("Date"):
+            raise Refused(f"{self.name}: {show(text)} is a number; format the column as dates in the spreadsheet.")
         how = f" when {_OPTION_FOR[self.type]} is {self.spelling}" if readings else ""
         raise Refused(f"{self.name}: {show(text)} is not {attributes.NEEDS[self.type]}{how}.")
 
@@ -94,7 +97,7 @@ class _Survey:
 def _is_plainly(type_name: str, text: str) -> bool:
     if type_name == "Boolean":
         return text.lower() in ("true", "false")
-    return not _NOT_A_QUANTITY.search(text) if type_name == "Number" else not text.isdigit()
+    return not _NOT_A_QUANTITY.search(cells.in_ascii(text)) if type_name == "Number" else not text.isdigit()
 
 
 def _named(header: list[str], channel: KnownChannel, options: Options) -> list[Column]:
@@ -119,6 +122,8 @@ def shape_fault(columns: list[Column], row: list[str]) -> str | None:
     """Empty cells may be missing at the end of a row, but a line of plain text is not a contact."""
     if any(row[len(columns) :]) or len(row) == 1 < sum(bool(column.name) for column in columns):
         return f"The row has {len(row)} cell{'s' * (len(row) > 1)}, and the header has {len(columns)}."
+    if row[0].casefold().rstrip(":") in _TOTALS and (columns[0].name == ID or not all(row)):
+        return "The row is a total, not a contact."
     return None
 
 
