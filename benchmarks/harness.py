@@ -14,7 +14,7 @@ from pathlib import Path
 import psycopg
 
 from tests.support import servers
-from tests.support.product import KEY, webhook
+from tests.support.documents import KEY, webhook
 from tests.support.stack import Stack
 
 CONNECTIONS = 16

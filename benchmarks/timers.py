@@ -4,7 +4,7 @@ import argparse
 from datetime import UTC, datetime, timedelta
 
 from benchmarks import harness
-from tests.support.product import workflow
+from tests.support.documents import workflow
 
 _PERIOD = 40
 

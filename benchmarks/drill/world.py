@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import urllib3
 
+from tests.support.documents import KEY, webhook, workflow
 from tests.support.dovecot import Dovecot
-from tests.support.product import KEY, webhook, workflow
 from tests.support.receiver import Receiver
 
 _MOST_PER_SOURCE = 100_000

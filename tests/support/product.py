@@ -18,32 +18,8 @@ from fluxo import jsontext
 from fluxo.core.health import TICK
 from fluxo.core.models import Group, Heartbeat, Member, Organization
 from fluxo.core.work import leases, queues
+from tests.support.documents import KEY, LOG_STEPS, document, webhook, workflow  # noqa: F401
 from triggers.schedules.tick import tick
-
-KEY = "the-webhook-key"
-LOG_STEPS = [{"name": "note", "action": "log", "with": {"message": "ok"}}]
-
-
-def document(org="acme", **sections):
-    """A file with one environment and the credential `key`, plus these sections."""
-    base = {
-        "fluxo": 1,
-        "organization": {"slug": org, "timezone": "Europe/Amsterdam"},
-        "environments": {"Production": {}},
-        "credentials": {"key": {"type": "secret", "value": KEY}},
-    }
-    return base | {name: base.get(name, {}) | entries for name, entries in sections.items()}
-
-
-def workflow(*steps, **more):
-    """Takes anything as `Data`. By default its one step logs."""
-    parameters = {"Data": {"type": "Any", "optional": True}}
-    return {"parameters": parameters, "steps": list(steps) or LOG_STEPS, **more}
-
-
-def webhook(to="flow", **more):
-    routes = [{"workflow": to, "parameter": "Data"}]
-    return {"kind": "webhook", "environment": "Production", "credential": "key", "routes": routes, **more}
 
 
 def at_once(count, work):

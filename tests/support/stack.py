@@ -13,7 +13,7 @@ from pathlib import Path
 import urllib3
 
 from tests.support import servers
-from tests.support.product import KEY, document
+from tests.support.documents import KEY, document
 from tests.support.servers import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]

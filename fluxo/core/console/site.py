@@ -3,12 +3,10 @@ from functools import wraps
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.contrib.auth.forms import AuthenticationForm as AnyUserForm
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import SimpleTemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
-from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from fluxo.core import health
@@ -17,12 +15,6 @@ from fluxo.core.models import Organization, Role
 
 SESSION_KEY = "organization"
 View = Callable[..., HttpResponse]
-
-
-class SignInForm(AuthenticationForm):
-    def confirm_login_allowed(self, user: Any) -> None:
-        """Membership gives rights here, not Django's staff flag."""
-        AnyUserForm.confirm_login_allowed(self, user)
 
 
 def viewable(request: HttpRequest) -> list[Organization]:
@@ -45,7 +37,6 @@ def switch_to(request: HttpRequest, organization: Organization) -> None:
 class Console(UnfoldAdminSite):
     def __init__(self, name: str = "admin") -> None:
         super().__init__(name)
-        self.login_form = SignInForm
         self._pages: list[URLPattern] = []
 
     def page(self, route: str, name: str) -> Callable[[View], View]:
