@@ -29,7 +29,7 @@ def read_bytes(request: HttpRequest) -> bytes | None:
     if declared.isdecimal() and int(declared) > MAX_SIZE:
         return None
     stream, chunks, size = stream_of(request), [], 0
-    while chunk := stream.read(_CHUNK):
+    while chunk := stream.read(min(_CHUNK, MAX_SIZE + 1 - size)):
         chunks.append(chunk)
         if (size := size + len(chunk)) > MAX_SIZE:
             return None

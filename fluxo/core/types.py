@@ -1,9 +1,10 @@
 """Types are JSON Schemas. They refer to each other by name, and never make Fluxo fetch an address."""
 
 import itertools
-from collections.abc import Iterator
+import string
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import jsonschema_rs
 
@@ -13,6 +14,8 @@ from fluxo.core.problems import Path, Problem, Refused, unknown
 MAX_ERRORS = 100
 _BASE = "fluxo://types/"
 _LONGEST_MESSAGE = 300
+_HOLD_DATA = ("const", "default", "enum", "examples")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def record(names: str, **typed: dict[str, Any]) -> dict[str, Any]:
@@ -107,7 +110,7 @@ class Types:
         """For a schema that may refer to these types, as in `{$ref: Shipment}`."""
         return Checker(
             jsonschema_rs.validator_for(
-                schema,
+                _with_uris(schema),
                 base_uri=_BASE + "-",
                 retriever=self._retrieve,
                 validate_formats=True,
@@ -118,7 +121,7 @@ class Types:
     def _retrieve(self, uri: str) -> Any:
         if (name := unquote(uri.removeprefix(_BASE))) not in self.schemas:
             raise ValueError("Fluxo never fetches a schema")
-        return self.schemas[name]
+        return _with_uris(self.schemas[name])
 
     def problems_in(self, schema: dict[str, Any]) -> list[Problem]:
         strangers = [
@@ -185,6 +188,32 @@ class Types:
         return None
 
 
+def with_references(schema: Any, change: Callable[[str], str]) -> Any:
+    """A copy in which each `$ref` is changed."""
+    if isinstance(schema, list):
+        return [with_references(each, change) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    changed = dict(schema)
+    for key, value in schema.items():
+        if key == "$ref" and isinstance(value, str):
+            changed[key] = change(value)
+        elif key in _BY_NAME and isinstance(value, dict):
+            changed[key] = {name: with_references(each, change) for name, each in value.items()}
+        elif key not in _HOLD_DATA:
+            changed[key] = with_references(value, change)
+    return changed
+
+
+def as_uri(reference: str) -> str:
+    """A type's name may have any letters, and a URI may not."""
+    return quote(reference, safe=string.punctuation)
+
+
+def _with_uris(schema: Any) -> Any:
+    return with_references(schema, as_uri)
+
+
 def _referred(schema: Any, path: Path) -> Iterator[tuple[Path, str]]:
     if isinstance(schema, list):
         for index, item in enumerate(schema):
@@ -194,5 +223,5 @@ def _referred(schema: Any, path: Path) -> Iterator[tuple[Path, str]]:
             if key == "$ref" and isinstance(value, str):
                 if name := value.partition("#")[0]:
                     yield (*path, key), name
-            elif key not in ("const", "default", "enum", "examples"):
+            elif key not in _HOLD_DATA:
                 yield from _referred(value, (*path, key))

@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from fluxo.core import bodies
 from fluxo.core.api.errors import RefusalSerializer
 from fluxo.core.fields import printable
 from fluxo.core.models import ApiToken, Organization, Role
@@ -30,6 +31,9 @@ class OrganizationView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
+            # Without a Content-Length, REST framework would take the body for empty, and its filters for none.
+            request._stream = bodies.stream_of(request._request)  # type: ignore[attr-defined]
         assert isinstance(request.auth, ApiToken)
         self.token, self.organization = request.auth, request.auth.organization
         if kwargs["org"] not in (self.organization.slug, str(self.organization.key)):

@@ -21,9 +21,9 @@ class Parser(parsers.BaseParser):
     media_type = "application/json"
 
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
-        if len(body := stream.read(bodies.MAX_SIZE + 1)) > bodies.MAX_SIZE:
+        if (body := bodies.read_bytes(parser_context["request"]._request)) is None:
             raise TooLarge
-        return bodies.read_json(body)
+        return bodies.read_json(body) if body else {}
 
 
 class TooLarge(exceptions.APIException):

@@ -2,8 +2,7 @@
 
 import base64
 import secrets
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -18,7 +17,7 @@ def current(credential: Opened) -> str:
     return str(fields.channel_secret if credential.type == "line" else fields.value).strip()
 
 
-def overlap_ends(credential: Opened) -> Any:
+def overlap_ends(credential: Opened) -> datetime | None:
     """When the previous secret stops counting, if it still does."""
     until = getattr(credential.fields, "previous_until", None)
     return until if until and credential.fields.previous and timezone.now() < until else None

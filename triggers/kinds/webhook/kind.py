@@ -3,6 +3,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.http import HttpRequest
 from django.utils import timezone
 
 from fluxo import expressions
@@ -59,6 +60,11 @@ class Webhook(Kind):
 
     def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
         return reader_of(plan).sample(item).events
+
+    def panel(self, plan: Plan, request: HttpRequest) -> str:
+        from triggers.kinds.webhook import panel  # a worker has no use for the console
+
+        return panel.render(plan, request, address_of(plan))
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         """A call that was turned away before its data was read has no event."""

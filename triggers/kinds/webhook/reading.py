@@ -20,6 +20,9 @@ from triggers.kinds.webhook.spec import Settings
 from triggers.models import Verdict
 from triggers.pipeline import Incoming, Plan, split
 from triggers.pipeline.cases import Case
+from triggers.pipeline.decide import decide
+from triggers.pipeline.decisions import Decision
+from triggers.pipeline.facts import Facts
 
 MEDIA_TYPES = {"json": "application/json", "xml": "application/xml", "form": forms.MEDIA_TYPE}
 _ENDINGS = {"json": ("/json", "+json"), "xml": ("/xml", "+xml"), "form": (forms.MEDIA_TYPE,)}
@@ -64,6 +67,22 @@ class Reader:
             return self.read(replace(call, body=item.encode()), signature)
         return self._events(call, Incoming(item, meta=_meta(call, signature)), [])
 
+    def foreseen(self, reading: Reading) -> list[Problem]:
+        """What the pipeline would find wrong with the data, without storing anything."""
+        now = timezone.now()
+        trials = [decide(Case(self._plan, event, now, by_hand=True), Facts()) for event in reading.events]
+        return reading.problems or self.problems(trials, Verdict.REJECTED)
+
+    def problems(self, decisions: list[Decision], *verdicts: Verdict) -> list[Problem]:
+        """For the answer: why these events got one of these verdicts."""
+        failed = [(index, each) for index, each in enumerate(decisions) if each.verdict in verdicts]
+        exact = [self._in_batch(index, problem) for index, each in failed for problem in each.problems]
+        return exact or [Problem((), reason) for reason in dict.fromkeys(each.reason for _, each in failed)]
+
+    def _in_batch(self, index: int, problem: Problem) -> Problem:
+        items = self._plan.spec.items
+        return Problem(problem.path, f"Item {index + 1} of {items}: {problem.message}") if items else problem
+
     def _events(self, call: Call, whole: Incoming, problems: list[Problem]) -> Reading:
         whole.meta["webhook_id"] = self.sender.delivery_id(call, whole.item)
         whole.id = whole.meta["webhook_id"] or call.headers.get("idempotency-key") or None
@@ -88,7 +107,7 @@ class Reader:
             try:
                 event.id = self._id(event)
             except Refused as refusal:
-                problems.append(in_batch(self._plan, index, refusal.problems[0]))
+                problems.append(self._in_batch(index, refusal.problems[0]))
         return _refused(replace(whole, id=None), problems) if problems else Reading(events)
 
     def _data(self, call: Call) -> tuple[Any, list[Problem]]:
@@ -141,12 +160,6 @@ def _meta(call: Call, signature: dict[str, Any]) -> dict[str, Any]:
         "signature": signature,
         "webhook_id": None,
     }
-
-
-def in_batch(plan: Plan, index: int, problem: Problem) -> Problem:
-    if not plan.spec.items:
-        return problem
-    return Problem(problem.path, f"Item {index + 1} of {plan.spec.items}: {problem.message}")
 
 
 def _refused(whole: Incoming, problems: list[Problem]) -> Reading:

@@ -23,7 +23,7 @@ class Shape:
     def __init__(self, types: Types, parts: list[Part]) -> None:
         self._types, self._parts = types, types.expanded(parts)
         schemas = [part.schema for part in self._parts]
-        self.kinds = {kind for schema in schemas for kind in _kinds_in(schema)}
+        self.kinds = {kind for schema in schemas for kind in kinds_in(schema)}
         self._names = {name for schema in schemas for name in schema.get("properties", ())}
         self._required = {name for schema in schemas for name in schema.get("required") or ()}
         self._is_formatted = any("format" in schema for schema in schemas)
@@ -83,10 +83,13 @@ class Shape:
         return {name: each for name, each in shaped.items() if not self._is_left_empty(name, each)}
 
     def _is_left_empty(self, name: str, value: Any) -> bool:
-        """An optional number, boolean or date without a value is the same as none."""
+        """An optional field that is nil, or an empty number, boolean or date, is the same as none."""
         field = self._field(name)
-        takes_empty_text = not field.kinds or ("string" in field.kinds and not field._is_formatted)
-        return is_blank(value) and name not in self._required and not takes_empty_text
+        if name in self._required or not field.kinds:
+            return False
+        if value is None:
+            return "null" not in field.kinds
+        return is_blank(value) and ("string" not in field.kinds or field._is_formatted)
 
     def _text(self, value: str) -> Any:
         text, kinds = value.strip(), self.kinds
@@ -114,7 +117,7 @@ def is_leaf(element: dict[str, Any]) -> bool:
     return all(name.startswith("@") or name == TEXT for name in element)
 
 
-def _kinds_in(schema: dict[str, Any]) -> set[str]:
+def kinds_in(schema: dict[str, Any]) -> set[str]:
     if named := schema.get("type"):
         return {named} if isinstance(named, str) else set(named)
     values = [schema["const"]] if "const" in schema else schema.get("enum", ())

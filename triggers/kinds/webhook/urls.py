@@ -1,5 +1,13 @@
-from django.urls import re_path
+from django.urls import path, re_path
 
-from triggers.kinds.webhook import views
+from fluxo.core.api.base import route
+from fluxo.core.console.site import site
+from triggers.kinds.webhook import console, openapi, views
 
-urlpatterns = [re_path(r"^organizations/(?P<org>[^/]+)/webhooks/(?P<slug>[^/]+)/?$", views.call)]
+urlpatterns = [
+    re_path(r"^organizations/(?P<org>[^/]+)/webhooks/(?P<slug>[^/]+)/?$", views.call),
+    route("webhooks/schema", openapi.WebhooksSchema),
+    path("admin/webhooks/openapi.json", site.admin_view(console.openapi_document), name="webhooks-openapi"),
+    path("admin/webhooks/<slug:slug>/new-key/", site.admin_view(console.new_key), name="webhook-new-key"),
+    path("admin/types/from-example/", site.admin_view(console.type_from_example), name="type-from-example"),
+]

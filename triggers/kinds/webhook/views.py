@@ -6,7 +6,6 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 
 from fluxo import jsontext
 from fluxo.core import bodies, db
@@ -19,14 +18,11 @@ from fluxo.core.types import MAX_ERRORS
 from fluxo.core.work.together import Together
 from triggers.kinds.webhook import keys, refusals
 from triggers.kinds.webhook.calls import KEPT_OF_STRANGERS, Call, Masking
-from triggers.kinds.webhook.reading import Reading, in_batch, reader_of
+from triggers.kinds.webhook.reading import Reading, reader_of
 from triggers.kinds.webhook.senders import Unproven
 from triggers.models import Cause, Verdict
 from triggers.pipeline import Firing, Plan, fire, plan_named
-from triggers.pipeline.cases import Case
-from triggers.pipeline.decide import decide
 from triggers.pipeline.decisions import Decision
-from triggers.pipeline.facts import Facts
 
 
 def _fire_all(firings: list[Firing]) -> list[Firing]:
@@ -78,7 +74,7 @@ class _Reception:
             return self._refuse(503, "This webhook is disabled.", firing)
         reading = self.reader.read(masked, self.signature)
         firing.events = reading.events
-        if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self._foreseen(reading)):
+        if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self.reader.foreseen(reading)):
             refusals.count(self.plan.trigger.pk)
             return _answer(400, problems, key=None)
         return self._outcome(_together.submit(firing), reading)
@@ -124,27 +120,16 @@ class _Reception:
             key = _together.submit(firing).trigger_run.key
         return _answer(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
 
-    def _foreseen(self, reading: Reading) -> list[Problem]:
-        """What the pipeline would find wrong with the data, without storing anything."""
-        now = timezone.now()
-        trials = [decide(Case(self.plan, event, now), Facts()) for event in reading.events]
-        return reading.problems or self._problems(trials, Verdict.REJECTED)
-
-    def _problems(self, decisions: list[Decision], *verdicts: Verdict) -> list[Problem]:
-        failed = [(index, each) for index, each in enumerate(decisions) if each.verdict in verdicts]
-        exact = [in_batch(self.plan, index, problem) for index, each in failed for problem in each.problems]
-        return exact or [Problem((), reason) for reason in dict.fromkeys(each.reason for _, each in failed)]
-
     def _outcome(self, firing: Firing, reading: Reading) -> HttpResponse:
         decisions, key = firing.decisions, firing.trigger_run.key
         if not any(decision.failed for decision in decisions):
             first = decisions[0].first if all(decision.first for decision in decisions) else None
             told = {"duplicate_of": first and first.trigger_run, "reason": _reason(decisions)}
             return _answer(200, key=key, **told, **reading.answer)
-        if problems := reading.problems or self._problems(decisions, Verdict.REJECTED):
+        if problems := reading.problems or self.reader.problems(decisions, Verdict.REJECTED):
             refusals.count(self.plan.trigger.pk)
             return _answer(400, problems, key=key)
-        return _answer(500, self._problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
+        return _answer(500, self.reader.problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
 
 
 def _reason(decisions: list[Decision]) -> str:

@@ -34,6 +34,12 @@ def compiled(text: str) -> Any:
     return schema
 
 
+def root_of(xsd: str) -> tuple[str | None, str]:
+    """The name of the first element that it declares, and its namespace."""
+    schema = compiled(xsd)
+    return next(iter(schema.elements), None), schema.target_namespace
+
+
 def problems(xsd: str, document: str) -> list[Problem]:
     """For a document that `xml.read` took. Paths start below the root element."""
     import xmlschema

@@ -1,0 +1,155 @@
+"""The webhooks' own pages in the console."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.views.decorators.debug import sensitive_post_parameters
+
+from fluxo import jsontext
+from fluxo.core.console.pages import page
+from fluxo.core.console.scoped import require
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.definitions.apply import editing
+from fluxo.core.keys import digest
+from fluxo.core.models import Organization, Role
+from fluxo.core.problems import Refused
+from triggers.kinds.webhook import examples, keys, openapi
+from triggers.kinds.webhook.reading import reader_of
+from triggers.models import Cause, Trigger, TriggerRun
+from triggers.pipeline import Plan, plan_named, plan_of
+
+_OVERLAPS = [(24, "For a day"), (1, "For an hour"), (24 * 7, "For a week"), (0, "Not at all: it has leaked")]
+_CALLS_SHOWN, _CALLS_EXAMINED = 15, 200
+
+
+class KeyForm(forms.Form):
+    edition = forms.CharField(widget=forms.HiddenInput)
+    secret = forms.CharField(
+        label="The new secret", widget=forms.PasswordInput({"autocomplete": "new-password"}), required=False
+    )
+    hours = forms.TypedChoiceField(label="Keep accepting the current key", choices=_OVERLAPS, coerce=int)
+
+    def __init__(self, plan: Plan, data: Any) -> None:
+        super().__init__(data, initial={"edition": _edition(plan)})
+        secret = self.fields["secret"]
+        secret.required = reader_of(plan).sender.issues_secret
+        secret.help_text = (
+            "The sender gives it to you." if secret.required else "Leave it empty to have one made."
+        )
+
+
+def _edition(plan: Plan) -> str:
+    return str(digest(plan.catalog.credentials[plan.spec.credential or ""].sealed))
+
+
+def _keyed_webhook(organization: Organization, slug: str) -> Plan:
+    plan = plan_named(organization.pk, slug)
+    try:
+        if plan and plan.kind.name == "webhook" and plan.credential().type == "secret":
+            return plan
+    except CredentialError:
+        pass
+    raise Http404("There is no such webhook with a key.")
+
+
+def _overlap_ends(plan: Plan) -> str | None:
+    ends = keys.overlap_ends(plan.credential())
+    return plan.clock(ends) if ends else None
+
+
+@sensitive_post_parameters("secret")
+def new_key(request: HttpRequest, slug: str) -> HttpResponse:
+    organization = require(request, Role.MANAGE)
+    plan = _keyed_webhook(organization, slug)
+    form, done = KeyForm(plan, request.POST or None), {}
+    if form.is_valid():
+        try:
+            done = {
+                "done": True,
+                "generated": _change_key(plan, form.cleaned_data, request.user.get_username()),
+            }
+            plan = _keyed_webhook(organization, slug)
+        except Refused as refusal:
+            form.add_error(None, [problem.message for problem in refusal.problems])
+    triggers = Trigger.objects.filter(organization=organization, removed_at=None).exclude(slug=slug)
+    return page(
+        request,
+        "webhook/new_key.html",
+        f"New key for {plan.trigger}",
+        plan=plan,
+        form=form,
+        overlap_ends=_overlap_ends(plan),
+        others=[str(each) for each in triggers if each.definition.get("credential") == plan.spec.credential],
+        per_environment="environments" in plan.catalog.credentials[plan.spec.credential or ""].definition,
+        back=f"/admin/triggers/trigger/{plan.trigger.pk}/change/",
+        **done,
+    )
+
+
+def _change_key(plan: Plan, given: dict[str, Any], actor: str) -> str | None:
+    """The key, if Fluxo made it."""
+    generated = None if given["secret"] else keys.generate(plan.settings.auth)
+    with editing():
+        plan = plan_of(plan.trigger.pk)
+        # Sending the form again, as a reload does, would push the key that callers still use out of the overlap.
+        if given["edition"] != _edition(plan):
+            raise Refused(
+                "The key was changed since this page was opened. To change it again, open the page anew."
+            )
+        keys.rotate(plan, generated or given["secret"], timedelta(hours=given["hours"]), actor)
+    return generated
+
+
+class ExampleForm(forms.Form):
+    name = forms.CharField(
+        label="Name of the type", required=False, max_length=100, help_text="Such as Shipment."
+    )
+    example = forms.CharField(
+        label="JSON or XML",
+        required=False,
+        widget=forms.Textarea({"rows": 16, "class": "fx-code", "spellcheck": "false"}),
+    )
+    call = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+
+def type_from_example(request: HttpRequest) -> HttpResponse:
+    organization = require(request, Role.MANAGE)
+    webhooks = Trigger.objects.filter(organization=organization, kind="webhook", removed_at=None)
+    if slug := request.GET.get("trigger", "").replace("\0", ""):
+        webhooks = webhooks.filter(slug=slug)
+    calls = TriggerRun.objects.filter(organization=organization, trigger__in=webhooks, cause=Cause.CALL)
+    form = ExampleForm(request.POST or None)
+    if form.is_valid():
+        given = form.cleaned_data
+        try:
+            if not given["call"]:
+                name, definition = examples.from_text(given["example"])
+            elif (call := calls.filter(key=given["call"]).first()) and call.received.get("replayable"):
+                name, definition = examples.from_call(plan_of(call.trigger_id), call.received)
+            else:
+                raise Refused("There is no such call, or it never proved who sent it.")
+            request.session["editor_prefill"] = {"slug": given["name"] or name, "definition": definition}
+            return HttpResponseRedirect("/admin/core/datatype/add/")
+        except Refused as refusal:
+            form.add_error(None if given["call"] else "example", str(refusal).replace("The body", "This"))
+    return page(request, "webhook/from_example.html", "Type from an example", form=form, calls=_listed(calls))
+
+
+def _listed(calls: Any) -> list[dict[str, Any]]:
+    shown = []
+    for call in calls.order_by("-key")[:_CALLS_EXAMINED].iterator(chunk_size=5):  # a body can be 10 MB
+        if call.received.get("replayable"):
+            plan = plan_of(call.trigger_id)
+            body = call.received["body"][:200] or jsontext.dumps(call.received["query"])
+            shown.append(
+                {"key": call.key, "trigger": plan.trigger, "time": plan.clock(call.created_at), "body": body}
+            )
+        if len(shown) == _CALLS_SHOWN:
+            break
+    return shown
+
+
+def openapi_document(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(jsontext.pretty(openapi.document(require(request, Role.VIEW))), "application/json")
