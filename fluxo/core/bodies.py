@@ -1,6 +1,7 @@
 """Request bodies, within the limits."""
 
 import codecs
+import re
 from typing import Any
 
 from django.http import HttpRequest
@@ -61,10 +62,19 @@ def read_json(body: bytes, charset: str | None = None) -> Any:
     except RecursionError:
         raise Refused(TOO_DEEP) from None
     except (ValueError, ArithmeticError) as error:
-        raise Refused(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
+        raise Refused(f"The body is not JSON: {_located(error, text)}.") from None
     if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(data):
         raise Refused(TOO_DEEP)
     return data
+
+
+def _located(error: Exception, text: str) -> str:
+    said = "a number is out of range" if isinstance(error, ArithmeticError) else str(error)
+    if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", said)):
+        return said
+    before = text.encode()[: int(found[2])].decode(errors="ignore")
+    line, there = before.count("\n") + 1, text[len(before) : len(before) + 12].partition("\n")[0].strip()
+    return f"{found[1]} in line {line}" + (f", at {there}" if there else "")
 
 
 def is_too_deep(data: Any) -> bool:

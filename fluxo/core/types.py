@@ -12,6 +12,18 @@ from fluxo import jsontext
 from fluxo.core.problems import Path, Problem, Refused, unknown
 
 MAX_ERRORS = 100
+FORMAT_EXAMPLES = {
+    "date": "2027-01-31",
+    "date-time": "2027-01-31T12:00:00Z",
+    "time": "12:00:00Z",
+    "duration": "P1D",
+    "email": "name@example.com",
+    "hostname": "example.com",
+    "uri": "https://example.com/",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uuid": "0f8fad5b-d9cb-469f-a165-70867728950e",
+}
 _BASE = "fluxo://types/"
 _LONGEST_MESSAGE = 300
 _HOLD_DATA = ("const", "default", "enum", "examples")
@@ -81,7 +93,8 @@ def _problems(error: jsonschema_rs.ValidationError, prefix: Path) -> Iterator[Pr
     elif error.kind.name == "additionalProperties":
         yield from (Problem((*path, name), "The type does not allow this.") for name in details["unexpected"])
     else:
-        yield Problem(path, shortened(error.message) + ".")
+        example = FORMAT_EXAMPLES.get(str(details["format"])) if error.kind.name == "format" else None
+        yield Problem(path, shortened(error.message) + (f". Write it as {example}." if example else "."))
 
 
 def shortened(message: str) -> str:

@@ -13,25 +13,13 @@ import xmltodict
 
 from fluxo import expressions, jsontext
 from fluxo.core.problems import Path
-from fluxo.core.types import Part, Types
+from fluxo.core.types import FORMAT_EXAMPLES, Part, Types
 from triggers.kinds.webhook import forms, xsd
 from triggers.kinds.webhook.leading import demands, path_in_item
 from triggers.kinds.webhook.shapes import kinds_in
 from triggers.pipeline import Plan
 
 _MOST_VALUES, _DEEPEST, _LONGEST = 200, 12, 200
-_FORMATS = {
-    "date": "2027-01-31",
-    "date-time": "2027-01-31T12:00:00Z",
-    "time": "12:00:00Z",
-    "duration": "P1D",
-    "email": "name@example.com",
-    "hostname": "example.com",
-    "uri": "https://example.com/",
-    "ipv4": "192.0.2.1",
-    "ipv6": "2001:db8::1",
-    "uuid": "0f8fad5b-d9cb-469f-a165-70867728950e",
-}
 _CLASSES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " ", "CATEGORY_NOT_WORD": "-"}
 
 
@@ -99,7 +87,7 @@ def _text(rules: dict[str, Any]) -> str:
             tree = re._parser.parse(rules["pattern"])  # type: ignore[attr-defined]
             tries = (_matching(tree, repeats) for repeats in range(1, shortest + 2))
             return next((text for text in tries if len(text) >= shortest), _matching(tree, 1))
-    text = _FORMATS.get(rules.get("format", ""), "text")
+    text = FORMAT_EXAMPLES.get(rules.get("format", ""), "text")
     return text.ljust(shortest, "x")[: int(rules.get("maxLength", _LONGEST))]
 
 

@@ -52,7 +52,7 @@ def test_json_arrives_intact_or_is_refused(fluxo, receiver):
     ]
     for bad, message in {
         b'"\\ud800"': "not JSON",
-        b"NaN": "not JSON",
+        b'["\xc3\xa9",\n NaN]': "invalid character in line 2, at NaN]",
         b'"K\xf6ln"': "not valid UTF-8",
         b"[" * 65 + b"]" * 65: "limit of 64",
         b"[" * 100_000: "limit of 64",
@@ -129,6 +129,9 @@ def test_a_form_takes_the_shape_of_the_type(fluxo):
         "Lines[10][Code]=b&Lines[9][Code]=a": {"Lines": [{"Code": "a"}, {"Code": "b"}]},
     }.items():
         assert item_of(fluxo, f"Reference=1&{fields}", FORM) == {"Reference": "1"} | expected
+    assert errors(fluxo.call(b"Reference=1&Due=31.01.2027", content_type=FORM)) == {
+        "Shipment.Due": '"31.01.2027" is not a "date". Write it as 2027-01-31.'
+    }
     assert item_of(fluxo, "Reference=K%F6ln", f"{FORM}; charset=iso-8859-1") == {"Reference": "Köln"}
     for bad, message in {
         "Reference=K%F6ln": "not valid UTF-8",
