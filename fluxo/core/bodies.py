@@ -2,17 +2,19 @@
 
 import codecs
 import re
+from decimal import Decimal
 from typing import Any
 
+import msgspec
 from django.http import HttpRequest
 
-from fluxo import jsontext
 from fluxo.core.problems import Refused
 
 MAX_SIZE = 10 * 1024**2
 MAX_DEPTH = 64
 TOO_LARGE = "The body is larger than the limit of 10 MB."
 TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
+_MAX_EXPONENT = 1000
 _CHUNK = 256 * 1024
 # Python's codecs that are no character sets; some take quadratic time.
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
@@ -54,14 +56,26 @@ def decode(body: bytes, charset: str | None = None) -> str:
         raise Refused(f'The charset "{str(charset)[:40]}" is not known. Send UTF-8.') from None
 
 
+def _fraction(text: str) -> Decimal:
+    # 1e999999 is short to send, and long to compute with or to write out.
+    if abs((number := Decimal(text)).adjusted()) > _MAX_EXPONENT:
+        raise OverflowError
+    return number
+
+
+_decoder = msgspec.json.Decoder(float_hook=_fraction)
+
+
 def read_json(body: bytes, charset: str | None = None) -> Any:
     if not (text := decode(body, charset)):
         raise Refused("The body is not JSON: it is empty.")
     try:
-        data = jsontext.loads(text)
+        data = _decoder.decode(text)
     except RecursionError:
         raise Refused(TOO_DEEP) from None
-    except (ValueError, ArithmeticError) as error:
+    except ArithmeticError:
+        raise Refused(f"A number's exponent is past the limit of {_MAX_EXPONENT:,}.") from None
+    except ValueError as error:
         raise Refused(f"The body is not JSON: {_located(error, text)}.") from None
     if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(data):
         raise Refused(TOO_DEEP)
@@ -69,7 +83,7 @@ def read_json(body: bytes, charset: str | None = None) -> Any:
 
 
 def _located(error: Exception, text: str) -> str:
-    said = "a number is out of range" if isinstance(error, ArithmeticError) else str(error)
+    said = str(error)
     if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", said)):
         return said
     before = text.encode()[: int(found[2])].decode(errors="ignore")

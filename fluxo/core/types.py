@@ -26,6 +26,7 @@ FORMAT_EXAMPLES = {
 }
 _BASE = "fluxo://types/"
 _LONGEST_MESSAGE = 300
+_VALUES_CHECKED_IN_FULL = 10_000
 _HOLD_DATA = ("const", "default", "enum", "examples")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
@@ -80,10 +81,18 @@ class Checker:
     def problems(self, value: Any, *path: str | int) -> list[Problem]:
         if self._validator.is_valid(value):
             return []
-        found = (
-            problem for error in self._validator.iter_errors(value) for problem in _problems(error, path)
-        )
+        found = (problem for error in self._errors(value) for problem in _problems(error, path))
         return list(itertools.islice(found, MAX_ERRORS))
+
+    def _errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        # The library builds every error before it gives the first, and a million stop the process for a minute.
+        if jsontext.encode(value).count(b",") < _VALUES_CHECKED_IN_FULL:
+            yield from self._validator.iter_errors(value)
+            return
+        try:
+            self._validator.validate(value)
+        except jsonschema_rs.ValidationError as error:
+            yield error
 
 
 def _problems(error: jsonschema_rs.ValidationError, prefix: Path) -> Iterator[Problem]:

@@ -32,10 +32,10 @@ def read(body: bytes, charset: str | None = None) -> dict[str, Any]:
 
 
 def _steps(name: str) -> list[str]:
+    if "[" in name and name.count("[") + name.count(".") >= bodies.MAX_DEPTH:
+        raise Refused(bodies.TOO_DEEP)
     if not (nested := _NESTED.fullmatch(name)):
         return [name]
-    if name.count("[") + nested[2].count(".") >= bodies.MAX_DEPTH:
-        raise Refused(bodies.TOO_DEEP)
     return [nested[1], *(bracketed or dotted for bracketed, dotted in _STEP.findall(nested[2]))]
 
 

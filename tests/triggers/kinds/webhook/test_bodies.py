@@ -54,12 +54,20 @@ def test_json_arrives_intact_or_is_refused(fluxo, receiver):
         b'"\\ud800"': "not JSON",
         b'["\xc3\xa9",\n NaN]': "invalid character in line 2, at NaN]",
         b'"K\xf6ln"': "not valid UTF-8",
+        b"1e-99999": "exponent is past the limit",
         b"[" * 65 + b"]" * 65: "limit of 64",
         b"[" * 100_000: "limit of 64",
     }.items():
         assert message in errors(fluxo.call(bad))[""]
     assert "is not known" in errors(fluxo.call(b"1", content_type=f"{JSON}; charset=punycode"))[""]
     assert "uncompressed" in errors(fluxo.call(b"1", headers={"Content-Encoding": "gzip"}))[""]
+
+
+@pytest.mark.once
+def test_an_answer_lists_a_hundred_errors_and_of_huge_data_the_first(fluxo):
+    typed(fluxo)
+    assert len(errors(fluxo.call({"Reference": "a", "Tags": [1] * 200}))) == 100
+    assert list(errors(fluxo.call({"Reference": "a", "Tags": ["a"] + [1] * 100_000}))) == ["Shipment.Tags[1]"]
 
 
 @pytest.mark.once
