@@ -194,7 +194,7 @@ class Drive(_Cloud):
     def __init__(self, providers):
         super().__init__()
         self.credential = providers.credential("google")
-        self.generation, self.trashes = 0, True
+        self.generation, self.trashes, self.is_member = 0, True, True
         self._paths, self._listings = {}, {}
         providers.apis["www.googleapis.com"] = self._api
 
@@ -230,6 +230,11 @@ class Drive(_Cloud):
         top = node.path.partition("/")[0]
         return f"drive-{top}" if top.startswith("shared") else None
 
+    def _shows(self, drive, query):
+        if drive and query.get("includeItemsFromAllDrives") != "true":
+            return False
+        return query.get("driveId") == (drive if self.is_member else None)
+
     def _item(self, node):
         item = {
             "id": node.id,
@@ -250,6 +255,8 @@ class Drive(_Cloud):
         route, query = call.path.removeprefix("/drive/v3/"), call.query
         if "driveId" in query and query.get("supportsAllDrives") != "true":
             return google_error(403, "supportsTeamDrivesRequired")
+        if "driveId" in query and not self.is_member:
+            return google_error(403, "teamDriveMembershipRequired")
         if route == "changes/startPageToken":
             return 200, {"startPageToken": f"{self.generation}-{len(self.log)}"}
         if route in ("changes", "files"):
@@ -281,7 +288,7 @@ class Drive(_Cloud):
             [{"changeType": "drive"}][: at < len(self.log)],
         )
         for drive, id, last in self.log[at:end]:
-            if drive == query.get("driveId"):
+            if self._shows(drive, query):
                 node = self._node(id)
                 file = self._item(node) if node and self._drive_of(node) == drive else last
                 changes.append({"fileId": id, "removed": not file, **({"file": file} if file else {})})
@@ -298,7 +305,7 @@ class Drive(_Cloud):
             if not (folder := Node(id, "") if id == "my-drive" else self._node(id)):
                 return google_error(404, "notFound", "File not found: .")
             inside = (node for node in self.nodes.values() if node.folder == folder.path)
-            nodes, at = [node for node in inside if self._drive_of(node) == query.get("driveId")], 0
+            nodes, at = [node for node in inside if self._shows(self._drive_of(node), query)], 0
         end = at + self.page_size
         current = filter(None, (self._node(node.id) for node in nodes[at:end]))
         page = {"files": [self._item(node) for node in current], "incompleteSearch": False}

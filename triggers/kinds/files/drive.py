@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field
 from fluxo.core import specs
 from triggers.kinds.base import kinds
 from triggers.kinds.files.base import FileKind, FileSource, Steps
-from triggers.kinds.files.drive_api import Change, DriveApi, Item, TokenRejected
+from triggers.kinds.files.drive_api import MY_DRIVE, Change, DriveApi, Item, TokenRejected
 from triggers.kinds.files.drive_tree import Folder, Listing, Tree
 from triggers.kinds.files.file import File
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
@@ -127,8 +127,7 @@ class DriveSource(FileSource):
             if self._tree.get(item.id):
                 known.append(item)
             else:
-                self._start_following(item.drive_id)
-                self._tree.put(_top(item))
+                self._tree.put(self._top(item))
                 self._tree.set_listing(item.id, Listing(primes, primes))
             self._tops[name] = item.id
         for item in known:
@@ -144,10 +143,9 @@ class DriveSource(FileSource):
         if not item or item.trashed:
             self._missing[:] = sorted({*self._missing, id})
             return
-        before, top = self._tree.get(id), _top(item)
+        before, top = self._tree.get(id), self._top(item)
         assert before
-        if id in self._missing or top.drive != before.drive or top.drive not in self._tokens:
-            self._start_following(top.drive)
+        if id in self._missing or top.drive != before.drive:
             yield from self._empty(before)
             self._tree.set_listing(id, replace(self._tree.listing(id) or Listing(), token=None))
             self._missing[:] = [other for other in self._missing if other != id]
@@ -156,10 +154,16 @@ class DriveSource(FileSource):
         if top != before:
             self._tree.put(top)
 
-    def _start_following(self, drive: str) -> None:
-        """Before the first listing, so that nothing falls between the two."""
-        if drive not in self._tokens:
-            self._tokens[drive] = self._api.start_token(drive)
+    def _top(self, item: Item) -> Folder:
+        """Takes the log's token before the first listing, so that nothing falls between the two.
+
+        A shared drive's log is for its members. Whoever was given only a folder hears of it in their own.
+        """
+        for drive in (item.drive_id, MY_DRIVE):
+            if token := self._tokens.get(drive) or self._api.start_token(drive):
+                self._tokens[drive] = token
+                break
+        return Folder(item.id, item.parent, item.name, drive, f"/{item.name}")
 
     def _set_paths(self, top: Folder) -> Steps:
         paths = {top.id: top.path}
@@ -286,10 +290,6 @@ class DriveSource(FileSource):
         self.snapshot.lose(
             [place for place, id in places.items() if id in parents and parents[id].drive == drive]
         )
-
-
-def _top(item: Item) -> Folder:
-    return Folder(item.id, item.parent, item.name, item.drive_id, f"/{item.name}")
 
 
 def _path_in(folder: str) -> Callable[[File], str]:

@@ -14,7 +14,7 @@ from triggers.looks.source import LookFailed
 from triggers.oauth import Client, error_in
 
 T = TypeVar("T")
-MY_DRIVE = "user"  # in place of a shared drive's id: all that is in none
+MY_DRIVE = "user"  # in place of a shared drive's id: the account's own files, and what is shared with it
 _API = "https://www.googleapis.com/drive/v3"
 _FIELDS = "id,name,mimeType,parents,driveId,trashed,size,md5Checksum,modifiedTime"
 _PAGE_SIZE = 1000
@@ -110,9 +110,12 @@ class DriveApi:
             raise LookFailed("Google Drive says that its listing of a folder is incomplete.")
         return page
 
-    def start_token(self, drive: str) -> str:
-        query = {"driveId": None if drive == MY_DRIVE else drive}
-        return _read(self._get("changes/startPageToken", query), _Start).start_page_token
+    def start_token(self, drive: str) -> str | None:
+        """None for a shared drive of which the account is no member."""
+        query, expect = ({}, ()) if drive == MY_DRIVE else ({"driveId": drive}, (403, 404))
+        answer = self._get("changes/startPageToken", query, expect=expect)
+        self._require_no_other_403(answer)
+        return _read(answer, _Start).start_page_token if answer.ok else None
 
     def changes(self, drive: str, token: str) -> Changes:
         """Raises `TokenRejected`, also for a shared drive that the account was put out of."""
@@ -147,7 +150,7 @@ class DriveApi:
         raise self._client.failure(answer)
 
     def _require_no_other_403(self, answer: Answer) -> None:
-        """A shared drive that the account was put out of is as good as gone. Other refusals are failures."""
+        """A shared drive may be closed to the account. Other refusals are failures."""
         if answer.status == 403 and error_in(answer)[0] != "teamDriveMembershipRequired":
             raise self._client.failure(answer)
 
@@ -158,8 +161,8 @@ class DriveApi:
 
 
 def _paging(drive: str, token: str | None) -> dict[str, Any]:
-    shared = {} if drive == MY_DRIVE else {"driveId": drive, "includeItemsFromAllDrives": True}
-    return {"pageSize": _PAGE_SIZE, "pageToken": token, **shared}
+    shared = {} if drive == MY_DRIVE else {"driveId": drive}
+    return {"pageSize": _PAGE_SIZE, "pageToken": token, "includeItemsFromAllDrives": True, **shared}
 
 
 def _read(answer: Answer, shape: type[T]) -> T:

@@ -196,6 +196,16 @@ def test_drive_follows_a_shared_drive_by_its_own_log(drive):
 
 
 @once
+def test_drive_follows_a_folder_of_a_shared_drive_without_being_its_member(drive):
+    drive.store.write("shared/team/a")
+    drive.prime("shared/team")
+    drive.store.is_member = False
+    for name in "bc":
+        drive.store.write(f"shared/team/{name}")
+        assert drive.look() == [f"created team/{name}"]
+
+
+@once
 def test_drive_believes_no_deletion_until_it_has_seen_that_the_folder_is_there(drive):
     drive.store.write("in/a")
     drive.prime()
