@@ -85,8 +85,12 @@ class Bench:
             time.sleep(3)  # quiet_for, which is no cost of the look
         costs["one new file"] = change = self.look(large)
         for name, cost in costs.items():
-            print(f"{store.kind:8}{name:24}{cost.seconds:9.3f}{cost.requests:10,}{cost.rows:14,}{cost.fired:7}")
-        print(f"{store.kind:8}unchanged takes {idle.seconds / baseline.seconds:.1f} times as long as at {_SMALL} files")
+            print(
+                f"{store.kind:8}{name:24}{cost.seconds:9.3f}{cost.requests:10,}{cost.rows:14,}{cost.fired:7}"
+            )
+        print(
+            f"{store.kind:8}unchanged takes {idle.seconds / baseline.seconds:.1f} times as long as at {_SMALL} files"
+        )
         if idle.requests > 1 or idle.rows or idle.fired or change.fired != 1:
             raise SystemExit("That is more work, or other events, than there should be.")
 
@@ -113,7 +117,9 @@ def main() -> None:
         os.environ.update(providers.environment)
         settings.FLUXO_FOLDER_ROOTS = [root := Path(scratch).resolve()]
         bench = Bench(root, providers)
-        print(f"{f'{options.files:,} files':32}{'seconds':>9}{'requests':>10}{'rows written':>14}{'fired':>7}")
+        print(
+            f"{f'{options.files:,} files':32}{'seconds':>9}{'requests':>10}{'rows written':>14}{'fired':>7}"
+        )
         for store in (Drive(providers), Dropbox(providers), Disk(root)):
             if store.kind in options.kinds:
                 bench.measure(store, options.files)
