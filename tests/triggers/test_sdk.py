@@ -4,7 +4,14 @@ import subprocess
 import sys
 
 import pytest
+from django.apps import apps
+from django.core.management import CommandError
 
+from fluxo.core.console.operations import page_of
+from fluxo.core.credentials.types import credential_types
+from fluxo.core.models import Credential
+from runs.actions.base import actions
+from runs.models import Workflow
 from tests.support.product import workflow
 from tests.support.servers import wait_until
 from tests.support.stack import ROOT
@@ -63,6 +70,29 @@ def test_an_installed_package_adds_a_kind_that_an_agent_looks_for(stack, install
     assert stack.api("GET", "triggers/guests/explain?event=2")["summary"].endswith("fewer than 3 stars.")
     assert stack.api("GET", "triggers/guests/state")["cursor"] == {"after": 3}
     assert "the-token" not in stack.logs()
+
+
+@pytest.mark.once
+def test_an_installed_package_gets_checks_and_forms(fluxo, installed, receiver, monkeypatch):
+    for registry in (kinds, actions, credential_types):
+        monkeypatch.setattr(registry, "_entries", dict(registry._entries))
+    monkeypatch.syspath_prepend(installed)
+    apps.get_app_config("triggers").ready()
+    with pytest.raises(CommandError, match='The nearest is "min_stars"'):
+        fluxo.apply(**guestbook(receiver.url, **{"with": {"min_star": 3}}))
+    assert (
+        'The nearest is "stars"'
+        in fluxo.apply(**guestbook(receiver.url, condition="{Item.star} > 1")) + fluxo.stderr
+    )
+    assert "the-token" not in fluxo.command("export", "acme")
+    admin = fluxo.member("ann", "manage")
+    for address, shown in [
+        ("/admin/triggers/trigger/add/", "each new entry in a guestbook"),
+        ("/admin/triggers/trigger/add/?kind=guestbook", "Entries with fewer stars are filtered out."),
+        (page_of(Credential.objects.get(slug="book")), "The address of the guestbook"),
+        (page_of(Workflow.objects.get()), "What to reply."),
+    ]:
+        assert shown in admin.get(address).text, address
 
 
 @pytest.mark.once

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from fluxo.core.console.operations import page_of
 from fluxo.core.console.pages import page
 from fluxo.core.console.scoped import require
 from fluxo.core.models import Role
@@ -20,7 +21,7 @@ def agent_list(request: HttpRequest) -> HttpResponse:
         "slug"
     )
     demanding = [
-        {"trigger": trigger, "demands": demands, "missing": agents.missing(demands)}
+        {"trigger": trigger, "page": page_of(trigger), "demands": demands, "missing": agents.missing(demands)}
         for trigger in triggers
         if (demands := trigger.definition.get("demands"))
     ]
@@ -33,9 +34,8 @@ def reset(request: HttpRequest, slug: str) -> HttpResponse:
     if plan is None or not isinstance(plan.kind, LookingKind):
         raise Http404
     if request.method != "POST":
-        return page(
-            request, "looks/reset.html", f"Reset the state of {plan.trigger}", **states.for_page(plan)
-        )
+        context = states.for_page(plan) | {"trigger_page": page_of(plan.trigger)}
+        return page(request, "looks/reset.html", f"Reset the state of {plan.trigger}", **context)
     states.reset(plan, Asker.of(request.user))
     messages.success(request, f"The state of {plan.trigger} was reset.")
-    return redirect("admin:index")
+    return redirect(page_of(plan.trigger))

@@ -2,10 +2,30 @@ import pytest
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
+from fluxo.core.console.operations import page_of
 from tests.support.product import Product
-from triggers.sdk import LookFailed
+from triggers.models import Trigger
+from triggers.sdk import LookFailed, Reconnect
 
 RESET = "/admin/looks/shelf/reset/"
+
+
+@pytest.mark.once
+def test_the_triggers_page_shows_its_state_as_text_and_hides_empty_looks(shelf, fluxo):
+    shelf.apply_all()
+    shelf.before_page[1] = [None, Reconnect("Revoked.")]
+    found, empty, failed = (shelf.look(*new)["key"] for new in (["<img src=x>"], [], []))
+    address, viewer = page_of(Trigger.objects.get()), fluxo.member("vic", "view")
+    text = viewer.get(address).text
+    for shown in (
+        "<code>&lt;img src=x&gt;</code>",
+        "&quot;at&quot;: 1",
+        "1; this is unlikely to pass by itself",
+    ):
+        assert shown in text
+    assert RESET not in text and RESET in fluxo.member("ann", "manage").get(address).text
+    listed = viewer.get("/admin/triggers/triggerrun/").text
+    assert [key in listed for key in (found, empty, failed)] == [True, False, True]
 
 
 def test_a_reset_drops_what_waits_and_primes_anew(shelf, fluxo):
@@ -14,7 +34,7 @@ def test_a_reset_drops_what_waits_and_primes_anew(shelf, fluxo):
     shelf.look("a", "b")
     admin = fluxo.member("ann", "manage")
     assert "will be dropped: 1" in admin.get(RESET).text and shelf.state()["waiting"] == 1
-    assert admin.post(RESET).status_code == 302
+    assert "Not yet: use Start now" in admin.post(RESET, follow=True).text
     assert fluxo.trigger_runs()[-1]["log"][0]["message"].startswith("The state was reset by ann.")
     shelf.look("c")
     shelf.look("d")
