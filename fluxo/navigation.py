@@ -27,6 +27,10 @@ _PAGES = {
     ],
     "Customers": [
         ("Channels", "storefront", "contacts/channel/"),
+        ("Contacts", "contacts", "contacts/contact/"),
+        ("Audiences", "diversity_3", "contacts/audience/"),
+        ("Imports", "upload", "contacts/import/"),
+        ("Dead letters", "report", "contacts/deadletter/"),
     ],
     "Organization": [
         ("Dashboard forms", "dashboard", "dashboard/"),

@@ -2,12 +2,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import open_page
-from tests.support.everything import populate
+from tests.support.everything import populate, stand_in
 
 
 @pytest.fixture
-def everything(fluxo, receiver):
-    populate(fluxo, receiver)
+def everything(fluxo, receiver, monkeypatch):
+    stand_in(receiver, monkeypatch)
+    populate(fluxo)
     return fluxo
 
 

@@ -2,31 +2,59 @@
 
 from pathlib import Path
 
+from forms_app.models import Widget
+from fluxo.core.outbound import addresses
 from fluxo.core.work import chores
+from tests.forms_app.support import upload, visit
+from triggers.contacts.models import Pending
+from triggers.models import Trigger
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FILE = Path(__file__).with_name("everything.yaml")
+FORM = "/organizations/acme/forms/zebra-form"
 
 
-def populate(fluxo, receiver):
-    receiver.default = (400, {"error": f"zebra {MARKUP}"})
-    text = FILE.read_text().replace("http://127.0.0.1:9", receiver.url)
-    fluxo.apply_text(text)
-    fluxo.apply_text(text.replace("Got {Order}", "Took {Order}"))
-    for n, more in enumerate([{}, {}, {"skip": True}, {"send": True}, {"wait": True}, {"strict": True}]):
-        fluxo.call(
-            {"Reference": f"zebra {max(n, 1)} {MARKUP}", **more},
-            "zebra-orders",
-            id=f"zebra{MARKUP}{max(n, 1)}",
-        )
+def stand_in(receiver, monkeypatch, stories=3):
+    """The receiver answers for the file's fixed address: it serves the feed, and refuses all else."""
+    connect = addresses.connect
+    monkeypatch.setattr(addresses, "connect", lambda host, _, *more: connect(host, receiver.server_port, *more))
+    items = [{"id": f"zebra-{n}", "title": f"zebra {MARKUP}"} for n in range(stories, 0, -1)]
+    feed = {"version": "https://jsonfeed.org/version/1.1", "items": items}
+    receiver.default = lambda request, _: (200, feed) if request.method == "GET" else (400, {"error": MARKUP})
+
+
+def order(fluxo, n, slug="zebra-orders", **more):
+    return fluxo.call({"Reference": f"zebra {n} {MARKUP}", **more}, slug, id=f"zebra{MARKUP}{n}")
+
+
+def set_points(fluxo, contact, points):
+    body = {"attributes": {"points": points, "name": f"zebra {MARKUP}"}}
+    assert fluxo.api("PATCH", f"channels/zebra-shop/contacts/{contact}", body).status_code < 300
+
+
+def populate(fluxo):
+    fluxo.apply_text(FILE.read_text().replace("Took {Order}", "Got {Order}"))
+    fluxo.apply_text(FILE.read_text())
+    order(fluxo, 1, exact=12345678901234567890123, odd="a\0b")
+    for n, more in enumerate([{}, {"skip": True}, {"send": True}, {"wait": True}, {"strict": True}], 1):
+        order(fluxo, n, **more)
     fluxo.call({"Reference": "zebra"}, "zebra-orders", key="wrong")
-    fluxo.call({"Reference": "zebra later"}, "zebra-later", id="zebra-later")
-    fluxo.post("triggers/zebra-timer/fire")
-    fluxo.post("triggers/zebra-feed/fire")
-    contact = {"attributes": {"points": 1200, "name": f"zebra {MARKUP}"}}
-    assert fluxo.api("PATCH", "channels/zebra-shop/contacts/zebra-1", contact).status_code < 300
-    rows = f"id,points,name\nzebra-2,5,{MARKUP}\nzebra-3,{MARKUP},\n".encode()
-    assert fluxo.api("POST", "channels/zebra-shop/imports", rows, content_type="text/csv").status_code == 202
-    fluxo.member("zebra-clerk", groups=["Zebra staff"])
+    fluxo.call({"all": [{"Reference": "zebra later"}]}, "zebra-later", id="zebra-later")
+    for slug in ("zebra-timer", "zebra-feed"):
+        fluxo.post(f"triggers/{slug}/fire")
+    _customers(fluxo)
+    clerk = fluxo.member("zebra-clerk", groups=["Zebra staff"])
+    assert visit(clerk, FORM).send(clerk, FORM, Amount="12.50", Reason=MARKUP, Receipt=upload()).status_code == 302
+    Widget.objects.create(trigger=Trigger.objects.get(slug="zebra-form"), position=0)
     fluxo.work()
     chores.sweep.run()
+
+
+def _customers(fluxo):
+    set_points(fluxo, "zebra-broken", 1)
+    Pending.objects.update(item="not JSON, zebra")
+    set_points(fluxo, "zebra-1", 1200)
+    assert fluxo.api("PUT", "channels/zebra-shop/audiences/zebra-gold/members/zebra-1").status_code < 300
+    rows = f"id,points,name\nzebra-2,5,{MARKUP}\nzebra-3,{MARKUP},\n".encode()
+    for preview in ("true", "false"):
+        fluxo.api("POST", "channels/zebra-shop/imports", rows, content_type="text/csv", preview=preview)

@@ -51,7 +51,7 @@ workflows:
       Order: {type: Any, optional: true}
       Copies: {type: Integer, default: 2, choices: [1, 2]}
     steps:
-      - {name: note, action: log, with: {message: "Got {Order}"}}
+      - {name: note, action: log, with: {message: "Took {Order}"}}
       - name: send
         action: http
         when: "{Order.send} == true"
@@ -67,8 +67,8 @@ workflows:
     parameters: {Order: {type: ZebraOrder}}
     steps: [{name: note, action: log, with: {message: "ok"}}]
   zebra-claim:
-    parameters: {Amount: {type: Number, minimum: 0}, Reason: {type: Text, optional: true}}
-    form: {title: "Zebra <i>claim</i>", fields: [Amount, {parameter: Reason, widget: textarea}]}
+    parameters: {Amount: {type: Number, minimum: 0}, Reason: {type: Text, optional: true}, Receipt: {type: File}}
+    form: {title: "Zebra <i>claim</i>", fields: [Amount, {parameter: Reason, widget: textarea}, Receipt]}
     steps: [{name: review, action: approval, with: {group: Zebra approvers, question: "Pay {Amount}?"}}]
 
 triggers:
@@ -88,6 +88,7 @@ triggers:
     kind: webhook
     environment: Production
     credential: key
+    items: "{Item.all}"
     subject: "{Item.Reference}"
     frequency: once
     delay: 7d
@@ -108,7 +109,7 @@ triggers:
   zebra-feed:
     kind: feed
     environment: Production
-    with: {url: "http://127.0.0.1:9/zebra.xml"}
+    with: {url: "http://127.0.0.1:9/zebra.json", start: all, max_items: 2}
     routes: [{workflow: zebra-book, parameter: Order}]
   zebra-inbox:
     kind: imap
