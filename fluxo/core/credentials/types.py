@@ -53,7 +53,7 @@ credential_types: Registry[CredentialType] = Registry("credential type")
 
 
 class SecretFields(specs.Spec):
-    value: specs.Secret
+    value: specs.Secret = Field(description="The key, token or address itself.")
     previous: Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")] = Field(
         None, description="While you rotate a webhook's key: the old value."
     )
@@ -63,8 +63,8 @@ class SecretFields(specs.Spec):
 
 
 class BasicFields(specs.Spec):
-    username: str = Field(min_length=1)
-    password: specs.Secret
+    username: str = Field(min_length=1, description="The user name for HTTP Basic authentication.")
+    password: specs.Secret = Field(description="Its password.")
 
 
 @credential_types.register

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC
 from email.utils import getaddresses, parsedate_to_datetime, unquote
-from typing import Any, cast
+from typing import Any
 
 from fluxo.core.specs import write_size
 from triggers.kinds.mail.mime import LONGEST_HEADER, Part, Reader, decoded
@@ -110,7 +110,7 @@ def _date(text: str) -> str | None:
 
 
 def _leaves(message: Part) -> Iterator[Part]:
-    return (cast(Part, part) for part in message.walk() if not part.is_multipart())
+    return (part for part in message.walk() if not part.is_multipart())
 
 
 def _is_body(part: Part) -> bool:

@@ -18,17 +18,21 @@ from triggers.looks.source import Unreadable
 
 MAX_PARTS = 1000
 LONGEST_HEADER = 64_000
-_LONGEST_PARSED = 4000
+_LONGEST_PARSED = 2000
+_LONGEST_HEAD = 256 * 1024
 _END_OF_HEADERS = re.compile(rb"^\r?\n", re.MULTILINE)
 # The parser would take such a line for the start of the body, and the headers after it would be lost.
 _STRAY_LINE = re.compile(rb"^(?![!-9;-~]+:|[ \t]).+\n(?=[!-9;-~]+:)", re.MULTILINE)
 # Mail programs name the standard charset and write its Windows superset: a euro sign in ISO-8859-1, say.
-_SUPERSETS = {
+_READ_AS = {
     "ascii": "utf-8",
     "iso8859-1": "cp1252",
     "gb2312": "gb18030",
     "euc_kr": "cp949",
     "shift_jis": "cp932",
+    # Python knows these two, but they are no charsets, and take quadratic time.
+    "punycode": "utf-8",
+    "idna": "utf-8",
 }
 
 
@@ -68,7 +72,7 @@ class Part(Message):
     def text(self) -> str:
         try:
             codec = codecs.lookup(self.get_content_charset("utf-8")).name
-            text = self.content.decode(_SUPERSETS.get(codec, codec), errors="replace")
+            text = self.content.decode(_READ_AS.get(codec, codec), errors="replace")
         except (LookupError, ValueError):
             text = self.content.decode(errors="replace")
         return text.replace("\r\n", "\n")
@@ -83,12 +87,13 @@ class Reader:
     def read(self, raw: bytes, *, headers_only: bool = False) -> Part:
         found = _END_OF_HEADERS.search(raw)
         end = found.end() if found else len(raw)
-        mended = _STRAY_LINE.sub(b"", raw[:end]) + (b"" if headers_only else raw[end:])
+        head = raw[:end] if end <= _LONGEST_HEAD else raw[:_LONGEST_HEAD].rpartition(b"\n")[0] + b"\n\n"
+        mended = _STRAY_LINE.sub(b"", head) + (b"" if headers_only else raw[end:])
         parser: Any = BytesParser(self._new_part, policy=_Lenient())
         part: Part = parser.parsebytes(mended, headersonly=headers_only)
         return part
 
-    def _new_part(self, policy: Any) -> Part:
+    def _new_part(self, policy: Any = None) -> Part:
         if next(self._parts) > MAX_PARTS:
             raise Unreadable(f"The message has more than {MAX_PARTS:,} parts.")
         return Part(policy)

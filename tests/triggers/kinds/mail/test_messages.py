@@ -65,6 +65,7 @@ def test_odd_messages_stop_no_look(gmail):
         ("ISO-8859-2", "Žluťoučký".encode("iso8859-2"), "Žluťoučký"),
         ("x-unheard-of", "café".encode(), "café"),
         ("hex", b"abc", "abc"),
+        ("punycode", b"caf-dma", "caf-dma"),
         ("us-ascii", "café".encode(), "café"),
         ("iso-8859-1", "€ 5".encode("cp1252"), "€ 5"),
         ("shift_jis", "①".encode("cp932"), "①"),
@@ -121,6 +122,11 @@ def test_a_forwarded_message_keeps_its_bytes_and_its_text_to_itself():
 
 def test_a_broken_header_line_hides_none_after_it():
     assert read(b"Received: x\r\nquite Broken: y\r\n" + letter("found"))["subject"] == "found"
+
+
+def test_headers_past_the_limit_are_dropped_and_the_body_is_kept():
+    item = read(letter("long", **{f"X-{n}": "x" * 1000 for n in range(300)}))
+    assert (item["subject"], item["text"], "x-299" in item["headers"]) == ("long", "Hello.", False)
 
 
 _NAMES = ["From", "To", "Subject", "Date", "Content-Type", "Content-Disposition", "Content-Transfer-Encoding"]
