@@ -42,9 +42,7 @@ def run(count, seed, lease=4, without=None):
         crashes = stack.logs().count("Traceback")
     deliveries = sum(map(len, world.keys.values()))
     sources = Counter(run["trigger"] for run in runs)
-    print(
-        f"{count} faults in {harness.now() - start:.0f} s; {len(runs):,} runs; {deliveries:,} deliveries"
-    )
+    print(f"{count} faults in {harness.now() - start:.0f} s; {len(runs):,} runs; {deliveries:,} deliveries")
     print(f"Runs by trigger: {dict(sources)}")
     print(f"Tracebacks in the logs: {crashes}")
     return list(_findings(world, runs))

@@ -184,13 +184,10 @@ class Types:
         name, _, pointer = unquote(reference).partition("#")
         schema = root = self.schemas.get(name) if name else root
         for step in pointer.split("/")[1:]:
-            within = dict(enumerate(schema)) if isinstance(schema, list) else schema
-            key = (
-                int(step)
-                if isinstance(schema, list) and step.isdecimal()
-                else step.replace("~1", "/").replace("~0", "~")
+            within = {str(n): each for n, each in enumerate(schema)} if isinstance(schema, list) else schema
+            schema = (
+                within.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(within, dict) else None
             )
-            schema = within.get(key) if isinstance(within, dict) else None
         return Part(schema, root)
 
     def lacks(self, schema: Any, path: Path) -> str | None:

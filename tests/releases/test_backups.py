@@ -16,11 +16,21 @@ from tests.forms_app.support import visit
 from tests.support import everything
 
 HERE = Path(__file__).parent
-LISTS = ("triggers", "trigger-runs", "events", "runs", "alarms", "dead-letters", "channels/zebra-shop/contacts")
+LISTS = (
+    "triggers",
+    "trigger-runs",
+    "events",
+    "runs",
+    "alarms",
+    "dead-letters",
+    "channels/zebra-shop/contacts",
+)
 
 
 def tables():
-    own = [model for model in apps.get_models(include_auto_created=True) if model._meta.app_label != "sessions"]
+    own = [
+        model for model in apps.get_models(include_auto_created=True) if model._meta.app_label != "sessions"
+    ]
     return {model._meta.label: list(model._base_manager.order_by("pk").values()) for model in own}
 
 
@@ -48,14 +58,18 @@ def go_on(fluxo, clock):
         return [(run["trigger"], run["status"]) for run in fluxo.runs()]
 
     assert everything.order(fluxo, 1).json()["duplicate_of"]
-    assert "at most once" in fluxo.call({"all": [{"Reference": "zebra later"}]}, "zebra-later").json()["reason"]
+    assert (
+        "at most once" in fluxo.call({"all": [{"Reference": "zebra later"}]}, "zebra-later").json()["reason"]
+    )
     assert statuses().count(("zebra-orders", "queued")) == 1
     everything.set_points(fluxo, "zebra-1", 2000)
     fluxo.post("triggers/zebra-feed/fire")
     fluxo.work()
     decided = [(event["subject"], event["verdict"]) for event in fluxo.events(trigger="zebra-gold")]
     assert decided[-2:] == [("zebra-4", "started"), ("zebra-1", "limited")]
-    assert [event["item"]["id"] for event in fluxo.events(trigger="zebra-feed")] == [f"zebra-{n}" for n in (1, 2, 3, 4)]
+    assert [event["item"]["id"] for event in fluxo.events(trigger="zebra-feed")] == [
+        f"zebra-{n}" for n in (1, 2, 3, 4)
+    ]
 
     approver = fluxo.member("approver", groups=["Zebra approvers"])
     [question] = [link for link in visit(approver, "/approvals").links if link.startswith("/approvals/")]

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from forms_app.models import Widget
 from fluxo.core.outbound import addresses
 from fluxo.core.work import chores
+from forms_app.models import Widget
 from tests.forms_app.support import upload, visit
 from triggers.contacts.models import Pending
 from triggers.models import Trigger
@@ -17,7 +17,9 @@ FORM = "/organizations/acme/forms/zebra-form"
 def stand_in(receiver, monkeypatch, stories=3):
     """The receiver answers for the file's fixed address: it serves the feed, and refuses all else."""
     connect = addresses.connect
-    monkeypatch.setattr(addresses, "connect", lambda host, _, *more: connect(host, receiver.server_port, *more))
+    monkeypatch.setattr(
+        addresses, "connect", lambda host, _, *more: connect(host, receiver.server_port, *more)
+    )
     items = [{"id": f"zebra-{n}", "title": f"zebra {MARKUP}"} for n in range(stories, 0, -1)]
     feed = {"version": "https://jsonfeed.org/version/1.1", "items": items}
     receiver.default = lambda request, _: (200, feed) if request.method == "GET" else (400, {"error": MARKUP})
@@ -44,7 +46,10 @@ def populate(fluxo):
         fluxo.post(f"triggers/{slug}/fire")
     _customers(fluxo)
     clerk = fluxo.member("zebra-clerk", groups=["Zebra staff"])
-    assert visit(clerk, FORM).send(clerk, FORM, Amount="12.50", Reason=MARKUP, Receipt=upload()).status_code == 302
+    assert (
+        visit(clerk, FORM).send(clerk, FORM, Amount="12.50", Reason=MARKUP, Receipt=upload()).status_code
+        == 302
+    )
     Widget.objects.create(trigger=Trigger.objects.get(slug="zebra-form"), position=0)
     fluxo.work()
     chores.sweep.run()

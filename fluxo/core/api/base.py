@@ -33,7 +33,7 @@ class OrganizationView(APIView):
         super().initial(request, *args, **kwargs)
         if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
             # Without a Content-Length, REST framework would take the body for empty, and its filters for none.
-            request._stream = bodies.stream_of(request._request)  # type: ignore[attr-defined]
+            request._stream = bodies.stream_of(request._request)
         assert isinstance(request.auth, ApiToken)
         self.token, self.organization = request.auth, request.auth.organization
         if kwargs["org"] not in (self.organization.slug, str(self.organization.key)):

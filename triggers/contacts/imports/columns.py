@@ -53,7 +53,9 @@ class Column:
                 f"{self.name}: {show(text)} does not say its century; write the year in four digits."
             )
         if text.isdigit() and self.type.startswith("Date"):
-            raise Refused(f"{self.name}: {show(text)} is a number; format the column as dates in the spreadsheet.")
+            raise Refused(
+                f"{self.name}: {show(text)} is a number; format the column as dates in the spreadsheet."
+            )
         how = f" when {_OPTION_FOR[self.type]} is {self.spelling}" if readings else ""
         raise Refused(f"{self.name}: {show(text)} is not {attributes.NEEDS[self.type]}{how}.")
 

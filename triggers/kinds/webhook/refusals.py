@@ -3,6 +3,7 @@
 import time
 from collections import Counter as Tally
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet, Sum
@@ -57,7 +58,7 @@ def are_at_limit(trigger_id: int) -> bool:
     return full is not None and full == _name(trigger_id)
 
 
-def _minutes(prefix: str) -> QuerySet[Counter]:
+def _minutes(prefix: str) -> QuerySet[Any]:
     return Counter.objects.filter(name__startswith=prefix).alias(minute=Right("name", _DIGITS))
 
 

@@ -84,7 +84,7 @@ def _text(rules: dict[str, Any]) -> str:
     shortest = min(int(rules.get("minLength", 0)), _LONGEST)
     if "pattern" in rules:
         with suppress(re.error, OverflowError, RecursionError):
-            tree = re._parser.parse(rules["pattern"])  # type: ignore[attr-defined]
+            tree = re._parser.parse(rules["pattern"])
             tries = (_matching(tree, repeats) for repeats in range(1, shortest + 2))
             return next((text for text in tries if len(text) >= shortest), _matching(tree, 1))
     text = FORMAT_EXAMPLES.get(rules.get("format", ""), "text")

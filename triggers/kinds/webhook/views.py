@@ -124,8 +124,8 @@ class _Reception:
         decisions, key = firing.decisions, firing.trigger_run.key
         if not any(decision.failed for decision in decisions):
             first = decisions[0].first if all(decision.first for decision in decisions) else None
-            told = {"duplicate_of": first and first.trigger_run, "reason": _reason(decisions)}
-            return _answer(200, key=key, **told, **reading.answer)
+            earlier = first and first.trigger_run
+            return _answer(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.answer)
         if problems := reading.problems or self.reader.problems(decisions, Verdict.REJECTED):
             refusals.count(self.plan.trigger.pk)
             return _answer(400, problems, key=key)
