@@ -90,7 +90,9 @@ class TriggerEditor(PickedAdmin):
         plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None
         if channel := channels_of(organization.pk).get(str(named)):
-            contact = {"properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}}
+            contact: dict[str, Any] = {
+                "properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}
+            }
             offered += references.fields({"Contact": contact}, catalog(organization.pk))
         if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
             event = Incoming.of(last)

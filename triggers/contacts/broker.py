@@ -66,8 +66,8 @@ class Channel(redis.Channel):
 class Transport(redis.Transport):
     Channel = Channel
 
-    def _deliver(self, message: Any, queue: str) -> None:
+    def _deliver(self, message: Any, queue: str | None) -> None:
         if fault := _fault(message):
-            _set_aside(queue, fault, json.dumps(message, default=str))
+            _set_aside(queue or "", fault, json.dumps(message, default=str))
         else:
-            super()._deliver(message, queue)  # type: ignore[misc]
+            super()._deliver(message, queue)

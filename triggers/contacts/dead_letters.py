@@ -22,6 +22,7 @@ _NEEDS: dict[str, dict[str, type]] = {
     Source.FORM: {"form": str},
     Source.CLICK: {"campaign": str},
 }
+_SHAPES: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 
 
 def read(row: Pending) -> Incoming:
@@ -50,8 +51,7 @@ def _object(part: str, text: str, needs: dict[str, type]) -> dict[str, Any]:
         raise Refused(f"Its {part} is not a JSON object.")
     for name, wanted in needs.items():
         if not isinstance(data.get(name), wanted):
-            shape = {str: "text", dict: "an object", list: "a list"}[wanted]
-            raise Refused(f'Its {part} needs "{name}", as {shape}.')
+            raise Refused(f'Its {part} needs "{name}", as {_SHAPES[wanted]}.')
     if text.count("{") + text.count("[") > bodies.MAX_DEPTH and _is_too_deep(data):
         raise Refused(f"Its {part} is nested deeper than the limit of {bodies.MAX_DEPTH}.")
     return data

@@ -82,8 +82,8 @@ class Poller:
                 self._fire_line(source, may_load=isinstance(error, PartlyFailed))
                 raise
             self._fire_line(source, may_load=True)
-        for error in self.put_off.values():
-            raise error
+        if self.put_off:
+            raise next(iter(self.put_off.values()))
 
     def _begin(self) -> Look:
         self._current_plan()

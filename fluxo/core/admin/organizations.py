@@ -23,7 +23,8 @@ class OrganizationAdmin(EditorAdmin):
     slug_label, slug_help = "Slug", "Names the organization in addresses. It cannot change later."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Organization]:
-        return Organization.objects.filter(pk=getattr(current_organization(request), "pk", None))
+        organization = current_organization(request)
+        return Organization.objects.filter(pk__in=[organization.pk] if organization else [])
 
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         organization = current_organization(request)
@@ -52,7 +53,10 @@ class OrganizationAdmin(EditorAdmin):
             entries: dict[str, Any] = {} if row else {"environments": {"Production": {}}}
             organization = apply(spec, entries, actor=request.user.get_username()).organization
         except Refused as refusal:
-            paths = {("slug",): ("$slug",), ("organization", "alarm_workflow"): ("alarm_workflow",)}
+            paths: dict[Any, Any] = {
+                ("slug",): ("$slug",),
+                ("organization", "alarm_workflow"): ("alarm_workflow",),
+            }
             raise Refused(
                 *(Problem(paths.get(each.path, each.path), each.message) for each in refusal.problems)
             ) from None

@@ -20,7 +20,10 @@ from triggers.contacts.channels import KnownChannel
 from triggers.contacts.models import Happening, Source
 from triggers.contacts.reading import Profile
 
-CSV_ANSWER = {(200, "text/csv"): OpenApiTypes.STR, **dict.fromkeys((400, 401, 404, 503), RefusalSerializer)}
+CSV_ANSWER: dict[Any, Any] = {
+    (200, "text/csv"): OpenApiTypes.STR,
+    **dict.fromkeys((400, 401, 404, 503), RefusalSerializer),
+}
 # The field that an event of each type needs, then the one that it may have.
 _ITEM_FIELDS = {
     Source.TRACKED: ("event", "properties"),

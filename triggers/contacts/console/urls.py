@@ -1,11 +1,13 @@
+from typing import cast
+
 from django.urls import path
 
-from fluxo.core.console.site import site
+from fluxo.core.console.site import View, site
 from triggers.contacts.console import contacts, dead_letters, imports
 
 app_name = "contacts"
 urlpatterns = [
-    path(route, site.admin_view(view), name=name)
+    path(route, site.admin_view(cast(View, view)), name=name)
     for route, view, name in (
         ("contact/", contacts.listing, "contacts"),
         ("contact/add/", contacts.add, "add"),

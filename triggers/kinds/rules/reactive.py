@@ -79,7 +79,7 @@ class AttributeChange(Reactive):
     def watched(self, plan: Plan) -> frozenset[str]:
         """Empty for a rule that watches every attribute."""
         if (keys := self._watched.get(plan)) is None:
-            named = list(map(fold, plan.settings.keys)) or list(_attributes_read(plan))
+            named = set(map(fold, plan.settings.keys) if plan.settings.keys else _attributes_read(plan))
             keys = self._watched[plan] = frozenset() if None in named else frozenset(filter(None, named))
         return keys
 

@@ -1,6 +1,5 @@
 import time
 from argparse import ArgumentParser
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +55,7 @@ class Command(FluxoCommand):
         told = time.monotonic()
         while record.status in (ImportStatus.UPLOADING, ImportStatus.RUNNING):
             try:
-                for _ in Loader(record, partial(file.open, "rb")).run(preview=preview):
+                for _ in Loader(record, lambda: file.open("rb")).run(preview=preview):
                     if time.monotonic() - told > _PROGRESS_EVERY:
                         self.stderr.write(f"{record.done:,} of {record.rows:,} rows", style_func=str)
                         told = time.monotonic()
