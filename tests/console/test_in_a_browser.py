@@ -38,7 +38,7 @@ def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, recei
     fluxo.apply(
         credentials={"login": {"type": "basic", "username": "u", "password": "p"}},
         channels={
-            "shop": {"environment": "Production", "audiences": ["gold"], "attributes": {"points": "number"}}
+            "shop": {"environment": "Production", "audiences": ["gold"], "attributes": {"points": "Number"}}
         },
         workflows={"flow": workflow(several_triggers=True)},
     )

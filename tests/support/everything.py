@@ -50,6 +50,7 @@ def populate(fluxo):
         visit(clerk, FORM).send(clerk, FORM, Amount="12.50", Reason=MARKUP, Receipt=upload()).status_code
         == 302
     )
+    visit(clerk, FORM).send(clerk, FORM, Amount="not a number", Receipt=upload())  # its file is kept
     Widget.objects.create(trigger=Trigger.objects.get(slug="zebra-form"), position=0)
     fluxo.work()
     chores.sweep.run()

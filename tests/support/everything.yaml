@@ -41,7 +41,7 @@ channels:
     environment: Production
     audiences: [zebra-gold]
     campaigns: {zebra-spring: {url: "https://shop.example.com/spring"}}
-    attributes: {points: number}
+    attributes: {points: Number}
 
 workflows:
   zebra-book:
