@@ -34,7 +34,12 @@ function assisted(place, isTemplate) {
     offers.replaceChildren(...fitting.map((each) => button(each, () => insert(each))));
   });
   input.addEventListener("input", check);
-  input.addEventListener("focus", check);
+  // Offers stay until another field shows its own: hidden on blur, they would move a button from under the click.
+  input.addEventListener("focus", () => {
+    document.querySelector(".fx-offers.fx-current")?.classList.remove("fx-current");
+    offers.classList.add("fx-current");
+    check();
+  });
   offers.addEventListener("mousedown", (event) => event.preventDefault()); // the caret stays where it is
 
   const build = async () =>

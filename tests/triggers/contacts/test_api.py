@@ -29,7 +29,7 @@ def test_patch_merges_and_null_removes(fluxo):
         ({"attributes": {"note": {"deep": ["a\0"]}}}, "cannot hold a NUL"),
         ({"attributes": {"points": "many"}}, '"many" is not a whole number.'),
         ({"attributes": {"joined": "03/04/2027"}}, "is not a date"),
-        (b'{"attributes": {"n": 1e400000}}', "at most 1,000 digits"),
+        (b'{"attributes": {"n": 1e400000}}', "past the limit of 1,000"),
         ({"attributes": {"note": "x" * 300_000}}, "256 KB"),
         ({"points": 1}, "There is no such field"),
     ],
