@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 from tests.support.stack import ROOT
 
 pytestmark = pytest.mark.once

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from fluxo.core.definitions.yaml_file import Document
 from tests.console.walk import shape, walk
 from tests.support.browser import serious_axe_findings
-from tests.support.product import workflow
+from tests.support.documents import workflow
 
 pytestmark = pytest.mark.once
 

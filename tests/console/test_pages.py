@@ -8,8 +8,9 @@ from django.urls import get_resolver
 
 from fluxo.core.models import Change
 from tests.console.walk import walk
+from tests.support.documents import webhook, workflow
 from tests.support.everything import MARKUP
-from tests.support.product import Product, webhook, workflow
+from tests.support.product import Product
 
 
 def body_of(response):

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 
 FORM = "/organizations/acme/forms/claim"
 GROUPS = {"Employees": {}, "Approvers": {}}

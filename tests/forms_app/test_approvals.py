@@ -5,7 +5,8 @@ from django.core.management import CommandError
 from fluxo.core.models import Member
 from fluxo.core.work import chores
 from tests.forms_app.support import GROUPS, Page, define, submit, visit
-from tests.support.product import at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import at_once
 from triggers.insight.replay import replay_event
 from triggers.models import Event
 from triggers.pipeline import Asker

@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 
 from tests.forms_app.support import GROUPS, Page, form_trigger, submit, upload, visit
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 
 
 def define(fluxo, **contact):

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.forms_app.support import GROUPS, PARAMETERS, define, form_trigger, submit, visit
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 from triggers.models import Trigger
 from triggers.pipeline import plan_of
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from forms_app.start_forms.notation import notation_for
 from tests.forms_app.support import FORM, GROUPS, Page, define, form_trigger, submit, upload, visit
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 
 pytestmark = pytest.mark.once
 

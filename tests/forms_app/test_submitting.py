@@ -17,7 +17,8 @@ from tests.forms_app.support import (
     upload,
     visit,
 )
-from tests.support.product import LOG_STEPS, at_once
+from tests.support.documents import LOG_STEPS
+from tests.support.product import at_once
 
 CLAIM = {"Name": "Ann", "Amount": "12"}
 

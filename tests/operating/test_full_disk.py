@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 from tests.support.servers import wait_until
 
 

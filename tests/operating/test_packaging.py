@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 from tests.support.servers import wait_until
 from tests.support.stack import ROOT
 

@@ -1,5 +1,5 @@
 from fluxo.core.work import chores
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 
 
 def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, clock):

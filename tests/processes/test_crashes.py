@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.product import at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import at_once
 from tests.support.servers import wait_until
 
 

@@ -5,7 +5,8 @@ import shlex
 import signal
 from pathlib import Path
 
-from tests.support.product import at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import at_once
 from tests.support.servers import wait_until
 
 

@@ -10,7 +10,7 @@ from kombu import Connection
 from standardwebhooks import Webhook
 
 from tests.support import servers
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 from tests.support.receiver import Receiver
 
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"0123456789abcdef").decode()

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from fluxo.core.work import chores, queues
 from runs.executor.drain import RunDrain
-from tests.support.product import LOG_STEPS, webhook, workflow
+from tests.support.documents import LOG_STEPS, webhook, workflow
 from tests.support.servers import wait_until
 
 

@@ -18,7 +18,7 @@ from fluxo import jsontext
 from fluxo.core.health import TICK
 from fluxo.core.models import Group, Heartbeat, Member, Organization
 from fluxo.core.work import leases, queues
-from tests.support.documents import KEY, LOG_STEPS, document, webhook, workflow  # noqa: F401
+from tests.support.documents import KEY, document, webhook, workflow
 from triggers.schedules.tick import tick
 
 

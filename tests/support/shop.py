@@ -3,7 +3,7 @@
 import json
 from urllib.parse import quote
 
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 
 CHANNEL = {
     "environment": "Production",

@@ -6,7 +6,7 @@ import time
 
 from django.test import Client
 
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 
 XML, FORM = "application/xml", "application/x-www-form-urlencoded"
 SECRET = "whsec_" + base64.b64encode(b"a secret that senders share").decode()

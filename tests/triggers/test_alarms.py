@@ -2,7 +2,8 @@ from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from fluxo.core.work import chores
-from tests.support.product import Product, at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import Product, at_once
 
 TELL = {"name": "tell", "action": "log", "with": {"message": "{Alarm.kind} {Alarm.state}: {Alarm.trigger}"}}
 

@@ -12,7 +12,7 @@ from fluxo.core.credentials.types import credential_types
 from fluxo.core.models import Credential
 from runs.actions.base import actions
 from runs.models import Workflow
-from tests.support.product import workflow
+from tests.support.documents import workflow
 from tests.support.servers import wait_until
 from tests.support.stack import ROOT
 from triggers import sdk

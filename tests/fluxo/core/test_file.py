@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 from django.db import connection
 
-from tests.support.product import KEY, LOG_STEPS, webhook, workflow
+from tests.support.documents import KEY, LOG_STEPS, webhook, workflow
 
 FILE = """\
 fluxo: 1

@@ -2,7 +2,8 @@ import pytest
 from django.test import Client
 
 from fluxo.core.work import chores
-from tests.support.product import Product, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import Product
 from tests.support.shop import Shop, rule, step
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.product import Product, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import Product
 from triggers.insight import backtest
 
 

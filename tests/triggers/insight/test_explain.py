@@ -3,7 +3,7 @@ import re
 import pytest
 
 from fluxo.core.work import chores
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 
 TIMER = {
     "kind": "timer",

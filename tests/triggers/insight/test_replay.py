@@ -1,4 +1,5 @@
-from tests.support.product import at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import at_once
 from triggers.insight import replay
 
 

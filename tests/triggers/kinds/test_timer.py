@@ -7,7 +7,8 @@ from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 
 from fluxo.core.work import chores
-from tests.support.product import at_once, workflow
+from tests.support.documents import workflow
+from tests.support.product import at_once
 
 GREET = {
     "parameters": {"Name": {"type": "Text", "default": "world"}},

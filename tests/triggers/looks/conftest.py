@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.product import workflow
+from tests.support.documents import workflow
 from triggers.kinds.base import kinds
 from triggers.looks.kind import LookingKind
 from triggers.looks.source import Found, LookSettings, Page, Source

@@ -1,7 +1,7 @@
 import threading
 
 from fluxo.core.definitions import cache
-from tests.support.product import KEY, LOG_STEPS
+from tests.support.documents import KEY, LOG_STEPS
 from triggers.kinds.base import kinds
 from triggers.sdk import LookFailed, Reconnect, Skipped, Unreadable
 

@@ -1,5 +1,6 @@
 from fluxo.core.work import chores
-from tests.support.product import at_once, workflow
+from tests.support.documents import workflow
+from tests.support.product import at_once
 from triggers.looks.source import LookFailed, PartlyFailed
 
 EVERY_MINUTE = {"schedule": {"every": "1m"}}

@@ -11,8 +11,9 @@ from fluxo.core.catalog import catalog
 from fluxo.core.credentials.types import credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential
+from tests.support.documents import workflow
 from tests.support.mailboxes import Gmail, Graph
-from tests.support.product import Product, workflow
+from tests.support.product import Product
 from tests.support.providers import ACCOUNT, google_error
 
 pytestmark = pytest.mark.once

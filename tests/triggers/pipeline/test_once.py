@@ -1,4 +1,5 @@
-from tests.support.product import Product, at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import Product, at_once
 
 
 def test_a_call_starts_one_run_and_its_repeat_says_why_it_does_not(fluxo):

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.product import at_once, webhook, workflow
+from tests.support.documents import webhook, workflow
+from tests.support.product import at_once
 
 WAIT = {"name": "pause", "action": "wait", "with": {"for": "1h"}}
 

@@ -2,7 +2,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from tests.support.product import workflow
+from tests.support.documents import workflow
 
 
 class Site:

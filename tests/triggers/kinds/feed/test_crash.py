@@ -1,6 +1,6 @@
 from django.db import OperationalError
 
-from tests.support.product import workflow
+from tests.support.documents import workflow
 from tests.support.servers import wait_until
 from triggers.looks import line
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support import file_stores
-from tests.support.product import workflow
+from tests.support.documents import workflow
 from tests.support.providers import providers  # noqa: F401
 from triggers.kinds.files import folder
 

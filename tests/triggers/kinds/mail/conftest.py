@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support import dovecot as dovecots
+from tests.support.documents import LOG_STEPS
 from tests.support.mailboxes import Gmail, Graph, letter
-from tests.support.product import LOG_STEPS
 from tests.support.providers import providers  # noqa: F401
 
 

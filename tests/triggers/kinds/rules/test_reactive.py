@@ -6,7 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 from fluxo.core.definitions import cache
 from tests.support import servers
-from tests.support.product import LOG_STEPS, at_once
+from tests.support.documents import LOG_STEPS
+from tests.support.product import at_once
 from tests.support.shop import Shop, rule, step, tracked
 from triggers.contacts import happenings
 

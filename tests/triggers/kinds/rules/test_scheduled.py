@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Sum
 
 from fluxo.core.work import jobs
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 from tests.support.shop import Shop, daily
 from triggers.kinds.rules import scheduled
 from triggers.models import Event, Tally

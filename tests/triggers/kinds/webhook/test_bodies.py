@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxo import jsontext
-from tests.support.product import webhook, workflow
+from tests.support.documents import webhook, workflow
 from tests.support.webhooks import FORM, TYPES, XML, errors, started, typed
 from triggers.kinds.webhook import refusals
 from triggers.models import Event

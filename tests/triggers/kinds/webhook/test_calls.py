@@ -5,7 +5,8 @@ import pytest
 from django.test import Client
 
 from fluxo.core.work import chores
-from tests.support.product import KEY, at_once, webhook, workflow
+from tests.support.documents import KEY, webhook, workflow
+from tests.support.product import at_once
 from tests.support.webhooks import XML, errors, send, started, typed
 
 BEARER = {"Authorization": f"Bearer {KEY}"}

@@ -10,7 +10,8 @@ from django.test import RequestFactory
 from django.urls import reverse
 
 from tests.support.browser import open_page, serious_axe_findings
-from tests.support.product import KEY, Product, webhook, workflow
+from tests.support.documents import KEY, webhook, workflow
+from tests.support.product import Product
 from tests.support.webhooks import SECRET, TYPES, XML, send, started, typed
 from triggers.pipeline import plan_named
 

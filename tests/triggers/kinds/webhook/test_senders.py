@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from django.core.management import CommandError
 
-from tests.support.product import KEY, webhook, workflow
+from tests.support.documents import KEY, webhook, workflow
 from tests.support.webhooks import FORM, SECRET, errors, send, signed, started, typed
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.senders import Twilio, Unproven
