@@ -7,8 +7,9 @@ from django.http import HttpRequest
 from fluxo.core.console import markup
 from fluxo.core.console.operations import Operation
 from fluxo.core.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.core.console.scoped import choice_filter
+from fluxo.core.console.scoped import Tool, choice_filter
 from fluxo.core.console.site import site
+from fluxo.core.models import Role
 from runs import control, search
 from runs.models import Run, Status
 from runs.workflows.program import program
@@ -28,7 +29,7 @@ class RunAdmin(RecordAdmin):
     list_select_related = ()
     search_fields = ["parameters"]
     search_help_text = "Any text in the parameters or the steps"
-    tools = {"admin:retry-runs": "Retry failed runs…"}
+    tools = [Tool("Retry failed runs…", "admin:retry-runs", Role.OPERATE)]
     operations = [
         Operation(
             "retry",

@@ -8,6 +8,7 @@ from fluxo.core.definitions.yaml_file import Document
 from tests.console.walk import shape, walk
 from tests.support.browser import serious_axe_findings
 from tests.support.documents import workflow
+from tests.support.shop import Shop
 
 pytestmark = pytest.mark.once
 
@@ -162,6 +163,31 @@ def test_an_admin_makes_a_type_and_a_workflow_and_compares_its_versions(fluxo, c
     )
 
 
+def test_a_contacts_attributes_are_edited_as_rows(fluxo, console):
+    shop, page = Shop(fluxo), console()
+    shop.set("c1", name="<b>Mali</b>", phone="0812", points=120, tags=["a"], gone=True)
+    page.goto("/admin/contacts/contact/")
+    page.get_by_role("link", name="c1").click()
+    rows = page.locator("#editor > fieldset > .fx-group > .fx-entries > .fx-entry")
+
+    def row(name):
+        return rows.filter(has=page.locator(f'.fx-key input[value="{name}"]'))
+
+    row("points").get_by_label("Value", exact=True).fill("130")
+    row("gone").get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Add attribute").click()
+    rows.last.get_by_label("Name").fill("name")
+    rows.last.get_by_label("Value", exact=True).fill("gold")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Another entry has this name.")).to_be_visible()
+    rows.last.get_by_label("Name").fill("tier")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("The contact c1 was updated.")).to_be_visible()
+    assert shop.contacts() == {
+        "c1": {"name": "<b>Mali</b>", "phone": "0812", "points": 130, "tags": ["a"], "tier": "gold"}
+    }
+
+
 def test_saving_any_definition_untouched_changes_nothing(everything, console):
     pages, _ = walk(everything.member("walker", "manage"))
     editors = [
@@ -182,7 +208,7 @@ def test_saving_any_definition_untouched_changes_nothing(everything, console):
 def test_no_page_has_serious_axe_findings(everything, console, scheme):
     pages, _ = walk(everything.member("walker", "manage"))
     html = [address for address in sorted(pages) if pages[address]["Content-Type"].startswith("text/html")]
-    shapes = {shape(address)[0]: address for address in html}
+    shapes = {shape(address)[0]: address for address in reversed(html)}  # unfiltered, where there is one
     page, findings = console(color_scheme=scheme), []
     for name, address in shapes.items():
         page.goto(address)
@@ -191,7 +217,7 @@ def test_no_page_has_serious_axe_findings(everything, console, scheme):
             document.querySelectorAll("[data-tab]").forEach(each => each.hidden = false);
             document.querySelectorAll(".fx-page details").forEach(each => each.open = true);
         }""")
-        findings += serious_axe_findings(page)
+        findings += serious_axe_findings(page, only=["color-contrast"] if scheme == "dark" else None)
         if folder := os.environ.get("FLUXO_SCREENSHOTS"):
             page.screenshot(path=f"{folder}/{scheme}{re.sub(r'[^a-z]+', '-', name)}.png", full_page=True)
     assert findings == []

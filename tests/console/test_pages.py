@@ -71,7 +71,8 @@ def test_the_api_shows_another_organization_nothing(everything):
             assert everything.api(method, filled, token=other.token).status_code == 404, (method, route)
             own = other.api(method, filled)
             if "<" in route:
-                assert own.status_code in (404, 405), (method, route)
+                # A PUT defines something in the caller's own organization, and is refused for its empty body.
+                assert own.status_code in (404, 405, *[400] * (method == "PUT")), (method, route)
             else:
                 assert "zebra" not in body_of(own).lower(), (method, route)
 
@@ -84,7 +85,7 @@ def test_a_role_gets_only_its_own_buttons(everything, role, allowed):
     _, all_posts = walk(everything.member("boss", "manage"))
     client = everything.member("someone", role)
     pages, posts = walk(client)
-    assert {response.status_code for response in pages.values()} == {200}
+    assert [address for address, response in pages.items() if response.status_code != 200] == []
     assert {address.split("/")[-2] for address in posts if "/do/" in address} == allowed
     definitions = [
         address for address in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", address)
@@ -108,9 +109,10 @@ def test_a_link_into_another_of_ones_organizations_switches_to_it(everything):
     other.organization.members.get().user.memberships.create(
         organization=everything.organization, role="view"
     )
-    assert "zebra-orders" not in client.get("/admin/triggers/event/").content.decode()
-    assert client.get(f"/admin/runs/run/{everything.runs()[0]['key']}/", follow=True).status_code == 200
-    assert "zebra-orders" in client.get("/admin/triggers/event/").content.decode()
+    other.call({})
+    for owner in (other, everything):
+        assert client.get(f"/admin/runs/run/{owner.runs()[0]['key']}/", follow=True).status_code == 200
+        assert ("zebra-orders" in body_of(client.get("/admin/triggers/event/"))) == (owner is everything)
 
 
 LISTS = [

@@ -29,8 +29,9 @@ def open_page(browser, **options):
     return page
 
 
-def serious_axe_findings(page):
-    violations = Axe().run(page).response["violations"]
+def serious_axe_findings(page, only=None):
+    options = {"resultTypes": ["violations"]} | ({"runOnly": only} if only else {})
+    violations = Axe().run(page, options=options).response["violations"]
     return [
         f"{page.url} {violation['id']}: {node['html'][:200]}"
         for violation in violations

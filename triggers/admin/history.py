@@ -10,8 +10,9 @@ from django.utils.text import Truncator
 from fluxo.core.console import markup
 from fluxo.core.console.operations import Operation, page_of
 from fluxo.core.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.core.console.scoped import choice_filter
+from fluxo.core.console.scoped import Tool, choice_filter
 from fluxo.core.console.site import site
+from fluxo.core.models import Role
 from runs.models import Run
 from triggers import operations, search
 from triggers.insight import explain, replay
@@ -140,7 +141,7 @@ class EventAdmin(RecordAdmin):
     list_select_related = ()
     search_fields = ["item"]
     search_help_text = "An id, a subject, or any text in the item"
-    tools = {"admin:replay": "Replay events…"}
+    tools = [Tool("Replay events…", "admin:replay", Role.OPERATE)]
     operations = [
         *_ON_HELD,
         Operation(

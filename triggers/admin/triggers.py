@@ -120,8 +120,8 @@ class TriggerAdmin(TriggerEditor):
         return kind.label if (kind := _kind(row)) else row.kind
 
     def workflows(self, row: Trigger) -> str:
-        own = dict.fromkeys(route.workflow for route in row.routes.all())
-        shown = ["Its own steps" if each.inline else markup.link(each) for each in own]
+        own = [route.workflow for route in row.routes.all()]
+        shown = dict.fromkeys("Its own steps" if each.inline else markup.link(each) for each in own)
         return format_html_join("", "<div>{}</div>", zip(shown))
 
     def health(self, row: Trigger) -> str:

@@ -6,10 +6,10 @@ from django.http import HttpRequest
 from fluxo.core.console import markup
 from fluxo.core.console.editor import DefinitionAdmin, Layout
 from fluxo.core.console.records import RecordAdmin
-from fluxo.core.console.scoped import choice_filter
+from fluxo.core.console.scoped import Tool, choice_filter
 from fluxo.core.console.site import site
 from fluxo.core.definitions.sections import in_order
-from fluxo.core.models import Change, DataType, Environment
+from fluxo.core.models import Change, DataType, Environment, Role
 
 
 @register(Environment, site=site)
@@ -24,8 +24,7 @@ class EnvironmentAdmin(DefinitionAdmin):
 @register(DataType, site=site)
 class TypeAdmin(DefinitionAdmin):
     list_display = ["name", "properties"]
-    list_before_template = "console/list_tools.html"
-    tools = {"type-from-example": "From example"}
+    tools = [Tool("From example", "type-from-example", Role.MANAGE)]
     empty_hint = "A type says what a workflow's parameter must look like. Add one, or start from an example."
 
     def properties(self, row: DataType) -> str:

@@ -38,8 +38,7 @@ class RecordAdmin(ScopedAdmin):
     paginator = InfinitePaginator
     ordering = ["-pk"]
     sortable_by = ()
-    list_before_template = "console/list_tools.html"
-    tools: dict[str, str] = {}  # links above the list: labels by URL name
+    show_full_result_count = False
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.admin import ShowFacets, SimpleListFilter
 from django.contrib.admin.utils import unquote
@@ -52,6 +52,14 @@ def choice_filter(
     return type("ChoiceFilter", (SimpleListFilter,), members)
 
 
+class Tool(NamedTuple):
+    """A link above a list."""
+
+    label: str
+    url_name: str
+    role: Role
+
+
 class ScopedAdmin(ModelAdmin):
     """Shows the current organization's rows only. Changing them takes `write_role`; None makes them read-only."""
 
@@ -60,7 +68,8 @@ class ScopedAdmin(ModelAdmin):
     write_role: Role | None = None
     operations: Sequence[Operation] = ()
     empty_hint = ""  # what to do next, while the list is empty
-    show_full_result_count = False
+    tools: Sequence[Tool] = ()
+    list_before_template = "console/list_tools.html"
     show_facets = ShowFacets.NEVER
     list_fullwidth = True
     list_per_page = 50
@@ -83,6 +92,11 @@ class ScopedAdmin(ModelAdmin):
         if owner:
             switch_to(request, owner)
         return owner and super().get_object(request, object_id, from_field)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        tools = [tool for tool in self.tools if has_role(request, tool.role)]
+        response: HttpResponse = super().changelist_view(request, {"tools": tools, **(extra_context or {})})
+        return response
 
     def find(self, request: HttpRequest, object_id: str) -> Any:
         if (found := self.get_object(request, unquote(object_id))) is None:

@@ -19,18 +19,14 @@ class ContactForm(forms.Form):
     id = forms.CharField(
         max_length=MAX_ID_LENGTH, help_text="Your own id for the contact, or a LINE user id."
     )
-    attributes = forms.CharField(
-        required=False,
-        widget=forms.Textarea({"rows": 8, "class": "fx-code", "spellcheck": "false"}),
-        help_text='A JSON object, such as {"first_name": "Mali", "points": 120}.',
-    )
+    attributes = forms.CharField(widget=forms.HiddenInput)  # JSON, which the page edits as rows
     audiences = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     shown = forms.CharField(widget=forms.HiddenInput)
 
     def __init__(self, data: Any, channel: KnownChannel, profile: Profile | None = None) -> None:
         values, audiences = (profile.attributes, profile.audiences) if profile else ({}, [])
         shown = jsontext.dumps([values, audiences])
-        initial = {"attributes": jsontext.pretty(values), "audiences": audiences, "shown": shown}
+        initial = {"attributes": jsontext.dumps(values), "audiences": audiences, "shown": shown}
         super().__init__(data, initial=initial, label_suffix="")
         self._channel, self._profile = channel, profile
         self.fields["audiences"].choices = [(name, name) for name in channel.spec.audiences]  # type: ignore[attr-defined]
@@ -43,7 +39,7 @@ class ContactForm(forms.Form):
         """Raises `Refused`."""
         data = self.cleaned_data
         try:
-            values = bodies.read_json(data["attributes"].encode() or b"{}")
+            values = bodies.read_json(data["attributes"].encode())
         except Refused as refusal:
             raise Refused(str(refusal).replace("The body is", "The attributes are")) from None
         match values, bodies.read_json(data["shown"].encode()):
