@@ -97,11 +97,11 @@ def test_a_final_fault_runs_on_failure_and_a_retry_goes_on_at_the_failed_step(fl
 def test_failed_runs_are_counted_first_and_retried_in_bulk_once(fluxo, receiver):
     receiver.replies = [(400, {})] * 3
     fluxo.simple(post(receiver))
-    for order in ("A-1", "A-2", "B-1"):
+    for order in ("North-1", "North-2", "South-1"):
         fluxo.call({"order": order})
     fluxo.work()
-    assert fluxo.post("runs/retry", {"q": "A-", "dry_run": True})["count"] == 2
-    assert [fluxo.post("runs/retry", q="A-1", trigger="hook")["count"] for _ in range(2)] == [1, 0]
+    assert fluxo.post("runs/retry", {"q": "North-", "dry_run": True})["count"] == 2
+    assert [fluxo.post("runs/retry", q="North-1", trigger="hook")["count"] for _ in range(2)] == [1, 0]
     assert fluxo.api("POST", "runs/retry", {"triger": "hook"}).status_code == 400
     fluxo.work()
     assert [run["status"] for run in fluxo.runs()] == ["succeeded", "failed", "failed"]

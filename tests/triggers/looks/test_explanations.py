@@ -18,19 +18,19 @@ def test_it_says_that_the_last_look_failed(shelf):
     shelf.look("a")
     shelf.before_page[1] = [LookFailed("The door is locked.")]
     shelf.look("b")
-    for question in ({}, {"event": "b"}, {"subject": "ann"}, {"q": "bee"}):
+    for question in ({}, {"event": "b"}, {"subject": "ann"}, {"q": "boar"}):
         assert "The last look failed: The door is locked." in shelf.why(**question)
 
 
 def test_it_says_where_an_item_waits_behind_max_items(shelf, fluxo, clock):
-    shelf.names = ["ant", "bee", "cat"]
+    shelf.names = ["ant", "boar", "cat"]
     shelf.apply_all({"schedule": {"every": "5m"}}, max_items=1)
     fluxo.work("looks")
     assert shelf.why(event="cat") == (
         "It was found, and waits as number 2 of 2 in line: max_items lets 1 fire in a look. "
         "It last looked at Mon 04 Jan 2027 12:00:00. The next look is at Mon 04 Jan 2027 12:05:00."
     )
-    assert "number 1 of 2" in shelf.why(q="BEE")
+    assert "number 1 of 2" in shelf.why(q="BOAR")
     assert shelf.why(event="dog").startswith('No look that is on record found "dog". It last looked at')
     shelf.apply(**{"with": {"room": "attic"}})
     shelf.look()
