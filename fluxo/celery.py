@@ -6,7 +6,9 @@ from django.conf import settings
 TICK, SWEEP, PRUNE, WAKE = "fluxo.tick", "fluxo.sweep", "fluxo.prune", "fluxo.wake"
 HOUSEKEEPING = "housekeeping"
 
-app = Celery("fluxo", broker=settings.REDIS_URL or "memory://", fixups=[], include=["fluxo.core.work.tasks"])
+app = Celery(
+    "fluxo", broker=settings.REDIS_URL or "memory://localhost", fixups=[], include=["fluxo.core.work.tasks"]
+)
 app.conf.update(
     broker_transport_options={
         # Keeps Fluxo's queues apart from those of the user's own app on the same Redis.

@@ -43,7 +43,9 @@ class Spec(pydantic.BaseModel):
         if strangers := [key for key in data if key not in known]:
             raise invalid(*(Problem((key,), unknown("key", str(key), known)) for key in strangers))
         # `key:` with nothing behind it means the same as leaving it out.
-        return {key: value for key, value in data.items() if value is not None}
+        given = {key: value for key, value in data.items() if value is not None}
+        # Errors in a default would be placed under the field's Python name, which users never see.
+        return {"with": None} | given if "with" in known else given
 
     @classmethod
     def read(cls: type[S], data: Any) -> S:

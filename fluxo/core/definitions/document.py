@@ -18,7 +18,7 @@ def apply_document(
     if not isinstance(data, dict) or "fluxo" not in data:
         raise Refused(f"This is not a Fluxo file: it must start with `fluxo: {FORMAT}`.")
     if data["fluxo"] != FORMAT:
-        raise Refused(Problem(("fluxo",), f"This release reads format {FORMAT}."))
+        raise Refused(Problem(("fluxo",), f"This release reads format {FORMAT}. Write `fluxo: {FORMAT}`."))
     names = [section.name for section in in_order()]
     known = ["fluxo", "organization", *names]
     problems = [Problem((key,), unknown("key", key, known)) for key in data if key not in known]

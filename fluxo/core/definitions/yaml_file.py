@@ -16,6 +16,8 @@ MAX_BYTES = 20 * 1024**2
 _MAX_VALUES = 2_000_000  # aliases can multiply a small file
 _MAX_DEPTH = 64
 _TAG = "tag:yaml.org,2002:"
+# In an indent or after a colon, as in text copied from a web page.
+_NO_BREAK_SPACE = re.compile("(^[ -]*|:)\u00a0".encode(), re.MULTILINE)
 
 
 class Document:
@@ -27,7 +29,7 @@ class Document:
         try:
             root = YAML(typ="safe", pure=True).compose(content)
         except YAMLError as error:
-            raise Refused(_worded(error)) from None
+            raise Refused(_worded(error, content)) from None
         except RecursionError:
             raise Refused(f"The file is nested more than {_MAX_DEPTH} deep.") from None
         self.data: Any = None if root is None else self._build(root, ())
@@ -98,10 +100,13 @@ def _scalar(node: Node) -> Any:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON writes 😀 as two escapes
 
 
-def _worded(error: YAMLError) -> str:
+def _worded(error: YAMLError, content: bytes) -> str:
     # Not str(error): that quotes the line, which may hold a secret.
     if mark := getattr(error, "problem_mark", None):
         problem = str(getattr(error, "problem", "")).replace("character '\\t'", "a tab (indent with spaces)")
+        if pasted := _NO_BREAK_SPACE.search(content):
+            line = content.count(b"\n", 0, pasted.end()) + 1
+            problem += f". Line {line} has a no-break space where YAML needs a plain one"
         return f"line {mark.line + 1}: This is not valid YAML: {problem}."
     return f"The file is not UTF-8 text (at position {getattr(error, 'position', 0)}). Save it as UTF-8."
 

@@ -14,6 +14,8 @@ from fluxo.core.work import chores, leases, listeners, queues, wake
 
 _LOOK_EVERY = 1.0
 _LINGER_PAUSE = 0.01
+# Leaves the interpreter to the calls that a turn has started, and lets the next batch grow.
+_BREATHER = 0.004
 _CLOCK_PAUSE = 0.5
 _HEARTBEAT_EVERY = 5.0
 _SWEEP_AT_LEAST_EVERY = 15.0
@@ -61,6 +63,7 @@ class Worker:
                     worked |= drain.turn()
             if worked:
                 last_work = time.monotonic()
+                self._stopping.wait(_BREATHER)
             else:
                 woken.wait(
                     _LINGER_PAUSE if time.monotonic() - last_work < wake.QUIET_SECONDS else _LOOK_EVERY

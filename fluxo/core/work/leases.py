@@ -39,7 +39,7 @@ class Claimer(Generic[L]):
     def __init__(self, model: type[L], queue: str) -> None:
         self.rows: QuerySet[L] = model._default_manager.all()
         self.ready = self.rows.filter(ready=True, queue=queue).order_by("group", "key")
-        self._last_group = -1
+        self._last_group: int | None = None
 
     def claim(
         self, limit: int, room: Callable[[int], int], only: dict[str, Any] | None = None, **changes: Any
@@ -62,7 +62,8 @@ class Claimer(Generic[L]):
     def _pick(self, ready: QuerySet[L], limit: int, room: Callable[[int], int]) -> list[L]:
         picked: list[L] = []
         start = self._last_group
-        for part in (ready.filter(group__gt=start), ready.filter(group__lte=start)):
+        parts = [ready] if start is None else [ready.filter(group__gt=start), ready.filter(group__lte=start)]
+        for part in parts:
             while len(picked) < limit:
                 wanted = limit - len(picked)
                 rows = list(part.select_for_update(skip_locked=True)[:wanted])
@@ -75,7 +76,7 @@ class Claimer(Generic[L]):
                     break
                 part = part.filter(group__gt=rows[-1].group)
         # Only a full batch leaves groups waiting for their turn.
-        self._last_group = picked[-1].group if len(picked) >= limit else -1
+        self._last_group = picked[-1].group if len(picked) >= limit else None
         return picked
 
 

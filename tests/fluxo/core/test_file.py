@@ -97,6 +97,13 @@ def test_a_mistake_is_named_with_its_line_and_changes_nothing(fluxo):
             "basic, username: u, password:",
         ): 'triggers.hook.credential: "key" is of type basic; this needs',
         ("fluxo: 1", "fluxo: 2"): "line 1: fluxo: This release reads format 1.",
+        ("fluxo: 1", 'fluxo: "1"'): "Write `fluxo: 1`.",
+        (
+            "with: {message:",
+            "# {message:",
+        ): "line 10: workflows.flow.steps[0].with.message: This is required.",
+        ("kind: webhook", "kind: feed"): "triggers.hook.with.url: This is required.",
+        ("kind: webhook", "kind:\u00a0webhook"): "Line 16 has a no-break space where YAML needs a plain one.",
     }
     for (old, new), message in mistakes.items():
         assert message in refusal(fluxo.apply_text, FILE.replace(old, new))

@@ -121,6 +121,13 @@ def test_bad_rows_are_reported_by_line_and_an_empty_cell_changes_nothing(fluxo):
     assert shop.contacts() == {"a": {"note": "kept", "zip": 10110, "balance": 1}, "b": {"note": "two\nlines"}}
 
 
+def test_a_row_of_units_changes_no_type_and_an_audience_may_be_in_capitals(fluxo):
+    shop = Shop(fluxo)
+    assert "Line 2 was refused" in shop.load("id,weight,audiences\n,kg,\na,71.5,GOLD\n")
+    contact = shop.ok("GET", "contacts/a")
+    assert (contact["attributes"], contact["audiences"]) == ({"weight": 71.5}, ["gold"])
+
+
 def test_the_api_previews_and_takes_the_option_without_a_second_upload(fluxo):
     shop = Shop(fluxo, changed=rule())
     content = b"id,joined\na,03/04/2027\n=b,x,y\n"

@@ -133,9 +133,11 @@ def survey(sheet: Sheet, channel: KnownChannel, options: Options) -> tuple[list[
     """The columns, and the number of rows. Raises `Refused` if a cell is ambiguous."""
     columns, count = _named(sheet.header, channel, options), 0
     surveys = [_Survey(column) for column in columns]
+    id_at = [column.name for column in columns].index(ID)
     for line, row in sheet:
         count += 1
-        if not shape_fault(columns, row):
+        # A row that is no contact, such as one of units, says nothing about the columns' types.
+        if not shape_fault(columns, row) and any(row[id_at : id_at + 1]):
             for each, text in zip(surveys, row, strict=False):
                 if text and each.possible:
                     each.see(line, text)

@@ -142,7 +142,12 @@ class _RowReader:
             raise Refused(
                 f"A spreadsheet has rounded the id to {contact_id}. Format the column as text there."
             )
-        names = [name for part in re.split("[,;|]", audiences) if (name := part.strip())]
+        names = [self._audience(name) for part in re.split("[,;|]", audiences) if (name := part.strip())]
         if fault := next(filter(None, map(self._channel.audience_fault, names)), None):
             raise Refused(fault)
         return Edit(contact_id, values, self._untyped, join=names)
+
+    def _audience(self, name: str) -> str:
+        """As the channel spells it, if only one of its audiences fits."""
+        alike = [known for known in self._channel.spec.audiences if known.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else name
