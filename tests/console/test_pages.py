@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import get_resolver
 
-from fluxo.core.models import Change
+from fluxo.core.models import Change, Member
 from tests.console.walk import walk
 from tests.support.documents import webhook, workflow
 from tests.support.everything import MARKUP
@@ -49,6 +49,19 @@ def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_no
     for address in posts - own_pages.keys():
         assert stranger.post(address).status_code in (403, 404), address
     assert Change.objects.count() == changes
+
+
+@pytest.mark.once
+def test_a_member_of_two_organizations_can_switch_on_every_sort_of_page(fluxo):
+    fluxo.simple()
+    other = Product(fluxo.folder, "aardvark")
+    other.simple()
+    browser = fluxo.member("boss", "manage")
+    Member.objects.create(organization=other.organization, user=Member.objects.get().user, role="view")
+    for address in ("/admin/", "/admin/triggers/trigger/", "/admin/triggers/trigger/add/"):
+        assert '<option value="acme" selected>' in body_of(browser.get(address)), address
+    browser.post("/admin/switch/", {"organization": "aardvark"})
+    assert '<option value="aardvark" selected>' in body_of(browser.get("/admin/triggers/trigger/"))
 
 
 @pytest.mark.once

@@ -26,7 +26,8 @@ def viewable(request: HttpRequest) -> list[Organization]:
 def current_organization(request: HttpRequest) -> Organization | None:
     """The one whose things the lists show."""
     chosen, own = request.session.get(SESSION_KEY), viewable(request)
-    return next((organization for organization in own if organization.pk == chosen), own[0] if own else None)
+    oldest = min(own, key=lambda organization: organization.pk, default=None)
+    return next((organization for organization in own if organization.pk == chosen), oldest)
 
 
 def switch_to(request: HttpRequest, organization: Organization) -> None:
