@@ -14,7 +14,7 @@ _HISTORY = {
     "triggers_event": ["trigger_run_id", "run"],
     "runs_run": ["parent", "event"],
 }
-_UNFINISHED = "SELECT 1 FROM runs_run WHERE finished_at IS NULL LIMIT 1"
+_UNFINISHED = 'SELECT 1 FROM runs_run WHERE finished_at IS NULL ORDER BY "group", slot LIMIT 1'
 
 
 def rate(stack, slug, seconds):

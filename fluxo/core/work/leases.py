@@ -103,8 +103,9 @@ def give_back(model: type[L], rows: Iterable[L]) -> None:
 
 def release_due(model: type[L]) -> bool:
     """Make ready what is due: waits that ended and leases that ran out."""
-    due = model._default_manager.filter(due_at__lte=timezone.now())
-    if not due.exists():
+    # The order keeps PostgreSQL on the index; for `exists()` it may scan the table in the hope of an early hit.
+    due = model._default_manager.filter(due_at__lte=timezone.now()).order_by("due_at")
+    if not due.values_list("key").first():
         return False
     with transaction.atomic():
         rows = list(due.select_for_update(skip_locked=True).values_list("key", "queue")[:_RELEASED_AT_ONCE])

@@ -1,7 +1,8 @@
 """Tells workers that a queue has work. Only a hint: they also look on their own timer.
 
-With Redis it is a Celery message, sent from a thread so that no request waits on the broker. Without,
-it rides on the commit: NOTIFY on PostgreSQL, a counter on SQLite. `listeners` is the other end.
+It rides on the commit: NOTIFY on PostgreSQL, a counter on SQLite. `listeners` is the other end. NOTIFY makes
+commits take turns, so with Redis a busy queue gets a Celery message instead, sent from a thread so that
+no request waits on the broker.
 """
 
 import logging
@@ -24,6 +25,7 @@ QUIET_SECONDS = 0.05
 
 # The lanes of this process, if it is a worker.
 local: dict[str, threading.Event] = {}
+_last_woken: dict[str, float] = {}
 
 
 def wake(*queues: str) -> None:
@@ -33,11 +35,16 @@ def wake(*queues: str) -> None:
             transaction.on_commit(local[queue].set)
         elif not is_postgres():
             counters.bump(COUNTER_PREFIX + queue)
-        elif settings.REDIS_URL:
+        elif settings.REDIS_URL and _is_busy(queue):
             transaction.on_commit(partial(_publisher.send, queue))
         else:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT pg_notify(%s, %s)", [CHANNEL, queue])
+
+
+def _is_busy(queue: str) -> bool:
+    last, _last_woken[queue] = _last_woken.get(queue, 0.0), time.monotonic()
+    return _last_woken[queue] - last < QUIET_SECONDS
 
 
 def wake_here(queue: str) -> None:
