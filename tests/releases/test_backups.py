@@ -118,6 +118,7 @@ def test_what_a_release_stored_on_sqlite_opens_here(fluxo, clock, receiver, monk
     clock.skip(minutes=1)
     then, now = json.loads(gzip.decompress(path.with_suffix(".json.gz").read_bytes())), as_users_see_it(fluxo)
     assert [name for name in then if not holds_all_of(now[name], then[name])] == []
+    clock.skip(seconds=1)  # so that new keys sort after the stored ones
     everything.stand_in(receiver, monkeypatch, stories=4)
     go_on(fluxo, clock)
 
