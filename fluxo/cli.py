@@ -5,6 +5,7 @@ import os
 import sys
 
 from fluxo import __version__
+from fluxo.processes import garbage
 
 _NEED_NO_HOME = {"schedule", "help", "--help", "-h", "check"}
 
@@ -31,8 +32,7 @@ def main() -> None:
     except (ValueError, OSError, ImproperlyConfigured) as error:
         sys.exit(f"A setting is wrong: {error}")
     django.setup()
-    gc.freeze()
-    gc.enable()
+    garbage.collect_seldom()
     execute_from_command_line(
         ["fluxo", command.replace("-", "_") if command[0] != "-" else command, *sys.argv[2:]]
     )
