@@ -10,7 +10,7 @@ import hashlib
 import re
 
 from tests.support import servers
-from tests.support.product import LOG_STEPS
+from tests.support.documents import LOG_STEPS
 from tests.support.receiver import Receiver
 from tests.support.stack import Stack
 

@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 import django
 
+from tests.support.documents import LOG_STEPS
+
 _FILES_PER_FOLDER = 1000
 _SMALL = 100
 _REPEATS = 3
@@ -43,8 +45,6 @@ class Bench:
         Store.write = counted  # type: ignore[method-assign, assignment]
 
     def watch(self, store: Any, folder: str, files: int) -> str:
-        from tests.support.product import LOG_STEPS
-
         for number in range(files):
             store.write(f"{folder}/{number // _FILES_PER_FOLDER}/{number}.txt")
         trigger = {
