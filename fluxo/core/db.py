@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection, models
 
 logger = logging.getLogger(__name__)
 
@@ -14,6 +14,13 @@ AWAY = (OperationalError, InterfaceError, InternalError)
 
 def is_postgres() -> bool:
     return connection.vendor == "postgresql"
+
+
+def refresh_statistics(model: type[models.Model]) -> None:
+    """For PostgreSQL's planner, which on its own learns of a bulk load late or never."""
+    if is_postgres():
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {model._meta.db_table}")
 
 
 def release() -> None:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from django.db import transaction
 
-from fluxo.core import bulk
+from fluxo.core import bulk, db
 from fluxo.core.keys import short
 from fluxo.core.problems import Refused
 from fluxo.expressions import show
@@ -19,10 +19,11 @@ from triggers.contacts.channels import KnownChannel, channel_by_key
 from triggers.contacts.imports.columns import AUDIENCES, ID, UNNAMED, Column, shape_fault, survey
 from triggers.contacts.imports.options import Options
 from triggers.contacts.imports.sheet import Sheet
-from triggers.contacts.models import Import, ImportStatus, RefusedRow
+from triggers.contacts.models import Contact, Import, ImportStatus, RefusedRow
 from triggers.contacts.reading import BATCH
 
 SAMPLE_ROWS = 10
+_LARGE_BATCHES = 8
 _BATCH_CHARACTERS = 2_000_000
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d")
 Row = tuple[int, list[str]]
@@ -76,8 +77,11 @@ class Loader:
         reader = _RowReader([Column(**each) for each in self.record.columns], channel)
         with self._open() as content:
             rest = (row for row in Sheet(content, self._options) if row[0] > self.record.line)
-            for batch in _batches(rest):
+            for number, batch in enumerate(_batches(rest), 1):
                 self._write(channel, {line: reader.read(row) for line, row in batch})
+                # Each time the import has doubled: a channel believed to be small is scanned whole per batch.
+                if number >= _LARGE_BATCHES and number.bit_count() == 1:
+                    db.refresh_statistics(Contact)
                 yield
 
     def _write(self, channel: KnownChannel, rows: dict[int, Edit | Refused]) -> None:
