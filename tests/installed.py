@@ -5,8 +5,8 @@ import subprocess
 import sys
 import venv
 
-from tests.processes.test_up import post_as_curl_would, printed
 from tests.support import servers
+from tests.support.banner import post_as_curl_would, printed
 from tests.support.stack import ROOT, Stack
 
 

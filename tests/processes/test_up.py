@@ -1,24 +1,12 @@
 import json
 import os
-import re
-import shlex
 import signal
 from pathlib import Path
 
+from tests.support.banner import post_as_curl_would, printed
 from tests.support.documents import webhook, workflow
 from tests.support.product import at_once
 from tests.support.servers import wait_until
-
-
-def printed(process, pattern):
-    return wait_until(lambda: re.search(pattern, process.log.read_text(), re.MULTILINE), pattern)
-
-
-def post_as_curl_would(stack, line):
-    _, url, *rest = shlex.split(line)
-    options = list(zip(rest[::2], rest[1::2], strict=True))
-    headers = dict(value.split(": ", 1) for flag, value in options if flag == "-H")
-    return stack.request("POST", url.removeprefix(stack.url), body=dict(options)["-d"], headers=headers)
 
 
 def test_the_demo_runs_a_shipment_once_and_stops_cleanly(new_stack):
