@@ -50,6 +50,7 @@ class _Mailbox:
 
     def add(self, *messages, folder="INBOX", read=False, received=None):
         for raw in messages:
+            time.sleep(1e-5)  # two messages of one microsecond would have no order
             id = self.id_format.format(next(self._numbers))
             self.messages[id] = Stored(id, raw, self._folder(folder), read, received or time.time())
             self.changes.append(("added", self.messages[id], self._folder(folder)))
