@@ -1,7 +1,7 @@
 """Five-part cron and true intervals."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import count
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
@@ -62,18 +62,6 @@ class Schedule(specs.Spec):
             # Times in a skipped hour all move to its end; and from within a repeated hour, cronsim steps back.
             if (moment := local.astimezone(UTC)) > after:
                 yield (after := moment)
-
-    def last_time_up_to(self, moment: datetime, zone: ZoneInfo, set_at: datetime) -> datetime | None:
-        """The latest time that is not after `moment`, within a year and a day."""
-        for window in (timedelta(minutes=1), timedelta(hours=2), timedelta(days=2), timedelta(days=367)):
-            last = None
-            for time in self.times_after(moment - (self.every or window), zone, set_at):
-                if time > moment:
-                    break
-                last = time
-            if last or self.every:
-                return last
-        return None
 
     @property
     def words(self) -> str:
