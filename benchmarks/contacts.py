@@ -16,7 +16,7 @@ from typing import Any
 
 import psycopg
 
-from tests.support import servers
+from benchmarks import harness
 from tests.support.shop import CHANNEL, rule
 from tests.support.stack import Stack
 
@@ -43,11 +43,7 @@ def rules() -> dict[str, Any]:
 
 
 def wait(condition: Callable[[], Any], size: int, pause: float = 0.05) -> None:
-    end = time.monotonic() + 120 + size / 100
-    while not condition():
-        if time.monotonic() > end:
-            raise TimeoutError
-        time.sleep(pause)
+    harness.until(condition, every=pause, timeout=120 + size / 100)
 
 
 def peak_megabytes(stack: Stack) -> float:
@@ -98,17 +94,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sizes", type=int, nargs="*", default=[100_000], help="contacts, in whole hundreds")
     sizes, first = parser.parse_args().sizes, None
-    postgres = servers.Postgres(durable=True).start()
     for size in sizes:
-        stack = Stack(servers.scratch_folder(), postgres=postgres, scaled=True)
-        del stack.env["FLUXO_LEASE_SECONDS"]
-        try:
+        with harness.fluxo() as stack:
             stack.apply(channels={"shop": CHANNEL}, triggers=rules())
             stack.up()
-            with psycopg.connect(stack.env["DATABASE_URL"], autocommit=True) as database:
+            with harness.database(stack) as database:
                 result = measure(stack, database, size)
-        finally:
-            stack.close()
         first = first or result
         print(
             f"{size:>9,} contacts: import {result['import']:,.0f} rows/s ({result['import'] / first['import']:.0%}), "
