@@ -25,7 +25,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def answer(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(body) < length:  # the sender died in mid-request, so nothing was delivered
+            self.close_connection = True
+            return
         self.server.requests.append(request := Received(self.command, self.path, self.headers, body))
         reply = self.server.replies.pop(0) if self.server.replies else self.server.default
         if callable(reply) and (reply := reply(request, self.wfile)) is None:
