@@ -7,7 +7,6 @@ decided; then three passes of a scheduled rule. Each rule matches one contact in
 """
 
 import argparse
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from typing import Any
 
 import psycopg
 
-from benchmarks import harness
+from benchmarks import harness, memory
 from tests.support.shop import CHANNEL, rule
 from tests.support.stack import Stack
 
@@ -44,18 +43,6 @@ def rules() -> dict[str, Any]:
 
 def wait(condition: Callable[[], Any], size: int, pause: float = 0.05) -> None:
     harness.until(condition, every=pause, timeout=120 + size / 100)
-
-
-def peak_megabytes(stack: Stack) -> float:
-    """Of the largest process, including those that the web server starts."""
-    groups, peaks = {process.pid for process in stack.processes}, []
-    for status in Path("/proc").glob("[0-9]*/status"):
-        try:
-            if os.getpgid(int(status.parent.name)) in groups:
-                peaks.append(int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024)
-        except (OSError, IndexError):  # it ended meanwhile
-            continue
-    return max(peaks)
 
 
 def measure(stack: Stack, database: psycopg.Connection[Any], size: int) -> dict[str, float]:
@@ -87,7 +74,7 @@ def measure(stack: Stack, database: psycopg.Connection[Any], size: int) -> dict[
     expected = (RULES + PASSES) * size // 100
     counts = value("SELECT count(*) FROM triggers_event"), value("SELECT count(*) FROM runs_run")
     assert counts == (expected, expected), f"Expected {expected} events and runs, and found {counts}."
-    return {"import": imported, "schedule": statistics.median(rates), "memory": peak_megabytes(stack)}
+    return {"import": imported, "schedule": statistics.median(rates), "memory": memory.peak(*stack.processes)}
 
 
 def main() -> None:

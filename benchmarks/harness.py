@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import psycopg
 
@@ -117,18 +116,6 @@ def median_of(name, measure, runs=3):
     print(f"{name}: {statistics.median(values):,.1f}  (of {', '.join(f'{each:,.1f}' for each in values)})")
     sys.stdout.flush()
     return statistics.median(values)
-
-
-def memory_mb(process):
-    """Resident memory, summed over the process and all that it started."""
-    total = 0
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if int((folder / "stat").read_text().rpartition(")")[2].split()[3]) == process.pid:
-                total += int((folder / "statm").read_text().split()[1]) * 4096
-        except OSError:
-            continue
-    return total / 1024**2
 
 
 class _Arrival(http.server.BaseHTTPRequestHandler):

@@ -9,15 +9,14 @@ the ratio of the worker's peak memory in the two. IMAP is a real Dovecot, the ot
 import argparse
 import base64
 import os
-import re
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
-from pathlib import Path
+from contextlib import ExitStack, closing
 from typing import Any
 
 import django
 
+from benchmarks import memory
 from tests.support import dovecot, servers
 
 SECONDS = 3600
@@ -37,18 +36,8 @@ def mailbox(kind: str, stack: Any, cleanup: ExitStack) -> Any:
     return (Gmail if kind == "gmail" else Graph)(providers, 500)
 
 
-def peak_of_worker(group: int) -> int:
-    """In KB."""
-    peaks = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if os.getpgid(int(process.name)) == group and b"worker" in (process / "cmdline").read_bytes():
-                peaks += map(int, re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text()))
-    return max(peaks)
-
-
-def catch_up(kind: str, count: int) -> tuple[int, float]:
-    """The worker's peak memory in KB, and the seconds that the look took."""
+def catch_up(kind: str, count: int) -> tuple[float, float]:
+    """The worker's peak memory in MB, and the seconds that the look took."""
     from tests.support.mailboxes import letter
     from tests.support.product import workflow
     from tests.support.stack import Stack
@@ -73,7 +62,7 @@ def catch_up(kind: str, count: int) -> tuple[int, float]:
             or look["received"]["decided"] - look["received"]["unreadable"] != count
         ):
             sys.exit(f"The look did not take every message: {look['log']}")
-        return peak_of_worker(fluxo.pid), time.monotonic() - began
+        return memory.peak(fluxo, command="worker"), time.monotonic() - began
 
 
 def main() -> None:
@@ -91,7 +80,7 @@ def main() -> None:
         for count in (options.messages // 10, options.messages):
             peak, seconds = catch_up(kind, count)
             peaks.append(peak)
-            print(f"{kind}: {count:,} messages in {seconds:.1f} s, peak {peak / 1024:.0f} MB", flush=True)
+            print(f"{kind}: {count:,} messages in {seconds:.1f} s, peak {peak:.0f} MB", flush=True)
         print(f"{kind}: ten times the messages take {peaks[1] / peaks[0]:.2f} times the memory", flush=True)
 
 

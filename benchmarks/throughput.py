@@ -5,7 +5,7 @@ import statistics
 import sys
 import time
 
-from benchmarks import harness
+from benchmarks import harness, memory
 from benchmarks.harness import LOG, median_of, now, post_to, until
 from tests.support.stack import ROOT
 
@@ -80,7 +80,7 @@ def main():
         up = stack.up()
         harness.delays_ms(stack, sink, "forward", 1)
         time.sleep(15)
-        print(f"Memory at rest, MB: {harness.memory_mb(up):.0f}")
+        print(f"Memory at rest, MB: {memory.resident(up):.0f}")
         before = rates(stack, sink, options.seconds)
         median_of(
             "Call to delivery at 10 a second, median ms",
