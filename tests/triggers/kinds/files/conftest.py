@@ -60,12 +60,10 @@ class Watch:
 @pytest.fixture
 def disk_clock(monkeypatch):
     """The time by which files are judged quiet: an hour on, unless a test sets `ahead`."""
-    clock = SimpleNamespace(ahead=3600, while_asleep=lambda: None)
+    clock = SimpleNamespace(ahead=3600)
 
     def sleep(seconds):
-        if seconds:
-            clock.while_asleep()
-            clock.ahead += seconds
+        clock.ahead += seconds
 
     monkeypatch.setattr(folder, "time", SimpleNamespace(time=lambda: time.time() + clock.ahead, sleep=sleep))
     return clock

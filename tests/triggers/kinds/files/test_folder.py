@@ -1,11 +1,12 @@
 import base64
 import os
-import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import CommandError
 
+from tests.support.servers import wait_until
 from triggers.kinds.files import folder
 
 once = pytest.mark.once
@@ -25,19 +26,19 @@ def test_a_file_that_is_still_being_written_waits_and_then_fires_once_with_all_o
 
 
 @once
-def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch):
+def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch, settings):
     disk.prime(quiet_for="1s")
     disk.store.write("in/done")
     disk.store.write("in/growing")
+    growing = settings.FLUXO_FOLDER_ROOTS[0] / "in/growing"
+    now = written = growing.stat().st_ctime
 
-    class Writer:
-        time = time.time
+    def sleep(seconds):
+        nonlocal now
+        now += seconds
+        wait_until(lambda: growing.write_bytes(b"more") and growing.stat().st_ctime > written)
 
-        def sleep(seconds):
-            time.sleep(seconds)
-            disk.store.write("in/growing", b"more")
-
-    monkeypatch.setattr(folder, "time", Writer)
+    monkeypatch.setattr(folder, "time", SimpleNamespace(time=lambda: now, sleep=sleep))
     assert disk.look() == ["created in/done"]
 
 
