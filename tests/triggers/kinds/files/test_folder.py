@@ -26,11 +26,11 @@ def test_a_file_that_is_still_being_written_waits_and_then_fires_once_with_all_o
 
 
 @once
-def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch, settings):
+def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch):
     disk.prime(quiet_for="1s")
     disk.store.write("in/done")
     disk.store.write("in/growing")
-    growing = settings.FLUXO_FOLDER_ROOTS[0] / "in/growing"
+    growing = disk.store.root / "in/growing"
     now = written = growing.stat().st_ctime
 
     def sleep(seconds):
