@@ -1,6 +1,7 @@
 """The `fluxo` command, which is also manage.py."""
 
 import gc
+import io
 import os
 import sys
 
@@ -12,6 +13,9 @@ _NEED_NO_HOME = {"schedule", "help", "--help", "-h", "check"}
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluxo.settings")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # exports and JSON logs are UTF-8, whatever the locale
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     if command in ("version", "--version"):
         print(__version__)

@@ -62,7 +62,7 @@ class Stack:
             env=self.env,
             cwd=self.folder,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
         )
         assert not check or done.returncode == 0, done.stderr
         return done
