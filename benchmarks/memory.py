@@ -1,9 +1,10 @@
 """The memory of running processes, in MB. Linux only."""
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
+
+from tests.support.processes import family
 
 
 def resident(process):
@@ -17,9 +18,8 @@ def peak(*processes, command=""):
 
 
 def _sizes(field, processes, command=""):
-    sessions = {process.pid for process in processes}
-    for folder in Path("/proc").glob("[0-9]*"):
+    for folder in (Path(f"/proc/{pid}") for process in processes for pid in family(process)):
         with suppress(OSError):  # it ended meanwhile
-            if os.getsid(int(folder.name)) in sessions and command in (folder / "cmdline").read_text():
+            if command in (folder / "cmdline").read_text():
                 for kilobytes in re.findall(rf"{field}:\s*(\d+)", (folder / "status").read_text()):
                     yield int(kilobytes) / 1024
