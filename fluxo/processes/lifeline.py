@@ -6,13 +6,18 @@ import time
 from pathlib import Path
 
 PULSE_FOLDER = "FLUXO_INTERNAL_PULSES"
-SUPERVISED = "FLUXO_INTERNAL_SUPERVISED"
+_PARENT = "FLUXO_INTERNAL_PARENT"
+
+
+def offer() -> None:
+    """Name this process to its children, which cannot ask the system if it dies while they load."""
+    os.environ[_PARENT] = str(os.getpid())
 
 
 def hold() -> None:
     """Exit when the parent is gone, so that no orphan keeps the port; show the supervisor a pulse."""
-    if SUPERVISED in os.environ:
-        threading.Thread(target=_watch, args=(os.getppid(),), name="lifeline", daemon=True).start()
+    if parent := os.environ.get(_PARENT):
+        threading.Thread(target=_watch, args=(int(parent),), name="lifeline", daemon=True).start()
 
 
 def _watch(parent: int) -> None:

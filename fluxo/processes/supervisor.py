@@ -91,7 +91,8 @@ def supervise(host: str, port: int, workers: int) -> None:
         signal.signal(number, lambda *_: stopping.set())
     banner = os.environ.pop(BANNER, "")
     with tempfile.TemporaryDirectory(prefix="fluxo-") as folder:
-        os.environ.update({lifeline.SUPERVISED: "1", lifeline.PULSE_FOLDER: folder})
+        os.environ[lifeline.PULSE_FOLDER] = folder
+        lifeline.offer()
         pulses = Pulses(Path(folder))
         children = [
             Child("web", ["fluxo.processes.web", host, str(port), str(workers)]),

@@ -1,6 +1,5 @@
 """The web server's own process. Django is loaded in its workers only, which keeps this one small."""
 
-import os
 import sys
 
 from granian import Granian
@@ -15,7 +14,7 @@ _THREADS = 64
 
 def serve(host: str, port: int, workers: int, application: str = "fluxo.wsgi:application") -> None:
     lifeline.hold()
-    os.environ[lifeline.SUPERVISED] = "1"
+    lifeline.offer()
     Granian(
         application,
         address=host,

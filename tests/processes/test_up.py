@@ -1,10 +1,12 @@
 import json
 import os
 import signal
-from pathlib import Path
+
+import pytest
 
 from tests.support.banner import post_as_curl_would, printed
 from tests.support.documents import webhook, workflow
+from tests.support.processes import children, family
 from tests.support.product import at_once
 from tests.support.servers import wait_until
 
@@ -39,9 +41,23 @@ def test_fifty_simultaneous_calls_with_one_id_give_one_run(stack):
 def test_up_restarts_what_dies(stack):
     stack.apply(workflows={"flow": workflow()}, triggers={"hook": webhook()})
     up = stack.up()
-    for child in Path(f"/proc/{up.pid}/task/{up.pid}/children").read_text().split():
-        os.kill(int(child), signal.SIGKILL)
+    before = family(up).keys() - {up.pid}
+    for child in children(up):
+        os.kill(child, signal.SIGKILL)
+    # The killed web server's worker still answers until it notices.
+    wait_until(lambda: before.isdisjoint(family(up)), "the old processes to end")
     wait_until(lambda: up.log.read_text().count("starting it again") >= 2)
 
     wait_until(lambda: stack.call({}, id="a"), "an answer")
     assert [run["status"] for run in stack.finished_runs(1)] == ["succeeded"]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("command", "child_count"), [("up", 2), ("web", 1)])
+def test_a_kill_while_children_are_loading_leaves_no_orphan(stack, command, child_count):
+    process = stack.start(command, "--port", stack.port)
+    wait_until(lambda: len(children(process)) >= child_count, "its children")
+    os.kill(process.pid, signal.SIGKILL)
+
+    wait_until(lambda: not family(process), "every process to end")
+    assert stack.status("/healthz") is None
