@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint check-install lock
+.PHONY: run test lint lock
 
 run: .venv/.runtime
 	$(BIN)/fluxo up --demo $(ARGS)
@@ -15,9 +15,6 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 	FLUXO_SECRET_KEY=lint $(BIN)/mypy
 	FLUXO_SECRET_KEY=lint DATABASE_URL=sqlite://:memory: $(BIN)/python -m django makemigrations --check --dry-run --settings fluxo.settings
-
-check-install: .venv/.development
-	$(BIN)/python -m tests.installed
 
 # After a change to the dependencies in pyproject.toml. Needs uv.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

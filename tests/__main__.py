@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tests.support import servers
+from tests.support import installs, servers
 
 
 def run_on(database, *arguments):
@@ -25,6 +25,7 @@ def run_on(database, *arguments):
 
 
 def main():
+    installs.under_test()  # once, before the test processes would each wait for it
     status = run_on("sqlite")
     if missing := servers.missing_for_scaled():
         print(f"Skipped the tests on PostgreSQL with Redis: {missing}")

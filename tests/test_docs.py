@@ -1,7 +1,6 @@
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -41,7 +40,7 @@ def test_the_tutorial_goes_as_written(stack):
     page = ROOT / "docs/tutorial.md"
     (stack.folder / "shop.yaml").write_text(blocks(page, "yaml")[0])
     lines = "".join(blocks(page, "console")).replace("http://127.0.0.1:8000", stack.url).splitlines()
-    script = [f'set -e; fluxo() {{ "{sys.executable}" "{ROOT}/manage.py" "$@"; }}']
+    script = [f'set -e; fluxo() {{ "{stack.bin}/fluxo" "$@"; }}']
     script += [f"echo '<next>'; {line[2:]}" for line in lines if line.startswith("$ ")]
     stack.web()
     done = subprocess.run(

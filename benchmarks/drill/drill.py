@@ -9,6 +9,7 @@ from benchmarks import harness
 from benchmarks.drill.faults import FAULTS, Site
 from benchmarks.drill.world import World
 from tests.support.servers import wait_until
+from tests.support.stack import ROOT
 
 _PATIENCE = 180
 
@@ -27,7 +28,7 @@ def run(count, seed, lease=4, without=None):
         stack.apply(**world.definitions())
         assert stack.token
         if without:
-            stack.env |= {"DJANGO_SETTINGS_MODULE": "benchmarks.drill.settings", "DRILL_WITHOUT": without}
+            _sabotage(stack, without)
         with closing(Site(stack, lease)) as site:
             world.start()
             _wait_for_progress(world)
@@ -46,6 +47,17 @@ def run(count, seed, lease=4, without=None):
     print(f"Runs by trigger: {dict(sources)}")
     print(f"Tracebacks in the logs: {crashes}")
     return list(_findings(world, runs))
+
+
+def _sabotage(stack, safeguard):
+    """The processes get a link to the benchmarks alone, since the checkout would hide the installed Fluxo."""
+    (added := stack.folder / "added").mkdir()
+    (added / "benchmarks").symlink_to(ROOT / "benchmarks")
+    stack.env |= {
+        "PYTHONPATH": str(added),
+        "DJANGO_SETTINGS_MODULE": "benchmarks.drill.settings",
+        "DRILL_WITHOUT": safeguard,
+    }
 
 
 def _wait_for_progress(world):

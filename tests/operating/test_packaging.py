@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tomllib
 from importlib.metadata import requires
 
@@ -83,7 +82,7 @@ def test_the_compose_files_commands_and_health_checks_work_as_processes(new_stac
 
     def is_healthy(name):
         _, program, *arguments = here(SERVICES[name]["healthcheck"]["test"])
-        command = {"python": [sys.executable], "fluxo": stack.program}[program]
+        command = {"python": [stack.bin / "python"], "fluxo": stack.program}[program]
         return subprocess.run([*command, *arguments], env=stack.env, capture_output=True).returncode == 0
 
     assert "password" in stack.run(*SERVICES["setup"]["command"]).stdout

@@ -1,18 +1,19 @@
-"""Fluxo as real processes, on a database of its own."""
+"""Fluxo as real processes from a plain install, on a database of its own."""
 
 import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
-import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
+import psycopg
 import urllib3
 
-from tests.support import servers
+from tests.support import installs, servers
 from tests.support.documents import KEY, document
 from tests.support.servers import wait_until
 
@@ -26,24 +27,25 @@ def _base_environment(home):
 
 
 @cache
-def _migrated(postgres):
+def _migrated(program, postgres):
     """An empty database to copy, which is quicker than migrating for every test."""
     home = servers.scratch_folder()
     name = postgres and postgres.create_database()
     environment = _base_environment(home) | ({"DATABASE_URL": postgres.url(name)} if postgres else {})
-    subprocess.run(
-        [sys.executable, ROOT / "manage.py", "migrate"], env=environment, check=True, capture_output=True
-    )
+    done = subprocess.run([program, "migrate"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     return name or home
 
 
 class Stack:
     """On SQLite, or on PostgreSQL with a Redis of its own, as the test run is."""
 
-    def __init__(self, folder, *, postgres=None, scaled=servers.SCALED, fresh=False, org="acme"):
+    def __init__(
+        self, folder, *, postgres=None, scaled=servers.SCALED, fresh=False, org="acme", program=None
+    ):
         self.folder, self.org, self.port, self.processes = folder, org, servers.free_port(), []
         self.url, self.redis, self.postgres, self._token = f"http://127.0.0.1:{self.port}", None, None, None
-        self.program = [sys.executable, str(ROOT / "manage.py")]
+        self.use(program := program or installs.under_test())
         self.env = _base_environment(folder / "home") | {
             "FLUXO_ALLOW_NETWORKS": "127.0.0.1/32",
             "FLUXO_PUBLIC_URL": self.url,
@@ -51,10 +53,14 @@ class Stack:
         }
         if scaled:
             self.postgres, self.redis = postgres or servers.shared_postgres(), servers.Redis().start()
-            name = self.postgres.create_database(*([] if fresh else [_migrated(self.postgres)]))
+            name = self.postgres.create_database(*([] if fresh else [_migrated(program, self.postgres)]))
             self.env |= {"DATABASE_URL": self.postgres.url(name), "REDIS_URL": self.redis.url}
         elif not fresh:
-            shutil.copytree(_migrated(None), folder / "home")
+            shutil.copytree(_migrated(program, None), folder / "home")
+
+    def use(self, program):
+        """Start later processes from this `fluxo`. `bin` has its environment's `python` and `celery`."""
+        self.program, self.bin = [str(program)], program.parent
 
     def run(self, *arguments, check=True):
         done = subprocess.run(
@@ -113,6 +119,14 @@ class Stack:
 
     def logs(self):
         return "\n".join(process.log.read_text() for process in self.processes)
+
+    def sql(self, statement):
+        """Run one statement in the database, and return its rows."""
+        url = self.env.get("DATABASE_URL")
+        connection = psycopg.connect(url) if url else sqlite3.connect(self.folder / "home/fluxo.sqlite3", 60)
+        with closing(connection), connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
 
     def request(self, method, route, **how):
         return _http.request(method, self.url + route, **how)

@@ -1,7 +1,5 @@
 import ast
 import re
-import subprocess
-import sys
 
 import pytest
 from django.apps import apps
@@ -12,6 +10,7 @@ from fluxo.core.credentials.types import credential_types
 from fluxo.core.models import Credential
 from runs.actions.base import actions
 from runs.models import Workflow
+from tests.support import installs
 from tests.support.documents import workflow
 from tests.support.servers import wait_until
 from tests.support.stack import ROOT
@@ -23,12 +22,7 @@ EXAMPLE = ROOT / "examples/fluxo-guestbook"
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    target = tmp_path_factory.mktemp("packages")
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", *offline, "--target", target, EXAMPLE], check=True
-    )
-    return target
+    return installs.add_package(EXAMPLE, tmp_path_factory.mktemp("packages"))
 
 
 def guestbook(url, **trigger):
