@@ -1,0 +1,84 @@
+"""A file that a release took still applies, and means the same."""
+
+import json
+import re
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from ruamel.yaml import YAML
+
+from tests.compatibility import facts
+
+pytestmark = pytest.mark.once
+
+EVERY_KEY, EXPORTED = facts.RELEASED / "every-key.yaml", facts.RELEASED / "every-key.exported.yaml"
+_SORTS = {"Kinds of trigger": "kind", "Actions": "action", "Credentials": "credential"}
+
+
+def leaves(value, path=()):
+    """Yield each value with its path. A list's length counts as a value."""
+    if isinstance(value, list):
+        yield path, f"{len(value)} elements"
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        yield path, repr(value)
+        return
+    yield path, "present"
+    for key, inner in value.items():
+        yield from leaves(inner, (*path, key))
+
+
+def key_file():
+    """Make up a Google service account. Saving one checks that its key can sign."""
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    return json.dumps({"client_email": "robot@example.com", "private_key": key.decode()})
+
+
+def reference(stack):
+    """Map each kind, action and credential type to its keys, their choices, and `key=default`."""
+    offered = {}
+    for line in stack.run("reference").stdout.splitlines():
+        if line.startswith("## "):
+            sort = _SORTS.get(line[3:], line[3:])
+        elif line.startswith("### "):
+            words = offered[f"{sort} {line[4:].strip('`')}"] = set()
+        elif row := re.match(r"\| (\*\*)?`([\w.]+)`\** \|(.*?)\| `?(.*?)`? \|", line):
+            required, key, value, default = row.groups()
+            words |= {key, *(f"{key}/{choice}" for choice in re.findall(r"`(\S+?)`", value))}
+            # The default of a map only repeats those of its keys, and would change with a new one.
+            if not required:
+                words.add(f"{key}={'' if default.startswith('{') else default}")
+    return offered
+
+
+def test_no_key_or_choice_is_lost_and_no_default_changes(stack):
+    assert facts.lost("file-keys", reference(stack)) == []
+
+
+def test_a_released_file_applies_and_exports_with_the_same_meaning(stack):
+    stack.env |= {"FLUXO_FOLDER_ROOTS": "/srv/inbox", "SHOP_KEY": "made-up", "ROBOT_KEY": key_file()}
+    stack.run("apply", EVERY_KEY)
+    exported = stack.run("export", "every-key").stdout
+    if facts.RECORDING and not EXPORTED.exists():
+        EXPORTED.write_text(exported)
+    then, now = (set(leaves(YAML(typ="safe").load(text))) for text in (EXPORTED.read_text(), exported))
+    assert then - now == set()
+
+    stack.run("apply", EXPORTED, "--prune")
+    assert stack.run("export", "every-key").stdout == exported
+
+
+def test_the_released_file_has_every_key_of_every_kind_action_and_credential_type():
+    document, used = YAML(typ="safe").load(EVERY_KEY), set()
+    steps = [step for flow in document["workflows"].values() for step in flow["steps"]]
+    for subject, settings in (
+        *((f"kind {each['kind']}", each.get("with", {})) for each in document["triggers"].values()),
+        *((f"action {each['action']}", each["with"]) for each in steps),
+        *((f"credential {each['type']}", each) for each in document["credentials"].values()),
+    ):
+        used |= {(subject, ".".join(map(str, path))) for path, _ in leaves(settings)}
+    released = {(subject, word) for subject, words in facts.read("file-keys").items() for word in words}
+    assert {each for each in released if not re.search("[=/]", each[1])} - used == set()
