@@ -33,7 +33,7 @@ class Cost(NamedTuple):
 class Bench:
     def __init__(self, folder: Path, providers: Any) -> None:
         from tests.support.product import Product
-        from triggers.looks.store import Store
+        from triggers.polling.store import Store
 
         self.fluxo, self.providers, self.rows = Product(folder), providers, 0
         write = Store.write

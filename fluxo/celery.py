@@ -7,7 +7,7 @@ TICK, SWEEP, PRUNE, WAKE = "fluxo.tick", "fluxo.sweep", "fluxo.prune", "fluxo.wa
 HOUSEKEEPING = "housekeeping"
 
 app = Celery(
-    "fluxo", broker=settings.REDIS_URL or "memory://localhost", fixups=[], include=["fluxo.core.work.tasks"]
+    "fluxo", broker=settings.REDIS_URL or "memory://localhost", fixups=[], include=["fluxo.work.tasks"]
 )
 app.conf.update(
     broker_transport_options={

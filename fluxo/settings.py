@@ -56,13 +56,13 @@ INSTALLED_APPS = [
     "fluxo.core",
     "runs",
     "triggers",
-    "triggers.looks",
+    "triggers.polling",
     "triggers.contacts",
     "forms_app",
 ]
 
 MIDDLEWARE = [
-    "fluxo.core.middleware.shortcut_for_machines",
+    "fluxo.middleware.shortcut_for_machines",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -85,7 +85,8 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "libraries": {"console": "fluxo.console.tags"},
         },
     }
 ]
@@ -99,7 +100,7 @@ _database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": FLUXO_HOME / "fluxo.sqlite3"}
 )
 if "sqlite" in _database["ENGINE"]:
-    _database["ENGINE"] = "fluxo.core.sqlite"
+    _database["ENGINE"] = "fluxo.db.sqlite"
     _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
@@ -164,11 +165,11 @@ AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["fluxo.core.api.tokens.TokenAuthentication"],
-    "DEFAULT_RENDERER_CLASSES": ["fluxo.core.api.json.Renderer"],
-    "DEFAULT_PARSER_CLASSES": ["fluxo.core.api.json.Parser"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["fluxo.api.tokens.TokenAuthentication"],
+    "DEFAULT_RENDERER_CLASSES": ["fluxo.api.json.Renderer"],
+    "DEFAULT_PARSER_CLASSES": ["fluxo.api.json.Parser"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "fluxo.core.api.errors.handle",
+    "EXCEPTION_HANDLER": "fluxo.api.errors.handle",
     "UNAUTHENTICATED_USER": None,
     "URL_FORMAT_OVERRIDE": None,
 }
@@ -187,7 +188,7 @@ UNFOLD = {
     "SITE_SYMBOL": "bolt",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/fluxo/icon.svg"}],
     "STYLES": ["/static/fluxo/console.css"],
-    "SIDEBAR": {"navigation": "fluxo.navigation.sidebar"},
+    "SIDEBAR": {"navigation": "fluxo.console.navigation.sidebar"},
     "SHOW_HISTORY": False,
     "COLORS": {"primary": {"500": "#4cc3cf", "600": "#0b6a74", "700": "#095760"}},
 }

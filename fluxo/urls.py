@@ -1,9 +1,10 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 
-from fluxo.core import health
-from fluxo.core.api.errors import no_such_route
-from fluxo.core.console.site import site
+from fluxo.api.errors import no_such_route
+from fluxo.console import admin  # noqa: F401
+from fluxo.console.site import site
+from fluxo.work import health
 
 urlpatterns = [
     path("", include("triggers.urls")),

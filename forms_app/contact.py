@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import Field
 
-from fluxo.core import specs
-from fluxo.core.problems import Problem, Refused, unknown
 from fluxo.expressions import as_text
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused, unknown
 from forms_app.start_forms.layout import layout_of
 from runs.actions.files import is_file
-from triggers.contacts import attributes, happenings
+from triggers.contacts import attributes, events
 from triggers.contacts.channels import ChannelName, channels_of
 from triggers.pipeline import Plan
 
@@ -44,7 +44,7 @@ class NamedContact(specs.Spec):
         light = {
             name: _without_content(value) if is_file(value) else value for name, value in answers.items()
         }
-        happenings.form_submitted(
+        events.form_submitted(
             plan.organization.pk, self.channel, contact_id, plan.trigger.slug, light, event_id
         )
 

@@ -8,14 +8,14 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from pydantic import Field
 
-from fluxo.core import specs
 from fluxo.core.models import Member
-from fluxo.core.problems import Problem, unknown
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, unknown
 from forms_app.contact import NamedContact
 from forms_app.start_forms import checks
 from forms_app.start_forms.layout import layout_of
-from triggers.kinds.base import Kind, kinds
 from triggers.pipeline import Plan
+from triggers.spec.kinds import Kind, kinds
 
 
 class Submitters(specs.Spec):

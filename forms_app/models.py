@@ -2,8 +2,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from fluxo.core.fields import SafeText
 from fluxo.core.models import Group, Organization
+from fluxo.db.fields import SafeText
 from runs.models import UNCHECKED, Run, Version
 from triggers.models import Event, Trigger
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from fluxo.core import history
-from fluxo.core.work import chores
+from fluxo.db import history
+from fluxo.work import periodic
 from forms_app.models import Approval, KeptFile, Submission
 from runs.models import Run
 from triggers.models import Event
@@ -12,11 +12,11 @@ from triggers.models import Event
 _FILES_KEPT = timedelta(days=1)
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_forms() -> None:
     old = {"created_at__lt": history.kept_since()}
     event, run = Event.objects.filter(key=OuterRef("event")), Run.objects.filter(key=OuterRef("run"))
-    chores.delete_in_batches(Submission.objects.filter(~Exists(event), **old))
-    chores.delete_in_batches(Approval.objects.filter(~Exists(run), **old))
+    periodic.delete_in_batches(Submission.objects.filter(~Exists(event), **old))
+    periodic.delete_in_batches(Approval.objects.filter(~Exists(run), **old))
     expired = KeptFile.objects.filter(kept_at__lt=timezone.now() - _FILES_KEPT)
-    chores.delete_in_batches(expired.only("key"))
+    periodic.delete_in_batches(expired.only("key"))

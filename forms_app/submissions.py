@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db import transaction
 
-from fluxo.core.keys import digest
-from fluxo.core.problems import Problem, Refused
+from fluxo.db.keys import digest
+from fluxo.schema.problems import Problem, Refused
 from forms_app.access import name_of
 from forms_app.models import Submission
 from forms_app.start_forms.answers import answers_to, summary_of

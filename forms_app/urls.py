@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from fluxo.core.console.site import site
+from fluxo.console.site import site
 from forms_app.views import accounts, approvals, console, dashboard, forms, submissions
 
 urlpatterns = [

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from fluxo.core import bulk
-from fluxo.core.problems import Conflict
-from fluxo.core.work import wake
+from fluxo.db import bulk
+from fluxo.schema.problems import Conflict
+from fluxo.work import wake
 from runs.executor import hooks
 from runs.executor.execution import CHANGING_FIELDS, end
 from runs.models import Run, Status

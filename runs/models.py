@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from fluxo.core.fields import JsonText
 from fluxo.core.models import Definition, Leased, Organization
+from fluxo.db.fields import JsonText
 
 
 class Workflow(Definition):

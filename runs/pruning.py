@@ -1,10 +1,10 @@
-from fluxo.core import history
-from fluxo.core.keys import first_key_at
-from fluxo.core.work import chores
+from fluxo.db import history
+from fluxo.db.keys import first_key_at
+from fluxo.work import periodic
 from runs.models import Run
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_runs() -> None:
     cutoff = history.kept_since()
-    chores.delete_in_batches(Run.objects.filter(key__lt=first_key_at(cutoff), finished_at__lt=cutoff))
+    periodic.delete_in_batches(Run.objects.filter(key__lt=first_key_at(cutoff), finished_at__lt=cutoff))

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from fluxo.core import history
 from fluxo.core.models import Organization
+from fluxo.db import history
 from runs.models import Run
 
 _EXACT = {

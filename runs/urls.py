@@ -1,10 +1,11 @@
-from fluxo.core.api.base import route
-from runs import api
+from fluxo.api.base import route
+from runs import console  # noqa: F401
+from runs.api import runs
 
 urlpatterns = [
-    route("runs", api.RunList),
-    route("runs/retry", api.RunsRetry),
-    route("runs/<uuid:key>", api.RunDetail),
-    route("runs/<uuid:key>/retry", api.RunRetry),
-    route("runs/<uuid:key>/cancel", api.RunCancel),
+    route("runs", runs.RunList),
+    route("runs/retry", runs.RunsRetry),
+    route("runs/<uuid:key>", runs.RunDetail),
+    route("runs/<uuid:key>/retry", runs.RunRetry),
+    route("runs/<uuid:key>/cancel", runs.RunCancel),
 ]

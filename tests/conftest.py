@@ -7,7 +7,7 @@ import pytest
 import time_machine
 from django.core.cache import cache as django_cache
 
-from fluxo.core import outbound
+from fluxo import outbound
 from fluxo.core.definitions import cache
 from tests.support import servers
 from tests.support.browser import chromium

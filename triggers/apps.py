@@ -5,7 +5,7 @@ from django.apps import AppConfig
 
 # Importing these registers their kinds, sections, drains and chores.
 _OWN_MODULES = (
-    "triggers.alarms.sweep",
+    "triggers.monitoring.alarms",
     "triggers.definitions.section",
     "triggers.insight.replay",
     "triggers.oauth",
@@ -15,7 +15,7 @@ _OWN_MODULES = (
     "triggers.kinds.webhook.kind",
     "triggers.pipeline.holds",
     "triggers.pruning",
-    "triggers.schedules.tick",
+    "triggers.scheduler.tick",
 )
 
 

@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from fluxo.core.definitions.apply import apply, editing
-from fluxo.core.problems import Conflict
+from fluxo.schema.problems import Conflict
 from triggers.insight import replay
 from triggers.models import Trigger, TriggerRun, TriggerRunStatus
 from triggers.pipeline import Asker, plan_of

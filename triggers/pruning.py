@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 
-from fluxo.core import history
-from fluxo.core.keys import first_key_at
-from fluxo.core.work import chores
+from fluxo.db import history
+from fluxo.db.keys import first_key_at
+from fluxo.work import periodic
 from runs.models import Run
 from triggers.models import Event, Hold, Outage, Seen, Tally, TriggerRun, TriggerRunStatus, Whole
 
@@ -16,28 +16,28 @@ _QUIET_KEPT = timedelta(days=1)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_history() -> None:
     cutoff = history.kept_since()
     old = {"key__lt": first_key_at(cutoff)}
     held, running = Hold.objects.filter(event=OuterRef("key")), Run.objects.filter(key=OuterRef("run"))
-    chores.delete_in_batches(Event.objects.filter(~Exists(held), ~Exists(running), **old))
-    chores.delete_in_batches(
+    periodic.delete_in_batches(Event.objects.filter(~Exists(held), ~Exists(running), **old))
+    periodic.delete_in_batches(
         Whole.objects.filter(~Exists(Event.objects.filter(whole=OuterRef("key"))), **old)
     )
     ended = TriggerRun.objects.exclude(status__in=[TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING])
     empty = ended.filter(~Exists(Event.objects.filter(trigger_run=OuterRef("key"))))
-    chores.delete_in_batches(empty.filter(**old))
-    chores.delete_in_batches(empty.filter(quiet=True, key__lt=first_key_at(timezone.now() - _QUIET_KEPT)))
-    chores.delete_in_batches(Outage.objects.filter(ended__lt=cutoff))
+    periodic.delete_in_batches(empty.filter(**old))
+    periodic.delete_in_batches(empty.filter(quiet=True, key__lt=first_key_at(timezone.now() - _QUIET_KEPT)))
+    periodic.delete_in_batches(Outage.objects.filter(ended__lt=cutoff))
 
 
-@chores.prune.add
+@periodic.prune.add
 def forget_expired_ids() -> None:
-    chores.delete_in_batches(Seen.objects.filter(forget_at__lt=timezone.now()))
+    periodic.delete_in_batches(Seen.objects.filter(forget_at__lt=timezone.now()))
 
 
-@chores.prune.add
+@periodic.prune.add
 def fold_old_tallies() -> None:
     """Old hours become one row per verdict, so that totals never go down."""
     old = Tally.objects.filter(hour__lt=history.kept_since(), hour__gt=LONG_AGO)

@@ -9,15 +9,14 @@ from typing import Any, Protocol, TypeVar
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.credentials.types import Opened as Credential
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.outbound import Answer, OutboundError, connect, host_matches, request
-from fluxo.core.problems import Problem, Refused
-from fluxo.core.registry import Registry
-from fluxo.core.specs import CredentialName, Duration, Secret, Size, Spec, Structure, Template
+from fluxo.outbound import Answer, OutboundError, connect, host_matches, request
+from fluxo.schema.problems import Problem, Refused
+from fluxo.schema.registry import Registry
+from fluxo.schema.specs import CredentialName, Duration, Secret, Size, Spec, Structure, Template
 from runs.actions.base import Action, StepContext, StepError, actions
-from triggers.kinds.base import kinds
 from triggers.kinds.delivered import DeliveredKind, Delivery
-from triggers.looks.kind import LookingKind
-from triggers.looks.source import (
+from triggers.polling.kind import LookingKind
+from triggers.polling.source import (
     Found,
     Look,
     LookFailed,
@@ -28,6 +27,7 @@ from triggers.looks.source import (
     Source,
     Unreadable,
 )
+from triggers.spec.kinds import kinds
 
 __all__ = [
     "Action",

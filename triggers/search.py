@@ -7,9 +7,9 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Right
 
-from fluxo.core import history
-from fluxo.core.keys import digest
 from fluxo.core.models import Organization
+from fluxo.db import history
+from fluxo.db.keys import digest
 from triggers.models import Event, Trigger, TriggerRun
 
 

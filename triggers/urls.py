@@ -1,12 +1,13 @@
 from django.urls import include, path
 
-from triggers import metrics
+from triggers import console  # noqa: F401
+from triggers.monitoring import metrics
 
 urlpatterns = [
     path("", include("triggers.kinds.webhook.urls")),  # first, since routes are tried in order
     path("", include("triggers.api.urls")),
     path("", include("triggers.contacts.urls")),
-    path("", include("triggers.looks.urls")),
+    path("", include("triggers.polling.urls")),
     path("", include("triggers.oauth.urls")),
     path("metrics", metrics.view),
 ]

@@ -7,13 +7,13 @@ from django.apps import AppConfig
 
 
 def _ledger():
-    from triggers.pipeline import events
+    from triggers.spec import events
 
     events.identity = lambda *_: uuid.uuid4()
 
 
 def _lease_expiry():
-    from fluxo.core.work import leases
+    from fluxo.work import leases
 
     leases._lease_end = lambda: None
 

@@ -24,9 +24,9 @@ from django.utils.crypto import salted_hmac
 
 from fluxo import __version__, jsontext
 from fluxo.core import installation
-from fluxo.core.db import is_postgres
-from fluxo.core.fields import JsonText
-from fluxo.core.problems import Refused
+from fluxo.db import is_postgres
+from fluxo.db.fields import JsonText
+from fluxo.schema.problems import Refused
 
 FORMAT = 1
 _ROWS_READ_AT_ONCE = 100

@@ -10,9 +10,9 @@ from fluxo.core.credentials.types import Opened
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
 from fluxo.core.models import Credential, DataType, Definition, Environment, Group, Organization
-from fluxo.core.problems import Problem, unknown
-from fluxo.core.types import Types
 from fluxo.core.variables import Masker, Variables, credential_named_by
+from fluxo.schema.problems import Problem, unknown
+from fluxo.schema.types import Types
 
 
 class Catalog:

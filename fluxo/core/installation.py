@@ -13,8 +13,8 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from fluxo import home
-from fluxo.core.db import is_postgres
-from fluxo.core.problems import Refused
+from fluxo.db import is_postgres
+from fluxo.schema.problems import Refused
 
 _MIGRATION_LOCK = 0x666C75786F
 

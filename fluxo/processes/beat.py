@@ -7,9 +7,9 @@ from typing import Any
 
 from django_celery_beat.schedulers import DatabaseScheduler
 
+from fluxo import db
 from fluxo.celery import TICK, app
-from fluxo.core import db
-from fluxo.core.work import chores
+from fluxo.work import periodic
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Scheduler(DatabaseScheduler):
 
 def _start(task: str) -> None:
     if task == TICK:
-        chores.tick.run()
+        periodic.tick.run()
         return
     try:
         app.send_task(task, expires=60)

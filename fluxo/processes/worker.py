@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from celery.worker import WorkController
 
 from fluxo.celery import app
-from fluxo.core.work import lanes
 from fluxo.processes import beat, lifeline
+from fluxo.work import lanes
 
 _CELERY_THREADS = 3  # a sweep, a pruning and the wake-ups, side by side
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 from django.utils import timezone
 from pydantic import Field
 
-from fluxo.core import specs
 from fluxo.core.catalog import Catalog
-from fluxo.core.problems import Problem, unknown
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, unknown
 from forms_app.models import Approval, Outcome
 from forms_app.submissions import submitter_of
 from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from fluxo.core.problems import Conflict
+from fluxo.schema.problems import Conflict
 from forms_app.access import Person, name_of
 from forms_app.models import Approval, Outcome
 from runs import control

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from fluxo.core import specs
-from fluxo.core.problems import Problem
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
 from forms_app.start_forms.layout import (
     MAX_FILES_SIZE,
     Question,

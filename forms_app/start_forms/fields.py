@@ -10,8 +10,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from fluxo.core import specs
 from fluxo.expressions import as_moment, as_text
+from fluxo.schema import specs
 from forms_app.start_forms.layout import Question
 from forms_app.start_forms.notation import Notation
 

@@ -8,7 +8,7 @@ from django import forms
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
-from fluxo.core.problems import Problem
+from fluxo.schema.problems import Problem
 from forms_app.models import KeptFile
 from forms_app.start_forms.fields import field_for
 from forms_app.start_forms.layout import Layout

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from fluxo import jsontext
 from fluxo.core.catalog import catalog
-from fluxo.core.keys import digest
-from fluxo.core.types import BUILT_IN, Types
+from fluxo.db.keys import digest
+from fluxo.schema.types import BUILT_IN, Types
 from runs.workflows.program import Program
 from runs.workflows.spec import FormField, Parameter
 from triggers.pipeline.plans import Plan, RoutePlan

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
-from fluxo.core.keys import digest
+from fluxo.db.keys import digest
 from forms_app.models import KeptFile
 from forms_app.start_forms.form import StartForm
 

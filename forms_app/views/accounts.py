@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse, reverse_lazy
 
-from fluxo.core.console.site import site
+from fluxo.console.site import site
 from forms_app.views.base import frame
 
 

@@ -10,7 +10,7 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from fluxo.core.problems import Conflict
+from fluxo.schema.problems import Conflict
 from forms_app.access import Person
 from forms_app.approvals import answering
 from forms_app.models import Approval, Outcome

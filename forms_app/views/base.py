@@ -10,7 +10,7 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from fluxo.core.console.site import site
+from fluxo.console.site import site
 from forms_app.access import Person, name_of
 from runs.actions.base import StepError
 from runs.actions.files import read_file

@@ -4,8 +4,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
-from fluxo.core.console.pages import page
-from fluxo.core.console.scoped import has_role, require
+from fluxo.console.pages import page
+from fluxo.console.scoped import has_role, require
 from fluxo.core.models import Role
 from forms_app import widgets
 from forms_app.models import Display

@@ -5,10 +5,10 @@ from django.shortcuts import redirect
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
-from fluxo.core import specs
 from fluxo.core.catalog import find_organization
 from fluxo.core.definitions import cache
-from fluxo.core.problems import Refused
+from fluxo.schema import specs
+from fluxo.schema.problems import Refused
 from forms_app import submissions
 from forms_app.access import Person
 from forms_app.models import Submission

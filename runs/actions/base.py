@@ -7,13 +7,13 @@ from typing import Any, Literal
 from uuid import UUID
 
 from fluxo import expressions
-from fluxo.core import specs
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials.types import Opened
-from fluxo.core.problems import Problem
-from fluxo.core.registry import Registry
 from fluxo.core.variables import Masker
-from fluxo.core.work import queues
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
+from fluxo.schema.registry import Registry
+from fluxo.work import queues
 from runs.models import Run
 
 Output = dict[str, Any]

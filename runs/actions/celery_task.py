@@ -7,7 +7,7 @@ from kombu.exceptions import OperationalError
 from pydantic import AfterValidator, Field
 
 from fluxo import jsontext
-from fluxo.core import specs
+from fluxo.schema import specs
 from runs.actions.base import Action, Output, StepContext, StepError, actions
 
 

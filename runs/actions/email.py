@@ -9,8 +9,8 @@ from django.core.validators import validate_email
 from django.utils.html import escape
 from pydantic import Field
 
-from fluxo.core import specs
 from fluxo.expressions import as_text, parse_template, show
+from fluxo.schema import specs
 from runs.actions.base import Action, Output, StepContext, StepError, actions
 from runs.actions.files import one_line, read_file
 

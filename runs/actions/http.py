@@ -10,15 +10,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from fluxo import jsontext
-from fluxo.core import outbound, specs
+from fluxo import jsontext, outbound
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials.types import Opened
-from fluxo.core.outbound.http import parse_url
-from fluxo.core.problems import Problem
 from fluxo.core.variables import MASK
-from fluxo.core.work import queues
 from fluxo.expressions import as_text, parse_template, show
+from fluxo.outbound.http import parse_url
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
+from fluxo.work import queues
 from runs.actions.base import Action, Output, StepContext, StepError, actions
 from runs.actions.files import is_file, read_file
 

@@ -1,4 +1,4 @@
-from fluxo.core import specs
+from fluxo.schema import specs
 from runs.actions.base import Action, Output, StepContext, actions
 
 

@@ -3,8 +3,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from fluxo.core import specs
 from fluxo.expressions import as_moment, show
+from fluxo.schema import specs
 from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
 
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from fluxo.core import bulk, db
-from fluxo.core.problems import Refused
-from fluxo.core.work import leases, queues, wake
-from fluxo.core.work.slots import Slots
+from fluxo import db
+from fluxo.db import bulk
+from fluxo.schema.problems import Refused
+from fluxo.work import leases, queues, wake
+from fluxo.work.slots import Slots
 from runs.executor import hooks
 from runs.executor.execution import CHANGING_FIELDS, Call, Execution, Outcome, end
 from runs.models import Run, Status

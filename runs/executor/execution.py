@@ -13,13 +13,12 @@ from uuid import uuid5
 from django.db import transaction
 from django.utils import timezone
 
-from fluxo import expressions, jsontext
-from fluxo.core import db
+from fluxo import db, expressions, jsontext
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.outbound import OutboundError
-from fluxo.core.problems import Refused
-from fluxo.core.work import leases
+from fluxo.outbound import OutboundError
+from fluxo.schema.problems import Refused
+from fluxo.work import leases
 from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
 from runs.executor.backoff import next_attempt
 from runs.models import Run, Status

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from fluxo.core.catalog import Catalog
-from fluxo.core.problems import Path, Problem, unknown
-from fluxo.core.references import reference_problem
-from fluxo.core.types import record
 from fluxo.expressions import Reference
+from fluxo.schema.problems import Path, Problem, unknown
+from fluxo.schema.references import reference_problem
+from fluxo.schema.types import record
 from runs.actions.base import actions
 from runs.workflows.program import references_of
 from runs.workflows.spec import Content, Step

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from fluxo import expressions
-from fluxo.core import specs
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions import cache
-from fluxo.core.problems import Path, Problem, Refused
-from fluxo.core.types import Checker
+from fluxo.schema import specs
+from fluxo.schema.problems import Path, Problem, Refused
+from fluxo.schema.types import Checker
 from runs.actions.base import actions
 from runs.models import Version
 from runs.workflows.spec import Content, Step

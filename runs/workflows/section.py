@@ -3,10 +3,10 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 from pydantic import TypeAdapter
 
-from fluxo.core import specs
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions.sections import Edit, Section, sections
-from fluxo.core.problems import Problem
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
 from runs.models import Version, Workflow
 from runs.workflows import checks
 from runs.workflows.spec import Content, WorkflowSpec

@@ -14,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from fluxo.core import specs
-from fluxo.core.problems import Problem, unknown
 from fluxo.expressions import RESERVED_NAMES
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, unknown
 from runs.actions.base import actions
 
 _RULES = {

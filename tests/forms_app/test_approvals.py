@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError
 
 from fluxo.core.models import Member
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.forms_app.support import GROUPS, Page, define, submit, visit
 from tests.support.documents import webhook, workflow
 from tests.support.product import at_once
@@ -129,7 +129,7 @@ def test_cancelling_the_run_withdraws_the_question(fluxo, employee, approver):
 def test_an_open_approval_outlives_the_history(fluxo, clock, employee, approver):
     confirmation = claim(fluxo, employee)
     clock.skip(days=40)
-    chores.prune.run()
+    periodic.prune.run()
     for browser, name in ((approver, "approver"), (employee, "employee")):
         browser.force_login(User.objects.get(username=name), "django.contrib.auth.backends.ModelBackend")
     approver.post(waiting(approver)[0], {"outcome": "approved"})

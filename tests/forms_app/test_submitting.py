@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError
 from django.test import Client
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from forms_app.models import KeptFile, Submission
 from tests.forms_app.support import (
     FORM,
@@ -166,5 +166,5 @@ def test_submissions_and_kept_files_are_pruned(fluxo, clock, employee):
     fluxo.work()
     for days, left in ((0, (1, 1)), (2, (0, 1)), (30, (0, 0))):
         clock.skip(days=days)
-        chores.prune.run()
+        periodic.prune.run()
         assert (KeptFile.objects.count(), Submission.objects.count()) == left

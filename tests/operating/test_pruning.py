@@ -1,4 +1,4 @@
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 
 
@@ -17,7 +17,7 @@ def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, c
         fluxo.call({}, slug, id="first")
     fluxo.work()
     clock.skip(days=31)
-    chores.prune.run()
+    periodic.prune.run()
 
     assert [event["trigger"] for event in fluxo.events()] == ["later", "slow"]
     assert [each["trigger"] for each in fluxo.trigger_runs()] == ["later", "slow"]
@@ -28,5 +28,5 @@ def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, c
     clock.skip(days=60)
     fluxo.work()
     assert [run["status"] for run in fluxo.runs()] == ["succeeded", "succeeded"]
-    chores.prune.run()
+    periodic.prune.run()
     assert fluxo.call({}, id="first").json()["duplicate_of"] is None

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from fluxo.core.work import chores, queues
+from fluxo.work import periodic, queues
 from runs.executor.drain import RunDrain
 from tests.support.documents import LOG_STEPS, webhook, workflow
 from tests.support.servers import wait_until
@@ -190,7 +190,7 @@ def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, c
     fluxo.call({}, "slow", id="held")
     fluxo.work()
     clock.skip(days=31)
-    chores.prune.run()
+    periodic.prune.run()
     assert [event["id"] for event in fluxo.events()] == ["waiting", "held"]
     assert (len(fluxo.runs()), len(fluxo.trigger_runs())) == (1, 2)
 
@@ -198,7 +198,7 @@ def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, c
     fluxo.call({"who": "ann"}, id="new")
     assert fluxo.verdicts(since=(timezone.now() - timedelta(days=1)).isoformat()) == ["duplicate", "limited"]
     clock.skip(days=60)
-    chores.prune.run()
+    periodic.prune.run()
     fluxo.call({"who": "cat"}, id="done")
     fluxo.work()
     assert [run["status"] for run in fluxo.runs()] == ["succeeded"] * 3

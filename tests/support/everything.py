@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fluxo.core.outbound import addresses
-from fluxo.core.work import chores
+from fluxo.outbound import addresses
+from fluxo.work import periodic
 from forms_app.models import Widget
 from tests.forms_app.support import upload, visit
 from triggers.contacts.models import Pending
@@ -53,7 +53,7 @@ def populate(fluxo):
     visit(clerk, FORM).send(clerk, FORM, Amount="not a number", Receipt=upload())  # its file is kept
     Widget.objects.create(trigger=Trigger.objects.get(slug="zebra-form"), position=0)
     fluxo.work()
-    chores.sweep.run()
+    periodic.sweep.run()
 
 
 def _customers(fluxo):

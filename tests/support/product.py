@@ -15,11 +15,11 @@ from django.test import Client
 from django.utils import timezone
 
 from fluxo import jsontext
-from fluxo.core.health import TICK
 from fluxo.core.models import Group, Heartbeat, Member, Organization
-from fluxo.core.work import leases, queues
+from fluxo.work import leases, queues
+from fluxo.work.health import TICK
 from tests.support.documents import KEY, document, webhook, workflow
-from triggers.schedules.tick import tick
+from triggers.scheduler.tick import tick
 
 
 def at_once(count, work):

@@ -5,7 +5,7 @@ import pytest
 from django.apps import apps
 from django.core.management import CommandError
 
-from fluxo.core.console.operations import page_of
+from fluxo.console.operations import page_of
 from fluxo.core.credentials.types import credential_types
 from fluxo.core.models import Credential
 from runs.actions.base import actions
@@ -15,7 +15,7 @@ from tests.support.documents import workflow
 from tests.support.servers import wait_until
 from tests.support.stack import ROOT
 from triggers import sdk
-from triggers.kinds.base import kinds
+from triggers.spec.kinds import kinds
 
 EXAMPLE = ROOT / "examples/fluxo-guestbook"
 

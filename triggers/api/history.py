@@ -3,7 +3,7 @@ from uuid import UUID
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fluxo.core.api.base import OrganizationView, documented, page_of
+from fluxo.api.base import OrganizationView, documented, page_of
 from triggers import operations, search
 from triggers.api.serializers import EventQuery, EventSerializer, TriggerRunQuery, TriggerRunSerializer
 from triggers.models import Event, TriggerRun

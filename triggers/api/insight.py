@@ -5,10 +5,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fluxo.core.api import base
-from fluxo.core.api.base import DataField, OrganizationView, documented
+from fluxo.api import base
+from fluxo.api.base import DataField, OrganizationView, documented
 from fluxo.core.models import Role
-from fluxo.core.problems import Problem, Refused
+from fluxo.schema.problems import Problem, Refused
 from triggers.api.history import EventView
 from triggers.api.serializers import EventFilters, EventSerializer, StageSerializer
 from triggers.api.triggers import TriggerView

@@ -2,10 +2,10 @@ from typing import Any
 
 from rest_framework import serializers
 
-from fluxo.core.api import base
-from fluxo.core.api.base import DataField
-from triggers.health import HEALTHS, health_of
+from fluxo.api import base
+from fluxo.api.base import DataField
 from triggers.models import Cause, Trigger, TriggerRunStatus, Verdict
+from triggers.monitoring.health import HEALTHS, health_of
 
 
 class TriggerSerializer(base.Serializer):

@@ -1,12 +1,12 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fluxo.core.api.base import OrganizationView, documented, page_of
+from fluxo.api.base import OrganizationView, documented, page_of
 from fluxo.core.models import Role
 from triggers import operations
 from triggers.api.serializers import TriggerQuery, TriggerRunSerializer, TriggerSerializer
-from triggers.health import with_health
 from triggers.models import Trigger
+from triggers.monitoring.health import with_health
 from triggers.pipeline import Asker
 
 _TRIGGERS = with_health(Trigger.objects.filter(removed_at=None))

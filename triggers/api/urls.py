@@ -1,4 +1,4 @@
-from fluxo.core.api.base import route
+from fluxo.api.base import route
 from triggers.api import history, insight, triggers
 
 urlpatterns = [

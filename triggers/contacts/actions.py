@@ -5,14 +5,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from fluxo import jsontext
-from fluxo.core import outbound, specs
+from fluxo import jsontext, outbound
 from fluxo.core.catalog import Catalog
-from fluxo.core.keys import short
-from fluxo.core.outbound.http import parse_url
-from fluxo.core.problems import Problem, unknown
-from fluxo.core.work import queues
+from fluxo.db.keys import short
 from fluxo.expressions import parse_template, show
+from fluxo.outbound.http import parse_url
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, unknown
+from fluxo.work import queues
 from runs.actions.base import Action, Output, StepContext, StepError, actions
 from triggers.contacts import attributes, changes, reading
 from triggers.contacts.changes import Edit, Origin

@@ -10,9 +10,9 @@ _OWN_MODULES = (
     "triggers.contacts.line",
     "triggers.contacts.links",
     "triggers.contacts.upkeep",
-    "triggers.kinds.rules.drain",
-    "triggers.kinds.rules.reactive",
-    "triggers.kinds.rules.scheduled",
+    "triggers.contacts.rules.evaluation",
+    "triggers.contacts.rules.reactive",
+    "triggers.contacts.rules.scheduled",
 )
 
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from fluxo import jsontext
-from fluxo.core.problems import Problem, Refused
 from fluxo.expressions import as_moment, as_text, show
 from fluxo.expressions.values import as_number, is_number
+from fluxo.schema.problems import Problem, Refused
 from triggers.contacts.models import MAX_ID_LENGTH
 
 Type = Literal["Text", "Number", "Integer", "Boolean", "Date", "DateTime"]

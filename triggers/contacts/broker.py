@@ -9,9 +9,8 @@ from typing import Any
 
 from kombu.transport import redis
 
-from fluxo import celery
-from fluxo.core import db
-from fluxo.core.work import queues
+from fluxo import celery, db
+from fluxo.work import queues
 from triggers.contacts.models import DeadLetter
 
 _KEPT_CHARACTERS = 20_000

@@ -9,10 +9,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from fluxo import jsontext
-from fluxo.core import bulk
-from fluxo.core.db import is_postgres
-from fluxo.core.problems import Refused
-from fluxo.core.work import wake
+from fluxo.db import bulk, is_postgres
+from fluxo.schema.problems import Refused
+from fluxo.work import wake
 from triggers.contacts import attributes, reading
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, Happening, Membership, Pending, Source

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from fluxo.core import specs
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials.types import Opened
 from fluxo.core.definitions import cache
 from fluxo.core.definitions.sections import Section, sections
-from fluxo.core.problems import Problem, Refused, unknown
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused, unknown
 from triggers.contacts import attributes
 from triggers.contacts.models import Channel
 

@@ -8,9 +8,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from fluxo import jsontext
-from fluxo.core import bodies
-from fluxo.core.problems import Conflict, Refused
-from fluxo.core.work import queues, wake
+from fluxo.schema import bodies
+from fluxo.schema.problems import Conflict, Refused
+from fluxo.work import queues, wake
 from triggers.contacts.models import Channel, DeadLetter, Pending, Source
 from triggers.pipeline import Incoming
 

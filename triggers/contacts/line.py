@@ -7,12 +7,13 @@ from typing import Annotated, Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from pydantic import AfterValidator, Field
 
-from fluxo.core import bodies, db, specs
+from fluxo import db
 from fluxo.core.catalog import find_organization
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.middleware import for_machines
-from fluxo.core.problems import Problem, Refused
+from fluxo.middleware import for_machines
+from fluxo.schema import bodies, specs
+from fluxo.schema.problems import Problem, Refused
 from triggers.contacts import attributes, changes
 from triggers.contacts.changes import Edit, Occurrence, Origin
 from triggers.contacts.channels import channels_of, web_address

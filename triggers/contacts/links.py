@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from fluxo.core import db
-from fluxo.core.middleware import for_machines
-from fluxo.core.problems import Refused
+from fluxo import db
 from fluxo.expressions import EvaluationError
+from fluxo.middleware import for_machines
+from fluxo.schema.problems import Refused
 from runs import scopes
-from triggers.contacts import happenings, reading
+from triggers.contacts import events, reading
 from triggers.contacts.channels import channel_by_key, channel_named
 
 
@@ -52,7 +52,7 @@ def follow(request: HttpRequest, token: str) -> HttpResponse:
         if request.method == "GET" and (
             contact := reading.contacts_of(channel).filter(pk=contact_key).first()
         ):
-            happenings.record(channel, contact.external_id, happenings.click(channel, campaign), "its link")
+            events.record(channel, contact.external_id, events.click(channel, campaign), "its link")
     except signing.BadSignature:
         return _plain(404, "This link is not complete.")
     except db.AWAY:

@@ -7,10 +7,10 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from fluxo import jsontext
-from fluxo.core.db import is_postgres
-from fluxo.core.fields import JsonText, SafeText
-from fluxo.core.keys import new_key, short
 from fluxo.core.models import Definition, Organization
+from fluxo.db import is_postgres
+from fluxo.db.fields import JsonText, SafeText
+from fluxo.db.keys import new_key, short
 from runs.models import UNCHECKED
 
 MAX_ID_LENGTH = 200

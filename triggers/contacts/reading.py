@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import Func, OuterRef, QuerySet, Subquery
 
-from fluxo.core.db import is_postgres
-from fluxo.core.fields import JsonText, printable
+from fluxo.db import is_postgres
+from fluxo.db.fields import JsonText, printable
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.models import Contact, Membership
 

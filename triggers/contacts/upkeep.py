@@ -10,11 +10,9 @@ from django.db.models import Count, Min
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from fluxo.core import history
 from fluxo.core.models import Job, Organization
-from fluxo.core.work import chores
-from triggers import metrics
-from triggers.alarms import troubles
+from fluxo.db import history
+from fluxo.work import periodic
 from triggers.contacts.models import (
     SCHEDULE_QUEUE,
     DeadLetter,
@@ -25,26 +23,27 @@ from triggers.contacts.models import (
     Pending,
 )
 from triggers.models import AlarmKind, Trigger, TriggerRun, TriggerRunStatus
+from triggers.monitoring import conditions, metrics
 
 _FILES_KEPT = timedelta(days=1)
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_contact_history() -> None:
     cutoff = history.kept_since()
     old = Happening.objects.filter(created_at__lt=cutoff).order_by("pk")
     # Ids rise with time, so the first row that stays bounds the search, and no index on the time is needed.
     if first_kept := Happening.objects.filter(created_at__gte=cutoff).order_by("pk").first():
         old = old.filter(pk__lt=first_kept.pk)
-    chores.delete_in_batches(old)
+    periodic.delete_in_batches(old)
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_imports() -> None:
     idle = Import.objects.exclude(status__in=[ImportStatus.WAITING, ImportStatus.RUNNING])
     stale = idle.filter(created_at__lt=timezone.now() - _FILES_KEPT)
-    chores.delete_in_batches(ImportPart.objects.filter(owner__in=stale))
-    chores.delete_in_batches(Import.objects.filter(created_at__lt=history.kept_since()))
+    periodic.delete_in_batches(ImportPart.objects.filter(owner__in=stale))
+    periodic.delete_in_batches(Import.objects.filter(created_at__lt=history.kept_since()))
 
 
 @worker_init.connect
@@ -53,14 +52,14 @@ def _check_messages(sender: Any, **_: Any) -> None:
         sender.app.conf.broker_transport = "triggers.contacts.broker:Transport"
 
 
-def _dead_letters() -> Iterator[troubles.Trouble]:
+def _dead_letters() -> Iterator[conditions.Trouble]:
     counts = dict(DeadLetter.objects.values_list("organization").annotate(Count("pk")))
     if unowned := counts.pop(None, 0):  # the first organization stands in for the installation
         first = Organization.objects.aggregate(first=Min("pk"))["first"]
         counts |= {first: counts.get(first, 0) + unowned} if first else {}
     for organization, count in counts.items():
         message = f"{count} dead letter{' waits' if count == 1 else 's wait'} to be retried or dropped."
-        yield troubles.Trouble(organization, None, AlarmKind.DEAD_LETTERS, message)
+        yield conditions.Trouble(organization, None, AlarmKind.DEAD_LETTERS, message)
 
 
 def _backlog(organizations: metrics.Organizations) -> Iterator[tuple[str, int, datetime | None]]:
@@ -81,6 +80,6 @@ def _dead_letter_metric(organizations: metrics.Organizations) -> Iterator[Metric
     )
 
 
-troubles.finders.append(_dead_letters)
+conditions.finders.append(_dead_letters)
 metrics.backlogs.append(_backlog)
 metrics.collectors.append(_dead_letter_metric)

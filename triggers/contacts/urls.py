@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from fluxo.core.api.base import route
+from fluxo.api.base import route
 from triggers.contacts import line, links
 from triggers.contacts.api import channels, contacts, dead_letters, imports
 

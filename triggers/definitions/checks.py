@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from fluxo import expressions
-from fluxo.core.problems import Path, Problem, unknown
 from fluxo.core.variables import credential_named_by
+from fluxo.schema.problems import Path, Problem, unknown
 from runs.workflows import checks as workflow_checks
 from runs.workflows.program import Program
 from runs.workflows.section import content_problems
-from triggers.kinds.base import kinds
 from triggers.models import Route, Trigger
 from triggers.pipeline.plans import Plan, RoutePlan
+from triggers.spec.kinds import kinds
 
 
 def problems(plan: Plan) -> Iterator[Problem]:

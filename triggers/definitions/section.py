@@ -4,18 +4,18 @@ from typing import Any
 from django.utils import timezone
 from pydantic import TypeAdapter
 
-from fluxo.core import specs
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions.sections import Edit, Section, sections
 from fluxo.core.models import Change
-from fluxo.core.problems import Problem, Refused, unknown
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused, unknown
 from runs.models import Workflow
 from runs.workflows.section import Workflows, save_workflow
 from runs.workflows.spec import WorkflowSpec
 from triggers.definitions import checks
-from triggers.definitions.spec import RouteSpec, TriggerSpec
 from triggers.models import Hold, Route, Trigger, TriggerState
 from triggers.pipeline.plans import Plan, plan_of
+from triggers.spec.triggers import RouteSpec, TriggerSpec
 
 
 @sections.register

@@ -13,9 +13,9 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef
 from django.utils import timezone
 
-from fluxo.core import history
 from fluxo.core.definitions.apply import Report, apply, editing
 from fluxo.core.models import Change, Organization
+from fluxo.db import history
 from triggers.insight.simulation import Fate, Simulation
 from triggers.models import Event, Trigger, Verdict
 from triggers.pipeline import Incoming, Plan, plan_of

@@ -9,19 +9,20 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from fluxo.core import history
-from fluxo.core.health import DOWN_AFTER, TICK
-from fluxo.core.keys import digest, short
 from fluxo.core.models import Change, Heartbeat, Organization
-from fluxo.core.problems import Refused
+from fluxo.db import history
+from fluxo.db.keys import digest, short
 from fluxo.expressions import as_moment, show
+from fluxo.schema.problems import Refused
+from fluxo.work.health import DOWN_AFTER, TICK
 from runs.models import Run, Status
 from triggers import search
 from triggers.insight.past import Past
-from triggers.kinds.base import Question
 from triggers.kinds.timer import planned_id
 from triggers.models import Event, Outage, Seen, Trigger, TriggerRun, TriggerRunStatus, TriggerState, Verdict
-from triggers.pipeline import Plan, events
+from triggers.pipeline import Plan
+from triggers.spec import events
+from triggers.spec.kinds import Question
 
 _NEAR = timedelta(minutes=1)
 _INSTANT = timedelta(microseconds=1)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from fluxo.core.models import Change
 from triggers.pipeline import Plan
-from triggers.schedules.schedule import Schedule
+from triggers.spec.schedules import Schedule
 
 
 @dataclass(frozen=True)

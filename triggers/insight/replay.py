@@ -16,11 +16,11 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from fluxo import jsontext
-from fluxo.core import bulk
-from fluxo.core.keys import digest, new_key
 from fluxo.core.models import Change, Job, Organization
-from fluxo.core.problems import Conflict, Refused
-from fluxo.core.work import jobs, queues
+from fluxo.db import bulk
+from fluxo.db.keys import digest, new_key
+from fluxo.schema.problems import Conflict, Refused
+from fluxo.work import jobs, queues
 from triggers import search
 from triggers.models import Cause, Event, Seen, TriggerRun, Verdict
 from triggers.pipeline import Asker, Firing, Incoming, Plan, fire, plan_of

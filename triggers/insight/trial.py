@@ -5,8 +5,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from fluxo.core.keys import new_key
-from fluxo.core.problems import Refused
+from fluxo.db.keys import new_key
+from fluxo.schema.problems import Refused
 from triggers.models import Event, Verdict
 from triggers.pipeline import Incoming, Plan, loading
 from triggers.pipeline.cases import Case

@@ -5,10 +5,10 @@ from typing import Any
 
 from fluxo import jsontext
 from fluxo.core.catalog import find_organization
-from fluxo.core.problems import Conflict, Refused
-from triggers.kinds.base import Kind
+from fluxo.schema.problems import Conflict, Refused
 from triggers.models import Cause
 from triggers.pipeline import Firing, Incoming, fire, plan_named, split
+from triggers.spec.kinds import Kind
 
 
 @dataclass(frozen=True)

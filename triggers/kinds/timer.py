@@ -4,12 +4,12 @@ from typing import Literal
 from django.conf import settings
 from pydantic import Field
 
-from fluxo.core import specs
-from fluxo.core.keys import short
+from fluxo.db.keys import short
+from fluxo.schema import specs
 from runs.models import Run
-from triggers.kinds.base import Due, Kind, kinds
 from triggers.models import Cause, Hold, TriggerRun, Verdict
 from triggers.pipeline import Asker, Firing, Incoming, Plan, fire
+from triggers.spec.kinds import Due, Kind, kinds
 
 
 class CatchUp(specs.Spec):

@@ -1,9 +1,9 @@
 from django.db import models
 from django.utils import timezone
 
-from fluxo.core.fields import SafeText
-from fluxo.core.keys import new_key
 from fluxo.core.models import Organization
+from fluxo.db.fields import SafeText
+from fluxo.db.keys import new_key
 from triggers.models.definitions import Trigger
 
 

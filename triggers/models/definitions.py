@@ -1,7 +1,7 @@
 from django.db import models
 
-from fluxo.core.fields import JsonText, SafeText
 from fluxo.core.models import Change, Definition
+from fluxo.db.fields import JsonText, SafeText
 from runs.models import Workflow
 
 

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from fluxo.core.fields import JsonText, SafeText
-from fluxo.core.keys import new_key, short
 from fluxo.core.models import Organization
+from fluxo.db.fields import JsonText, SafeText
+from fluxo.db.keys import new_key, short
 from runs.models import UNCHECKED
 from triggers.models.definitions import Trigger
 

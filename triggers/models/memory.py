@@ -2,8 +2,8 @@
 
 from django.db import models
 
-from fluxo.core.fields import JsonText
 from fluxo.core.models import Organization
+from fluxo.db.fields import JsonText
 from runs.models import UNCHECKED, Workflow
 from triggers.models.definitions import Trigger
 from triggers.models.history import Event

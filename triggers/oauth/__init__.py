@@ -17,8 +17,8 @@ FLUXO_PROVIDER_URL sends them to a stand-in, as tests/support/providers.py does.
 """
 
 from triggers.oauth import dropbox, google, microsoft
-from triggers.oauth.answers import error_in
 from triggers.oauth.client import Client
 from triggers.oauth.provider import account_of
+from triggers.oauth.responses import error_in
 
 __all__ = ["Client", "account_of", "dropbox", "error_in", "google", "microsoft"]

@@ -4,14 +4,13 @@ from collections.abc import Container, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fluxo import jsontext
-from fluxo.core import outbound
+from fluxo import jsontext, outbound
 from fluxo.core.credentials.types import Opened
-from fluxo.core.outbound import Answer
-from triggers.looks.source import LookFailed, Reconnect
-from triggers.oauth import addresses, held, tokens
-from triggers.oauth.answers import error_in, passing_failure, quoted
+from fluxo.outbound import Answer
+from triggers.oauth import endpoints, held, tokens
 from triggers.oauth.provider import provider_of
+from triggers.oauth.responses import error_in, passing_failure, quoted
+from triggers.polling.source import LookFailed, Reconnect
 
 _MAX_SIZE = 32 * 1024**2
 _SECONDS = 120
@@ -77,12 +76,12 @@ class Client:
 
     def _target(self, url: str, query: Mapping[str, Any]) -> str:
         # Some addresses come from answers, such as Graph's links to the next page.
-        host = addresses.host_of(url)
+        host = endpoints.host_of(url)
         if not url.startswith("https://") or host not in self.provider.api_hosts:
             raise LookFailed(f"A token for {self.provider.company} is not sent to {host}.", passing=False)
-        addresses.require_host(self.credential, host)
+        endpoints.require_host(self.credential, host)
         given = {name: _word(value) for name, value in query.items() if value is not None}
-        return addresses.routed(f"{url}?{urlencode(given, doseq=True, quote_via=quote)}" if given else url)
+        return endpoints.routed(f"{url}?{urlencode(given, doseq=True, quote_via=quote)}" if given else url)
 
 
 def _word(value: Any) -> Any:

@@ -12,10 +12,10 @@ from fluxo.core.credentials.store import store_secrets
 from fluxo.core.credentials.types import Opened
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Change, Credential
-from triggers.looks.memory import changing
 from triggers.models import Trigger
-from triggers.oauth import addresses, held, tokens
+from triggers.oauth import endpoints, held, tokens
 from triggers.oauth.provider import account_of, provider_of
+from triggers.polling.memory import changing
 
 
 def redirect_uri() -> str:
@@ -34,7 +34,7 @@ def address(credential: Opened, state: str, verifier: str) -> str:
         "code_challenge": challenge,
         "code_challenge_method": "S256",
     }
-    return f"{addresses.routed(url)}?{urlencode(query | own, quote_via=quote)}"
+    return f"{endpoints.routed(url)}?{urlencode(query | own, quote_via=quote)}"
 
 
 def finish(row: Credential, credential: Opened, code: str, verifier: str, actor: str) -> None:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from google.auth import crypt, jwt
 from pydantic import AfterValidator, Field, model_validator
 
-from fluxo.core import specs
 from fluxo.core.credentials.types import Opened, credential_types
 from fluxo.core.credentials.vault import CredentialError
+from fluxo.schema import specs
 from triggers.oauth import probes
 from triggers.oauth.client import Client
 from triggers.oauth.provider import OAuthFields, OptionalSecret, Provider, reached, require

@@ -4,7 +4,7 @@ import time
 from uuid import UUID
 
 from fluxo.core.credentials.types import Opened
-from fluxo.core.keys import digest
+from fluxo.db.keys import digest
 
 _RENEW_EARLY_SECONDS = 120
 _tokens: dict[UUID, dict[str, tuple[str, float]]] = {}

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fluxo.core import specs
 from fluxo.core.credentials.types import Opened, credential_types
-from fluxo.core.problems import Problem
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
 from triggers.oauth import probes
 from triggers.oauth.client import Client
 from triggers.oauth.provider import OAuthFields, Provider, account_of, require

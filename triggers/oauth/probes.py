@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 
 from fluxo.core.credentials.types import Opened
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.outbound import Deadline, OutboundError
 from fluxo.core.variables import Masker
-from triggers.looks.source import LookFailed, Reconnect
+from fluxo.outbound import Deadline, OutboundError
+from triggers.polling.source import LookFailed, Reconnect
 
 Probe = Callable[[Opened], str]
 _SECONDS = 20

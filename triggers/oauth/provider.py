@@ -7,12 +7,12 @@ from django.urls import reverse
 from google.auth import jwt
 from pydantic import Field
 
-from fluxo.core import specs
 from fluxo.core.credentials.store import open_credential
 from fluxo.core.credentials.types import CredentialType, Opened, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential
-from fluxo.core.problems import Problem
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
 from triggers.oauth import held, probes
 
 OptionalSecret = Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")]

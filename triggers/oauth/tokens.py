@@ -4,14 +4,14 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from fluxo.core import outbound
+from fluxo import outbound
 from fluxo.core.credentials.store import store_secrets
 from fluxo.core.credentials.types import Opened
 from fluxo.core.credentials.vault import CredentialError
-from triggers.looks.source import LookFailed, Reconnect
-from triggers.oauth import addresses, held
-from triggers.oauth.answers import error_in, object_in, passing_failure, quoted
+from triggers.oauth import endpoints, held
 from triggers.oauth.provider import provider_of
+from triggers.oauth.responses import error_in, object_in, passing_failure, quoted
+from triggers.polling.source import LookFailed, Reconnect
 
 _NEEDS_CONSENT = {"invalid_grant", "interaction_required", "consent_required"}
 
@@ -45,7 +45,7 @@ def redeem(credential: Opened, form: dict[str, str]) -> dict[str, Any]:
     """The token endpoint's answer, which has an `access_token`."""
     provider, fields = provider_of(credential), credential.fields
     url = provider.token_url(fields)
-    addresses.require_host(credential, addresses.host_of(url))
+    endpoints.require_host(credential, endpoints.host_of(url))
     app = (
         {"client_id": fields.client_id, "client_secret": fields.client_secret or ""}
         if fields.client_id
@@ -53,7 +53,7 @@ def redeem(credential: Opened, form: dict[str, str]) -> dict[str, Any]:
     )
     answer = outbound.request(
         "POST",
-        addresses.routed(url),
+        endpoints.routed(url),
         headers={"Content-Type": "application/x-www-form-urlencoded"},
         body=urlencode(form | app).encode(),
         same_host_only=True,

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from fluxo.core.console.site import site
+from fluxo.console.site import site
 from triggers.oauth import views
 
 urlpatterns = [

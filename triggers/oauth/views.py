@@ -15,10 +15,10 @@ from fluxo.core.credentials.store import open_credential
 from fluxo.core.credentials.types import Opened, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential, Role
-from fluxo.core.outbound import OutboundError
-from triggers.looks.source import LookFailed
+from fluxo.outbound import OutboundError
 from triggers.oauth import consent
 from triggers.oauth.provider import account_of
+from triggers.polling.source import LookFailed
 
 _SESSION_KEY = "oauth"
 _SECONDS_TO_CONSENT = 30 * 60

@@ -6,11 +6,11 @@ from uuid import UUID
 
 from fluxo import expressions
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.keys import new_key
+from fluxo.db.keys import new_key
 from runs.scopes import make_scope
-from triggers.pipeline import events
-from triggers.pipeline.events import Incoming
 from triggers.pipeline.plans import Plan
+from triggers.spec import events
+from triggers.spec.events import Incoming
 
 
 class Case:

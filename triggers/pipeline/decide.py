@@ -6,7 +6,7 @@ gate -> match -> duplicate -> limits -> condition -> route -> start or hold
 from uuid import UUID
 
 from fluxo import expressions, jsontext
-from fluxo.core.keys import digest, short
+from fluxo.db.keys import digest, short
 from triggers.models import Seen, Verdict
 from triggers.pipeline import policies
 from triggers.pipeline.cases import Case

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from fluxo.core.problems import Problem
 from fluxo.expressions import Outcome
+from fluxo.schema.problems import Problem
 from runs.workflows.program import Program
 from triggers.models import Hold, Seen, Verdict
 from triggers.pipeline.cases import Case

@@ -9,16 +9,16 @@ from django.db import IntegrityError, OperationalError, transaction
 from django.utils import timezone
 from psycopg.errors import DeadlockDetected
 
-from fluxo.core import bulk
+from fluxo.db import bulk
 from runs import control
 from triggers.models import Cause, Seen, TriggerRun, Verdict, Whole
 from triggers.pipeline import loading, records, tallies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decide import decide, remember
 from triggers.pipeline.decisions import FAILURES, Decision
-from triggers.pipeline.events import Incoming
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import Plan
+from triggers.spec.events import Incoming
 
 logger = logging.getLogger(__name__)
 

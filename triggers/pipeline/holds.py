@@ -10,9 +10,10 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from fluxo.core import bulk, db
-from fluxo.core.problems import Conflict
-from fluxo.core.work import queues
+from fluxo import db
+from fluxo.db import bulk
+from fluxo.schema.problems import Conflict
+from fluxo.work import queues
 from runs import control
 from runs.executor import hooks
 from runs.models import Run, Workflow
@@ -20,9 +21,9 @@ from triggers.models import Event, Hold, Verdict
 from triggers.pipeline import loading, policies, records, tallies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision, Ending
-from triggers.pipeline.events import Incoming
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import plan_of
+from triggers.spec.events import Incoming
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 from fluxo import expressions
 from triggers.models import Verdict
 from triggers.pipeline.cases import Case
-from triggers.pipeline.events import Incoming
 from triggers.pipeline.plans import Plan
+from triggers.spec.events import Incoming
 
 MAX_ITEMS = 5000
 

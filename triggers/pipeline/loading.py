@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Count
 
-from fluxo.core import bulk
+from fluxo.db import bulk
 from runs.models import Run
 from triggers.models import Hold, Seen, Subject
 from triggers.pipeline.cases import Case

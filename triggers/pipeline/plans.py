@@ -13,15 +13,15 @@ from fluxo import expressions
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials.types import Opened
 from fluxo.core.definitions import cache
-from fluxo.core.fields import printable
-from fluxo.core.problems import Path, Refused
+from fluxo.db.fields import printable
 from fluxo.expressions.values import is_number
+from fluxo.schema.problems import Path, Refused
 from runs.models import Workflow
 from runs.workflows import program as programs
-from triggers.definitions.spec import RouteSpec, TriggerSpec
-from triggers.kinds.base import kinds
 from triggers.models import Cause, Route, Trigger, TriggerRun
-from triggers.pipeline.events import Asker
+from triggers.spec.events import Asker
+from triggers.spec.kinds import kinds
+from triggers.spec.triggers import RouteSpec, TriggerSpec
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 
 from fluxo import expressions
-from fluxo.core.keys import new_key, short
-from fluxo.core.specs import write_duration
+from fluxo.db.keys import new_key, short
+from fluxo.schema.specs import write_duration
 from runs.models import Workflow
 from runs.workflows.program import Program
 from triggers.models import Hold, Verdict

@@ -5,17 +5,18 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from fluxo.core import bulk
-from fluxo.core.fields import printable
-from fluxo.core.keys import digest
-from fluxo.core.work import queues, wake
+from fluxo.db import bulk
+from fluxo.db.fields import printable
+from fluxo.db.keys import digest
+from fluxo.work import queues, wake
 from runs.models import Run
 from triggers.models import Event, Hold, Seen, TriggerRun
-from triggers.pipeline import events, tallies
+from triggers.pipeline import tallies
 from triggers.pipeline.decisions import Decision, Ending
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.loading import count_unfinished
 from triggers.pipeline.plans import plan_of
+from triggers.spec import events
 
 
 def event_row(decision: Decision, trigger_run: TriggerRun, whole: UUID | None) -> Event:

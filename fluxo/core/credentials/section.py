@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from fluxo import jsontext
-from fluxo.core import specs
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials import vault
 from fluxo.core.credentials.store import FRAME, SHARED, Places, fields_in, places
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.definitions.sections import Edit, Section, sections
 from fluxo.core.models import Credential
-from fluxo.core.problems import Problem, Refused, unknown
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused, unknown
 
 
 def _host(pattern: str) -> str:

@@ -12,7 +12,7 @@ from fluxo.core.credentials.types import Opened, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
 from fluxo.core.models import Credential
-from fluxo.core.problems import Refused
+from fluxo.schema.problems import Refused
 
 SHARED = ""
 FRAME = ("type", "hosts", "environments")

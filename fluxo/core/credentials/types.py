@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
-from fluxo.core import specs
 from fluxo.core.models import Credential
-from fluxo.core.registry import Registry
+from fluxo.schema import specs
+from fluxo.schema.registry import Registry
 
 
 class CredentialType:

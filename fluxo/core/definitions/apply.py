@@ -10,11 +10,11 @@ import pydantic
 from django.db import transaction
 from django.utils import timezone
 
-from fluxo.core import specs
 from fluxo.core.definitions import cache
 from fluxo.core.definitions.sections import Edit, Section, in_order
 from fluxo.core.models import Change, Definition, Organization
-from fluxo.core.problems import Problem, Refused
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused
 
 # Section, then slug, then the entry as the user wrote it, or REMOVE.
 Entries = Mapping[str, Mapping[str, Any]]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from django.db import transaction
 
-from fluxo.core.work import counters
+from fluxo.work import counters
 
 T = TypeVar("T")
 COUNTER = "definitions"

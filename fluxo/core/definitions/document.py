@@ -6,7 +6,7 @@ from typing import Any
 from fluxo.core.definitions.apply import OrganizationSpec, Report, apply
 from fluxo.core.definitions.sections import in_order
 from fluxo.core.models import Organization
-from fluxo.core.problems import Path, Problem, Refused, unknown
+from fluxo.schema.problems import Path, Problem, Refused, unknown
 
 FORMAT = 1
 

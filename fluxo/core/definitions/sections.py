@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
-from fluxo.core import specs
 from fluxo.core.models import Change, Definition, Organization
-from fluxo.core.problems import Problem, Refused
-from fluxo.core.registry import Registry
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem, Refused
+from fluxo.schema.registry import Registry
 
 D = TypeVar("D", bound=Definition)
 

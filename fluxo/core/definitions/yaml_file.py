@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from fluxo.core.problems import Path, Problem, Refused
+from fluxo.schema.problems import Path, Problem, Refused
 
 MAX_BYTES = 20 * 1024**2
 _MAX_VALUES = 2_000_000  # aliases can multiply a small file

@@ -3,9 +3,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from fluxo.core import db, installation
+from fluxo import db
+from fluxo.core import installation
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.problems import Refused
+from fluxo.schema.problems import Refused
 
 
 class FluxoCommand(BaseCommand):

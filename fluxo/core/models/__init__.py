@@ -1,6 +1,6 @@
 from fluxo.core.models.access import ApiToken, Group, Member, Role
 from fluxo.core.models.definitions import Change, Credential, DataType, Definition, Environment, Organization
-from fluxo.core.models.work import Counter, Heartbeat, Job, Leased
+from fluxo.work.models import Counter, Heartbeat, Job, Leased
 
 __all__ = [
     "ApiToken",

@@ -3,8 +3,8 @@ from uuid import UUID, uuid4
 from django.db import models
 from django.utils import timezone
 
-from fluxo.core.fields import JsonText, printable
-from fluxo.core.problems import Refused
+from fluxo.db.fields import JsonText, printable
+from fluxo.schema.problems import Refused
 
 
 class Organization(models.Model):

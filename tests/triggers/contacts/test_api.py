@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 from tests.support.product import Product
 from tests.support.shop import Shop, rule, step
@@ -113,7 +113,7 @@ def test_pruning_removes_old_history_and_keeps_the_contact(fluxo, clock):
     shop.load("id,points\nc1,1\n")
     clock.skip(days=31)
     shop.set("c1", points=2)
-    chores.prune.run()
+    periodic.prune.run()
     assert [
         each["item"]["changes"]["points"]["new"] for each in shop.ok("GET", "contacts/c1/events")["results"]
     ] == [2]

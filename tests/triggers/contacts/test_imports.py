@@ -4,7 +4,7 @@ import io
 import pytest
 from django.core.management import CommandError
 
-from fluxo.core.work import jobs
+from fluxo.work import jobs
 from tests.support.shop import Shop, rule
 from triggers.contacts import changes
 from triggers.contacts.imports import uploads

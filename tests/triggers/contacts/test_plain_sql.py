@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from django.db import connection, transaction
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.servers import wait_until
 from tests.support.shop import CHANNEL, Shop, rule, tracked
 
@@ -109,7 +109,7 @@ def test_a_malformed_pending_event_is_set_aside_and_can_be_retried_or_dropped(fl
     empty, cut = fluxo.get("dead-letters")["results"]
     assert cut["reason"] == "A pending event is malformed. Its item is not JSON."
     assert empty["reason"].endswith('Its item needs "event", as text.')
-    chores.sweep.run()
+    periodic.sweep.run()
     assert [alarm["kind"] for alarm in fluxo.get("alarms")["results"]] == ["dead_letters"]
 
     retry = f"dead-letters/{cut['key']}/retry"

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 
 TIMER = {
@@ -71,7 +71,7 @@ def test_duplicate_limited_and_then_pruned(fluxo, clock):
     )
 
     clock.skip(days=31)
-    chores.prune.run()
+    periodic.prune.run()
     assert (
         sentence(fluxo, event="a")
         == f"It came at {NOON} and started run RUN; the rest of its history is pruned."

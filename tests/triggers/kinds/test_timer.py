@@ -6,7 +6,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.documents import workflow
 from tests.support.product import at_once
 
@@ -160,9 +160,9 @@ def test_a_tick_goes_on_after_the_database_dropped_out(fluxo, clock):
     timer(fluxo)
     clock.live(hours=1)
     with connection.execute_wrapper(drop_out):
-        chores.tick.run()
+        periodic.tick.run()
     assert fluxo.events() == []
-    chores.tick.run()
+    periodic.tick.run()
     assert fluxo.verdicts() == ["started"]
 
 

@@ -7,10 +7,10 @@ from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fluxo.core.api.base import OrganizationView, documented, page_of
+from fluxo.api.base import OrganizationView, documented, page_of
 from fluxo.core.definitions.apply import REMOVE, apply, editing
 from fluxo.core.models import Role
-from fluxo.core.problems import Refused
+from fluxo.schema.problems import Refused
 from triggers.contacts.api.serializers import CampaignSerializer, ChannelBodySerializer, ChannelSerializer
 from triggers.contacts.channels import KnownChannel, channel_named, channels_of
 

@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from fluxo.core.api.base import documented, page_of
-from fluxo.core.api.errors import RefusalSerializer
+from fluxo.api.base import documented, page_of
+from fluxo.api.errors import RefusalSerializer
 from fluxo.expressions import show
-from triggers.contacts import attributes, changes, exports, happenings, reading
+from triggers.contacts import attributes, changes, events, exports, reading
 from triggers.contacts.api import serializers
 from triggers.contacts.api.channels import ChannelView
 from triggers.contacts.api.serializers import ContactEventSerializer, ContactSerializer, HappeningSerializer
@@ -88,7 +88,7 @@ class ContactEvents(ContactView):
     def post(self, request: Request, org: str, channel: str, id: str) -> Response:
         known = self.channel(channel)
         event = _occurrence(known, self.read(ContactEventSerializer, request.data))
-        happenings.record(known, id, event, self.actor)
+        events.record(known, id, event, self.actor)
         return Response(
             {"type": event.kind.value, **({"id": event.id} if event.id else {}), **event.item}, 202
         )
@@ -102,7 +102,7 @@ def _occurrence(channel: KnownChannel, body: dict[str, Any]) -> Occurrence:
         raise exceptions.ValidationError(
             dict.fromkeys(strays, f"An event of type {kind.value} has no such field.")
         )
-    defaults = happenings.click(channel, body["campaign"]).item if kind == Source.CLICK else {}
+    defaults = events.click(channel, body["campaign"]).item if kind == Source.CLICK else {}
     return Occurrence(
         kind, defaults | {name: body[name] for name in _ITEM_FIELDS[kind] if name in body}, body.get("id")
     )

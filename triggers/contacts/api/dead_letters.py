@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from fluxo import jsontext
-from fluxo.core.api.base import OrganizationView, Paging, documented, page_of
+from fluxo.api.base import OrganizationView, Paging, documented, page_of
 from triggers.contacts import dead_letters
 from triggers.contacts.api.serializers import CorrectionSerializer, DeadLetterSerializer
 from triggers.contacts.models import DeadLetter

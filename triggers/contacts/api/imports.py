@@ -8,9 +8,9 @@ from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fluxo.core import bodies
-from fluxo.core.api.base import Paging, documented, page_of
-from fluxo.core.api.json import TooLarge
+from fluxo.api.base import Paging, documented, page_of
+from fluxo.api.json import TooLarge
+from fluxo.schema import bodies
 from triggers.contacts import exports
 from triggers.contacts.api.channels import ChannelView
 from triggers.contacts.api.contacts import CSV_ANSWER, CsvView

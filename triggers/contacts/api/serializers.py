@@ -4,7 +4,7 @@ from django.conf import settings
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from fluxo.core.api.base import DataField, Paging, Serializer
+from fluxo.api.base import DataField, Paging, Serializer
 from triggers.contacts.imports.options import Options
 from triggers.contacts.models import MAX_ID_LENGTH, Import, ImportStatus, Source
 

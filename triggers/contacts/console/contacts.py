@@ -9,21 +9,22 @@ from django.db.models.functions import Cast
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
-from fluxo.core.console.pages import page
-from fluxo.core.console.scoped import has_role, require
-from fluxo.core.fields import printable
+from fluxo.console.pages import page
+from fluxo.console.scoped import has_role, require
 from fluxo.core.models import Organization, Role
-from fluxo.core.problems import Refused
+from fluxo.db.fields import printable
 from fluxo.expressions import show
+from fluxo.schema.problems import Refused
 from triggers.contacts import changes, exports, reading
 from triggers.contacts.channels import KnownChannel, channels_of
 from triggers.contacts.console.forms import ContactForm
 from triggers.contacts.models import Contact, Happening, Membership, Source
 from triggers.contacts.reading import Profile
 from triggers.insight.explain import ask
-from triggers.kinds.base import kinds
 from triggers.models import Event, Trigger, Verdict
-from triggers.pipeline import events, plan_of
+from triggers.pipeline import plan_of
+from triggers.spec import events
+from triggers.spec.kinds import kinds
 
 _PAGE = 50
 _COLUMNS = 5

@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from fluxo import jsontext
-from fluxo.core.console.pages import page
-from fluxo.core.console.scoped import has_role, require
-from fluxo.core.fields import printable
+from fluxo.console.pages import page
+from fluxo.console.scoped import has_role, require
 from fluxo.core.models import Role
-from fluxo.core.problems import Refused
+from fluxo.db.fields import printable
+from fluxo.schema.problems import Refused
 from triggers.contacts import dead_letters
 from triggers.contacts.models import DeadLetter, Source
 

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 
 from fluxo import jsontext
-from fluxo.core import bodies
-from fluxo.core.problems import Refused
+from fluxo.schema import bodies
+from fluxo.schema.problems import Refused
 from triggers.contacts import attributes
 from triggers.contacts.changes import Edit
 from triggers.contacts.channels import KnownChannel

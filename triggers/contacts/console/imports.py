@@ -4,11 +4,11 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
-from fluxo.core.console.pages import page
-from fluxo.core.console.scoped import has_role, require
+from fluxo.console.pages import page
+from fluxo.console.scoped import has_role, require
 from fluxo.core.models import Role
-from fluxo.core.problems import Refused
 from fluxo.expressions import as_text
+from fluxo.schema.problems import Refused
 from triggers.contacts import exports
 from triggers.contacts.channels import channels_of
 from triggers.contacts.console.forms import OptionsForm, UploadForm

@@ -2,7 +2,7 @@ from typing import cast
 
 from django.urls import path
 
-from fluxo.core.console.site import View, site
+from fluxo.console.site import View, site
 from triggers.contacts.console import contacts, dead_letters, imports
 
 app_name = "contacts"

@@ -9,8 +9,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from fluxo.core.problems import Refused
 from fluxo.expressions import show
+from fluxo.schema.problems import Refused
 from triggers.contacts import attributes
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.imports import cells

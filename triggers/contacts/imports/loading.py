@@ -9,10 +9,11 @@ from typing import IO, Any
 
 from django.db import transaction
 
-from fluxo.core import bulk, db
-from fluxo.core.keys import short
-from fluxo.core.problems import Refused
+from fluxo import db
+from fluxo.db import bulk
+from fluxo.db.keys import short
 from fluxo.expressions import show
+from fluxo.schema.problems import Refused
 from triggers.contacts import attributes, changes
 from triggers.contacts.changes import Edit, Origin
 from triggers.contacts.channels import KnownChannel, channel_by_key

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from fluxo.core import specs
+from fluxo.schema import specs
 
 MAX_SIZE = 500 * 1024**2
 TOO_LARGE = "The file is larger than the limit of 500 MB."

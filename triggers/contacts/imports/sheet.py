@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterator
 from typing import IO
 
-from fluxo.core.problems import Refused
 from fluxo.expressions import show
+from fluxo.schema.problems import Refused
 from triggers.contacts.attributes import fold
 from triggers.contacts.imports.options import Options, option
 

@@ -8,8 +8,8 @@ from typing import IO, Any
 from django.db import transaction
 
 from fluxo.core.models import Job
-from fluxo.core.problems import Conflict, Refused
-from fluxo.core.work import jobs
+from fluxo.schema.problems import Conflict, Refused
+from fluxo.work import jobs
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.imports.loading import Loader
 from triggers.contacts.imports.options import MAX_SIZE, TOO_LARGE, Options

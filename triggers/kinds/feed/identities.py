@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from fluxo.core.keys import digest
+from fluxo.db.keys import digest
 from triggers.kinds.feed.entries import Entry
-from triggers.looks.line import UNDATED
-from triggers.looks.store import Store
+from triggers.polling.backlog import UNDATED
+from triggers.polling.store import Store
 
 _SHARED = "shared"
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from fluxo.core.specs import write_size
+from fluxo.schema.specs import write_size
 from triggers.kinds.feed.entries import Entry
 
 # A link goes on into mail and chat, where `javascript:` or `data:` would be a hazard.

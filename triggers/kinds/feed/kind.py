@@ -4,16 +4,16 @@ from typing import Any
 from pydantic import Field
 
 from fluxo import expressions
-from fluxo.core import specs, types
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.outbound import OutboundError
-from fluxo.core.problems import Problem
-from triggers.kinds.base import kinds
-from triggers.kinds.feed.address import Address, check_hosts
+from fluxo.outbound import OutboundError
+from fluxo.schema import specs, types
+from fluxo.schema.problems import Problem
+from triggers.kinds.feed.location import Address, check_hosts
 from triggers.kinds.feed.source import FeedSource
-from triggers.looks.kind import LookingKind
-from triggers.looks.source import LookSettings
 from triggers.pipeline import Plan
+from triggers.polling.kind import LookingKind
+from triggers.polling.source import LookSettings
+from triggers.spec.kinds import kinds
 
 
 @kinds.register

@@ -8,13 +8,13 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urljoin
 
-from fluxo.core import outbound
-from fluxo.core.outbound import Answer
+from fluxo import outbound
+from fluxo.outbound import Answer
 from triggers.kinds.feed import identities, reader
-from triggers.kinds.feed.address import Address, authorization, check_hosts
 from triggers.kinds.feed.entries import BadFeed, Entry, Feed
 from triggers.kinds.feed.items import item_of
-from triggers.looks.source import Found, LookFailed, Page, Source
+from triggers.kinds.feed.location import Address, authorization, check_hosts
+from triggers.polling.source import Found, LookFailed, Page, Source
 
 MAX_SIZE = 20 * 1024**2
 _TIMEOUT = 60

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
-from fluxo.core import types
-from fluxo.core.keys import digest
-from fluxo.core.specs import write_size
+from fluxo.db.keys import digest
+from fluxo.schema import types
+from fluxo.schema.specs import write_size
 from triggers.kinds.files import scope
 from triggers.kinds.files.diff import Difference, differences
 from triggers.kinds.files.file import File
 from triggers.kinds.files.scope import Area
 from triggers.kinds.files.settings import FileSettings
 from triggers.kinds.files.snapshot import KNOWN, Snapshot, batches
-from triggers.looks.kind import LookingKind
-from triggers.looks.source import Found, Look, LookFailed, Page, Source
-from triggers.looks.store import Store
 from triggers.pipeline import Plan
+from triggers.polling.kind import LookingKind
+from triggers.polling.source import Found, Look, LookFailed, Page, Source
+from triggers.polling.store import Store
 
 Steps = Iterator[None]  # pauses wherever the state and the store agree, to be committed as a page
 GONE = "The file was gone before its content could be read."

@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 from django.conf import settings
 
-from fluxo.core.outbound import Deadline
+from fluxo.outbound import Deadline
 from triggers.kinds.files import scope
 from triggers.kinds.files.scope import Area
-from triggers.looks.failures import out_of_time
+from triggers.polling.failures import out_of_time
 
 Seen = tuple[str, os.stat_result]
 

@@ -12,16 +12,16 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from pydantic import AfterValidator, Field
 
-from fluxo.core import specs
-from triggers.kinds.base import kinds
+from fluxo.schema import specs
 from triggers.kinds.files.base import FileKind, FileSource, Steps
 from triggers.kinds.files.drive_api import MY_DRIVE, Change, DriveApi, Item, TokenRejected
 from triggers.kinds.files.drive_tree import Folder, Listing, Tree
 from triggers.kinds.files.file import File
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
-from triggers.looks.source import Look
 from triggers.oauth import account_of
 from triggers.pipeline import Plan
+from triggers.polling.source import Look
+from triggers.spec.kinds import kinds
 
 _ID = r"([A-Za-z0-9_-]{1,200})"
 _ADDRESS = rf"https://drive\.google\.com/(?:.*/folders/|.*[?&]id=){_ID}(?:[/?&#].*)?"

@@ -7,11 +7,11 @@ from urllib.parse import quote
 import msgspec
 
 from fluxo.core.credentials.types import Opened
-from fluxo.core.outbound import Answer
-from triggers.kinds.files import answers
+from fluxo.outbound import Answer
+from triggers.kinds.files import responses
 from triggers.kinds.files.base import GONE, NoContent
-from triggers.looks.source import LookFailed
 from triggers.oauth import Client, error_in
+from triggers.polling.source import LookFailed
 
 T = TypeVar("T")
 MY_DRIVE = "user"  # in place of a shared drive's id: the account's own files, and what is shared with it
@@ -166,4 +166,4 @@ def _paging(drive: str, token: str | None) -> dict[str, Any]:
 
 
 def _read(answer: Answer, shape: type[T]) -> T:
-    return answers.read(answer, shape, "Google Drive")
+    return responses.read(answer, shape, "Google Drive")

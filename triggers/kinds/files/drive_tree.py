@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
-from triggers.looks.store import Entry, Store
+from triggers.polling.store import Entry, Store
 
 _FOLDER, _TO_LIST, _INSIDE = "d", "q", "in "
 

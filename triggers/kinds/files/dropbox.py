@@ -8,18 +8,18 @@ import msgspec
 from pydantic import AfterValidator, Field
 
 from fluxo import jsontext
-from fluxo.core import specs
-from fluxo.core.outbound import Answer
-from triggers.kinds.base import kinds
-from triggers.kinds.files import answers, scope
+from fluxo.outbound import Answer
+from fluxo.schema import specs
+from triggers.kinds.files import responses, scope
 from triggers.kinds.files.base import GONE, FileKind, NoContent, PathSource, Steps
 from triggers.kinds.files.file import File, mime_type_of
 from triggers.kinds.files.scope import Area
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.kinds.files.snapshot import batches
-from triggers.looks.source import Look
 from triggers.oauth import Client, account_of, error_in
 from triggers.pipeline import Plan
+from triggers.polling.source import Look
+from triggers.spec.kinds import kinds
 
 _API = "https://api.dropboxapi.com/2/files"
 _DOWNLOAD = "https://content.dropboxapi.com/2/files/download"
@@ -98,7 +98,7 @@ class DropboxSource(PathSource):
                 lowered[name] = last[name]
             elif not (answer := self._post("get_metadata", path=name)).ok:
                 self._cannot_list(name, answer)
-            elif (entry := answers.read(answer, _Entry, "Dropbox")).tag == "folder":
+            elif (entry := responses.read(answer, _Entry, "Dropbox")).tag == "folder":
                 lowered[name] = entry.place
             else:
                 self.troubles.append(f"{name} is a file, not a folder.")
@@ -122,7 +122,7 @@ class DropboxSource(PathSource):
                     f"Dropbox reset its cursor, so {area.folder or '/'} is listed and compared anew."
                 )
                 continue
-            listing = answers.read(answer, _Listing, "Dropbox")
+            listing = responses.read(answer, _Listing, "Dropbox")
             if is_afresh:
                 files = self.snapshot.under(f"{area.folder}/")
                 yield from self.lose(file.place for file in files if area.holds(file.place))

@@ -11,17 +11,17 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import AfterValidator, Field
 
-from fluxo.core import specs
-from fluxo.core.problems import Problem
-from triggers.kinds.base import kinds
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
 from triggers.kinds.files import disk, scope
 from triggers.kinds.files.base import GONE, FileKind, NoContent, PathSource, Steps
 from triggers.kinds.files.file import File, mime_type_of
 from triggers.kinds.files.scope import Area
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.kinds.files.snapshot import batches
-from triggers.looks.source import LookFailed
 from triggers.pipeline import Plan
+from triggers.polling.source import LookFailed
+from triggers.spec.kinds import kinds
 
 _LONGEST_WAIT = (
     5  # seconds that a look stays for fresh files, so that Start now finds what was just put there

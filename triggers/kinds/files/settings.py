@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fluxo.core import specs
-from fluxo.core.problems import Problem
 from fluxo.expressions.values import is_number
-from triggers.looks.source import LookSettings
+from fluxo.schema import specs
+from fluxo.schema.problems import Problem
+from triggers.polling.source import LookSettings
 
 Change = Literal["created", "modified", "deleted", "moved"]
 MAX_FOLDERS = 100

@@ -13,7 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from triggers.kinds.files.file import File
-from triggers.looks.store import Entry, Store
+from triggers.polling.store import Entry, Store
 
 T = TypeVar("T")
 Note = tuple[str, File | None]  # a place, and what is there now

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from fluxo.core.outbound import OutboundError
-from fluxo.core.problems import unknown
-from triggers.kinds.base import kinds
+from fluxo.outbound import OutboundError
+from fluxo.schema.problems import unknown
 from triggers.kinds.mail import message
 from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.kinds.mail.settings import GmailSettings
-from triggers.looks.source import Found, LookFailed, Page, Skipped, Source
 from triggers.oauth import Client, account_of
 from triggers.pipeline import Plan
+from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.spec.kinds import kinds
 
 _API = "https://gmail.googleapis.com/gmail/v1/users/me"
 _PAGE = 500

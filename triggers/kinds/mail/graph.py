@@ -7,15 +7,15 @@ from urllib.parse import quote
 
 from django.utils import timezone
 
-from fluxo.core.outbound import Answer, OutboundError
-from fluxo.core.problems import unknown
-from triggers.kinds.base import kinds
+from fluxo.outbound import Answer, OutboundError
+from fluxo.schema.problems import unknown
 from triggers.kinds.mail import message
 from triggers.kinds.mail.kind import GONE, MailKind
-from triggers.looks.source import Found, LookFailed, Page, Skipped, Source
 from triggers.oauth import Client, account_of, error_in
 from triggers.oauth.microsoft import mailbox_url
 from triggers.pipeline import Plan
+from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.spec.kinds import kinds
 
 # Without immutable ids, a message that is moved while it waits could no longer be fetched.
 _PREFER = {"Prefer": 'IdType="ImmutableId", odata.maxpagesize=500'}

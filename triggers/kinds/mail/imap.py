@@ -8,14 +8,14 @@ import imaplib
 from collections.abc import Iterator
 from typing import Any
 
-from fluxo.core.keys import digest
-from fluxo.core.problems import unknown
-from triggers.kinds.base import kinds
+from fluxo.db.keys import digest
+from fluxo.schema.problems import unknown
 from triggers.kinds.mail import message
 from triggers.kinds.mail.imap_session import Account, Session, said, sign_in, worded
 from triggers.kinds.mail.kind import GONE, MailKind
-from triggers.looks.source import Found, LookFailed, Page, Skipped, Source
 from triggers.pipeline import Plan
+from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.spec.kinds import kinds
 
 _PAGE = 250
 _SEARCHED_AT_ONCE = 50_000  # the answer is one line, and imaplib takes a million bytes

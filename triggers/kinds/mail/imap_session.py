@@ -13,12 +13,13 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 from pydantic import AfterValidator, Field
 
-from fluxo.core import outbound, specs
+from fluxo import outbound
 from fluxo.core.credentials.types import CredentialType, Opened, credential_types
+from fluxo.schema import specs
 from triggers.kinds.mail.message import MAX_SIZE
-from triggers.looks.source import LookFailed, Reconnect
 from triggers.oauth import account_of, held, probes, tokens
-from triggers.oauth.addresses import require_host
+from triggers.oauth.endpoints import require_host
+from triggers.polling.source import LookFailed, Reconnect
 
 _SILENCE_SECONDS = 60
 _OAUTH_HOSTS = {"google": "imap.gmail.com", "microsoft": "outlook.office365.com"}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fluxo.core.types import BUILT_IN
+from fluxo.schema.types import BUILT_IN
 from triggers.kinds.mail.message import bare_id
 from triggers.kinds.mail.settings import MailSettings
-from triggers.looks.kind import LookingKind
-from triggers.looks.store import Store
 from triggers.pipeline import Plan
+from triggers.polling.kind import LookingKind
+from triggers.polling.store import Store
 
 GONE = "the message was deleted or moved before Fluxo could fetch it"
 

@@ -10,10 +10,10 @@ from datetime import UTC
 from email.utils import getaddresses, parsedate_to_datetime, unquote
 from typing import Any
 
-from fluxo.core.specs import write_size
+from fluxo.schema.specs import write_size
 from triggers.kinds.mail.mime import LONGEST_HEADER, Part, Reader, decoded
 from triggers.kinds.mail.settings import MailSettings
-from triggers.looks.source import Unreadable
+from triggers.polling.source import Unreadable
 
 MAX_SIZE = 50 * 1024**2
 TOO_LARGE = f"The message is larger than {write_size(MAX_SIZE)}, so only its headers were read."

@@ -14,7 +14,7 @@ from email.parser import BytesParser
 from email.utils import collapse_rfc2231_value
 from typing import Any
 
-from triggers.looks.source import Unreadable
+from triggers.polling.source import Unreadable
 
 MAX_PARTS = 1000
 LONGEST_HEADER = 64_000

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from fluxo.core import specs
-from triggers.looks.source import LookSettings
+from fluxo.schema import specs
+from triggers.polling.source import LookSettings
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 AnyOf = Annotated[list[Words], specs.OneOrMore]

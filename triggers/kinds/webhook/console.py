@@ -8,13 +8,13 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.debug import sensitive_post_parameters
 
 from fluxo import jsontext
-from fluxo.core.console.pages import page
-from fluxo.core.console.scoped import require
+from fluxo.console.pages import page
+from fluxo.console.scoped import require
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions.apply import editing
-from fluxo.core.keys import digest
 from fluxo.core.models import Organization, Role
-from fluxo.core.problems import Refused
+from fluxo.db.keys import digest
+from fluxo.schema.problems import Refused
 from triggers.kinds.webhook import examples, keys, openapi
 from triggers.kinds.webhook.reading import reader_of
 from triggers.models import Cause, Trigger, TriggerRun

@@ -8,8 +8,8 @@ from typing import Any
 from genson import SchemaBuilder
 
 from fluxo import jsontext
-from fluxo.core import bodies
-from fluxo.core.problems import Refused
+from fluxo.schema import bodies
+from fluxo.schema.problems import Refused
 from triggers.kinds.webhook import xml
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.reading import reader_of

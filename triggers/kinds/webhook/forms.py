@@ -4,8 +4,8 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl
 
-from fluxo.core import bodies
-from fluxo.core.problems import Problem, Refused
+from fluxo.schema import bodies
+from fluxo.schema.problems import Problem, Refused
 
 MEDIA_TYPE = "application/x-www-form-urlencoded"
 MAX_FIELDS = 50_000

@@ -7,18 +7,18 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from fluxo import expressions
-from fluxo.core import history
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.problems import Conflict, Problem, Refused
+from fluxo.db import history
+from fluxo.schema.problems import Conflict, Problem, Refused
 from runs.workflows.checks import reference_problems
 from triggers.definitions.checks import roots_of
-from triggers.kinds.base import Absence, Kind, Question, kinds
 from triggers.kinds.webhook import keys, refusals, spec, xsd
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.reading import reader_of
 from triggers.kinds.webhook.senders import Standard
 from triggers.models import Cause, TriggerRun, TriggerRunStatus
 from triggers.pipeline import Incoming, Plan
+from triggers.spec.kinds import Absence, Kind, Question, kinds
 
 _NEAR = timedelta(minutes=1)
 

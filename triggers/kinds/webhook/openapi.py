@@ -10,13 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from fluxo import __version__
-from fluxo.core.api.base import OrganizationView, documented
+from fluxo.api.base import OrganizationView, documented
 from fluxo.core.catalog import catalog
 from fluxo.core.models import Organization
-from fluxo.core.problems import Path
-from fluxo.core.types import as_uri, with_references
+from fluxo.schema.problems import Path
+from fluxo.schema.types import as_uri, with_references
 from triggers.kinds.webhook import samples
-from triggers.kinds.webhook.leading import demands, path_in_item
+from triggers.kinds.webhook.coercion import demands, path_in_item
 from triggers.kinds.webhook.reading import MEDIA_TYPES, reader_of
 from triggers.models import Trigger
 from triggers.pipeline import Plan, plan_of

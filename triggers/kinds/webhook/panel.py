@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from fluxo.core.console.scoped import has_role
+from fluxo.console.scoped import has_role
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Role
 from triggers.kinds.webhook import curl, keys, refusals, samples

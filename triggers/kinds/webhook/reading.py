@@ -8,13 +8,13 @@ from django.utils import timezone
 from django.utils.http import parse_header_parameters
 
 from fluxo import expressions
-from fluxo.core import bodies
 from fluxo.core.definitions import cache
-from fluxo.core.problems import Path, Problem, Refused
 from fluxo.core.variables import MASK
+from fluxo.schema import bodies
+from fluxo.schema.problems import Path, Problem, Refused
 from triggers.kinds.webhook import forms, xml, xsd
 from triggers.kinds.webhook.calls import Call
-from triggers.kinds.webhook.leading import Lead
+from triggers.kinds.webhook.coercion import Lead
 from triggers.kinds.webhook.senders import sender_for
 from triggers.kinds.webhook.spec import Settings
 from triggers.models import Verdict

@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Right
 
-from fluxo.core import history
 from fluxo.core.definitions import cache
 from fluxo.core.models import Counter
-from fluxo.core.work import chores, counters
-from fluxo.core.work.together import Together
+from fluxo.db import history
+from fluxo.db.group_commit import Together
+from fluxo.work import counters, periodic
 
 STORED_A_MINUTE = 60
 _PREFIX, _DIGITS = "refused:", 10
@@ -68,6 +68,6 @@ def not_stored(trigger_id: int, since: datetime, until: datetime) -> int:
     return int(over.aggregate(calls=Sum(F("value") - STORED_A_MINUTE))["calls"] or 0)
 
 
-@chores.prune.add
+@periodic.prune.add
 def prune_counts() -> None:
-    chores.delete_in_batches(_minutes(_PREFIX).filter(minute__lt=_minute(history.kept_since().timestamp())))
+    periodic.delete_in_batches(_minutes(_PREFIX).filter(minute__lt=_minute(history.kept_since().timestamp())))

@@ -12,10 +12,10 @@ from urllib.parse import urlencode
 import xmltodict
 
 from fluxo import expressions, jsontext
-from fluxo.core.problems import Path
-from fluxo.core.types import FORMAT_EXAMPLES, Part, Types
+from fluxo.schema.problems import Path
+from fluxo.schema.types import FORMAT_EXAMPLES, Part, Types
 from triggers.kinds.webhook import forms, xsd
-from triggers.kinds.webhook.leading import demands, path_in_item
+from triggers.kinds.webhook.coercion import demands, path_in_item
 from triggers.kinds.webhook.shapes import kinds_in
 from triggers.pipeline import Plan
 

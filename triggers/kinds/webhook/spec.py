@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fluxo import jsontext
-from fluxo.core import specs, types
-from fluxo.core.problems import Problem, Refused
+from fluxo.schema import specs, types
+from fluxo.schema.problems import Problem, Refused
 
 Auth = Literal[
     "api_key", "none", "standard", "github", "stripe", "shopify", "slack", "line", "twilio", "gitlab", "hmac"

@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 
-from fluxo.core.api.base import route
-from fluxo.core.console.site import site
+from fluxo.api.base import route
+from fluxo.console.site import site
 from triggers.kinds.webhook import console, openapi, views
 
 urlpatterns = [

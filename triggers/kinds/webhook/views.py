@@ -7,15 +7,15 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 
-from fluxo import jsontext
-from fluxo.core import bodies, db
+from fluxo import db, jsontext
 from fluxo.core.catalog import find_organization
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
-from fluxo.core.middleware import for_machines
-from fluxo.core.problems import Problem, Refused
-from fluxo.core.types import MAX_ERRORS
-from fluxo.core.work.together import Together
+from fluxo.db.group_commit import Together
+from fluxo.middleware import for_machines
+from fluxo.schema import bodies
+from fluxo.schema.problems import Problem, Refused
+from fluxo.schema.types import MAX_ERRORS
 from triggers.kinds.webhook import keys, refusals
 from triggers.kinds.webhook.calls import KEPT_OF_STRANGERS, Call, Masking
 from triggers.kinds.webhook.reading import Reading, reader_of

@@ -9,8 +9,8 @@ import re
 from typing import Any
 from xml.parsers import expat
 
-from fluxo.core import bodies
-from fluxo.core.problems import Refused
+from fluxo.schema import bodies
+from fluxo.schema.problems import Refused
 
 TEXT = "#text"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance "

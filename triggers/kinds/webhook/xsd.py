@@ -7,8 +7,8 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
-from fluxo.core.problems import Path, Problem, Refused
-from fluxo.core.types import MAX_ERRORS, shortened
+from fluxo.schema.problems import Path, Problem, Refused
+from fluxo.schema.types import MAX_ERRORS, shortened
 from triggers.kinds.webhook import xml
 
 _STEP = re.compile(r"/(?:\{[^}]*\}|[^/:]*:)?([^/\[]+)(?:\[(\d+)\])?")

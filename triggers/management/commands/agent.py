@@ -4,9 +4,10 @@ from typing import Any
 from django.core.management import CommandError
 from pydantic import TypeAdapter, ValidationError
 
-from fluxo.core import db, specs
+from fluxo import db
 from fluxo.core.management.commands import worker
-from fluxo.core.work import queues
+from fluxo.schema import specs
+from fluxo.work import queues
 
 
 class Command(worker.Command):

@@ -10,10 +10,10 @@ from django.core.management import CommandError
 from fluxo.core.definitions import yaml_file
 from fluxo.core.definitions.apply import Report
 from fluxo.core.definitions.document import apply_document
-from fluxo.core.fields import for_terminal
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
-from fluxo.core.problems import Refused
+from fluxo.db.fields import for_terminal
+from fluxo.schema.problems import Refused
 from triggers.insight.backtest import Backtest, try_out
 
 

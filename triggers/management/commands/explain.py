@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from fluxo.core.fields import for_terminal
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
-from fluxo.core.problems import unknown
+from fluxo.db.fields import for_terminal
+from fluxo.schema.problems import unknown
 from triggers.insight.explain import ask
 from triggers.models import Trigger
 from triggers.pipeline import plan_of

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from fluxo import jsontext
-from fluxo.core import specs
-from fluxo.core.console.schemas import Schema, schema_of
+from fluxo.console.schemas import Schema, schema_of
 from fluxo.core.credentials.types import credential_types
 from fluxo.core.management.base import FluxoCommand
+from fluxo.schema import specs
 from runs.actions.base import actions
-from triggers.kinds.base import Kind, kinds
+from triggers.spec.kinds import Kind, kinds
 
 _TYPES = {"string": "text", "boolean": "true or false", "object": "map"}
 _LEAD = """# Reference of settings

@@ -7,10 +7,10 @@ from django.core.management import CommandError
 from django.utils import timezone as clock
 
 from fluxo.core.management.base import FluxoCommand
-from fluxo.core.problems import unknown
-from fluxo.core.specs import zone_names
 from fluxo.expressions import as_moment
-from triggers.schedules.schedule import Schedule
+from fluxo.schema.problems import unknown
+from fluxo.schema.specs import zone_names
+from triggers.spec.schedules import Schedule
 
 
 class Command(FluxoCommand):

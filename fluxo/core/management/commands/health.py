@@ -4,8 +4,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from fluxo.core import health
 from fluxo.core.management.base import FluxoCommand
+from fluxo.work import health
 
 
 class Command(FluxoCommand):

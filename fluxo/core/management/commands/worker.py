@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from fluxo.core import db
+from fluxo import db
 from fluxo.core.management.base import FluxoCommand
-from fluxo.core.problems import unknown
-from fluxo.core.work import queues
 from fluxo.processes import worker
+from fluxo.schema.problems import unknown
+from fluxo.work import queues
 
 
 def names(text: str) -> list[str]:

@@ -2,7 +2,7 @@ from django.db import OperationalError
 
 from tests.support.documents import workflow
 from tests.support.servers import wait_until
-from triggers.looks import line
+from triggers.polling import backlog
 
 COUNT = 1500
 
@@ -10,14 +10,14 @@ COUNT = 1500
 def test_a_look_that_loses_the_database_between_two_pages_fetches_the_feed_in_full_again(
     site, clock, monkeypatch
 ):
-    def join(rows, real=line.join):
+    def join(rows, real=backlog.join):
         real(rows)
         if faults and faults.pop():
             raise OperationalError
 
     faults = [True, False]
     monkeypatch.setattr("triggers.kinds.feed.source._PAGE", 2)
-    monkeypatch.setattr(line, "join", join)
+    monkeypatch.setattr(backlog, "join", join)
     site.apply(start="all")
     assert site.publish(*"edcba", ETag="1")["status"] == "running" and site.state()["waiting"] == 2
     clock.skip(seconds=2)

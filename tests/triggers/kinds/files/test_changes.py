@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from triggers.kinds.files import snapshot
-from triggers.looks.poller import Poller
-from triggers.looks.source import LookFailed
+from triggers.polling.poller import Poller
+from triggers.polling.source import LookFailed
 
 once = pytest.mark.once
 

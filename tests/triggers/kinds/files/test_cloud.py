@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from tests.support.providers import dropbox_error, google_error
-from triggers.looks.store import Store
+from triggers.polling.store import Store
 
 once = pytest.mark.once
 CHANGES = {"drive": "v3/changes?", "dropbox": "list_folder"}

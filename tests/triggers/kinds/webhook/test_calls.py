@@ -4,7 +4,7 @@ import socket
 import pytest
 from django.test import Client
 
-from fluxo.core.work import chores
+from fluxo.work import periodic
 from tests.support.documents import KEY, webhook, workflow
 from tests.support.product import at_once
 from tests.support.webhooks import XML, errors, send, started, typed
@@ -140,10 +140,10 @@ def test_sixty_refusals_a_minute_are_stored_the_rest_counted_and_valid_calls_pas
     assert fluxo.call({"Reference": "a"}).status_code == 200
     clock.skip(minutes=1)
     assert fluxo.call({}).json()["key"] == fluxo.trigger_runs()[61]["key"]
-    chores.prune.run()
+    periodic.prune.run()
     assert "not stored: 5" in fluxo.get("triggers/hook/explain", event="zzz")["summary"]
     clock.skip(days=31)
-    chores.prune.run()
+    periodic.prune.run()
     assert "no event" in fluxo.get("triggers/hook/explain", event="zzz")["summary"]
 
 

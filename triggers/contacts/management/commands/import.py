@@ -8,9 +8,9 @@ from django.db import OperationalError
 from psycopg.errors import DeadlockDetected
 
 from fluxo import jsontext
-from fluxo.core.fields import for_terminal
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
+from fluxo.db.fields import for_terminal
 from triggers.contacts.channels import channel_named
 from triggers.contacts.imports.loading import Loader
 from triggers.contacts.imports.options import MAX_SIZE, TOO_LARGE, Options

@@ -1,0 +1,246 @@
+"""One editor for every definition. The browser draws it from the schema, and saving goes through `apply`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.admin import display
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern, reverse
+from django.views.decorators.http import require_POST
+
+from fluxo import jsontext
+from fluxo.console.operations import page_of
+from fluxo.console.schemas import Schema, choices_for, schema_of
+from fluxo.console.scoped import ScopedAdmin, require
+from fluxo.console.site import current_organization
+from fluxo.core.catalog import catalog
+from fluxo.core.definitions.apply import REMOVE, apply, editing
+from fluxo.core.definitions.sections import Section, sections
+from fluxo.core.models import Change, Organization, Role
+from fluxo.db.keys import digest
+from fluxo.schema import references, specs
+from fluxo.schema.problems import Problem, Refused
+
+_RECENT_CHANGES = 20
+
+
+class Submission(specs.Spec):
+    """What the browser posts."""
+
+    slug: str = ""
+    definition: dict[str, Any] = {}
+    base: str = ""  # what was loaded, so that nobody's edit is overwritten unseen
+    source: str = ""  # the text being typed, and how it is read
+    is_template: bool = False
+    in_step: bool = False
+
+
+@dataclass
+class Layout:
+    schema: Schema
+    tabs: dict[str, list[str]] = field(default_factory=dict)  # keys by tab; the first tab gets the rest
+    settings_of: dict[str, dict[str, Schema]] = field(default_factory=dict)
+
+
+def answering(work: Callable[[Submission], dict[str, Any]], request: HttpRequest) -> HttpResponse:
+    """A refusal is an answer too, which the editor shows beside the fields."""
+    try:
+        answer = work(Submission.read(jsontext.loads(request.body)))
+    except jsontext.DecodeError:
+        return HttpResponse(status=400)
+    except Refused as refusal:
+        answer = {"problems": [vars(problem) | {"text": str(problem)} for problem in refusal.problems]}
+    return HttpResponse(jsontext.encode(answer), content_type="application/json")
+
+
+class EditorAdmin(ScopedAdmin):
+    write_role = Role.MANAGE
+    template = "console/editor.html"
+    actions = None
+    slug_label, slug_help = "Name", "Other definitions refer to it by this name. It cannot change later."
+
+    def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
+        raise NotImplementedError
+
+    def definition_of(self, row: Any) -> dict[str, Any]:
+        return dict(row.definition)
+
+    def store(self, request: HttpRequest, row: Any, given: Submission) -> dict[str, Any]:
+        """Save it, in the caller's transaction, and say which page is `next`."""
+        raise NotImplementedError
+
+    def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        return {}
+
+    def _base(self, request: HttpRequest, row: Any) -> str:
+        if row:
+            return str(digest(jsontext.encode(self.definition_of(row), sort=True)))
+        return str(getattr(current_organization(request), "key", ""))
+
+    def edit(self, request: HttpRequest, row: Any, slug: str, definition: dict[str, Any]) -> HttpResponse:
+        may_write = self.has_change_permission(request, row) if row else self.has_add_permission(request)
+        if not may_write and (request.method == "POST" or not row):
+            raise PermissionDenied
+        if request.method == "POST":
+            return answering(lambda given: self._save(request, row, given), request)
+        layout, organization = self.layout(request, definition), current_organization(request)
+        editor = vars(layout) | {
+            "slug": {"value": slug, "label": self.slug_label, "help": self.slug_help},
+            "is_new": row is None,
+            "definition": definition,
+            "base": self._base(request, row),
+            "choices": choices_for(organization or Organization(pk=0), vars(layout)),
+            "may_write": may_write,
+            "home": self.list_url,
+        }
+        context = self.details(request, row) if row else {"title": f"Add {self.opts.verbose_name}"}
+        return self.show(
+            request, self.template, row, editor=jsontext.dumps(editor), may_write=may_write, **context
+        )
+
+    def _save(self, request: HttpRequest, row: Any, given: Submission) -> dict[str, Any]:
+        with editing():
+            if row:
+                row.refresh_from_db()
+            if given.base != self._base(request, row):
+                what = "Someone changed this" if row else "You switched organization"
+                raise Refused(f"{what} since the page was loaded. Load it again in another tab, and compare.")
+            return self.store(request, row, given)
+
+    @property
+    def list_url(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        prefill = request.session.pop("editor_prefill", {})
+        return self.edit(request, None, prefill.get("slug", ""), prefill.get("definition", {}))
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        row = self.find(request, object_id)
+        return self.edit(request, row, row.slug, self.definition_of(row))
+
+
+class DefinitionAdmin(EditorAdmin):
+    """Edits the entries of the section that owns the model."""
+
+    list_display: Any = ["name"]
+    search_fields = ["slug"]
+    ordering = ["slug"]
+
+    @property
+    def section(self) -> Section[Any]:
+        return next(each for each in sections if each.model is self.model)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        organization = current_organization(request)
+        return self.section.rows(organization) if organization else self.section.stored().none()
+
+    @display(ordering="slug")
+    def name(self, row: Any) -> str:
+        return str(row)
+
+    def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
+        return Layout(schema_of(self.section.spec))
+
+    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+        """What the expressions in this unfinished definition can read."""
+        return {}
+
+    def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
+        return references.fields(self.roots(organization, given), catalog(organization.pk))
+
+    def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        changes = Change.objects.filter(
+            organization=row.organization_id, section=self.section.name, slug=row.slug
+        )
+        return {"changes": changes.defer("definition").order_by("-id")[:_RECENT_CHANGES]}
+
+    def store(
+        self, request: HttpRequest, row: Any, given: Submission, also: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        organization, slug = require(request, Role.MANAGE), row.slug if row else given.slug.strip()
+        try:
+            self.section.read_slug(slug)
+            if not row and self.section.rows(organization).filter(slug=slug).exists():
+                raise Refused(f'There is a {self.section.singular} "{slug}" already.')
+        except Refused as refusal:
+            raise Refused(Problem(("$slug",), str(refusal))) from None
+        entries = {**(also or {}), self.section.name: {slug: given.definition}}
+        try:
+            report = apply(organization, entries, actor=request.user.get_username())
+        except Refused as refusal:
+            raise self.within(slug, refusal) from None
+        messages.success(request, f"{slug} was saved." if report.changes else "Nothing had changed.")
+        for warning in report.warnings:
+            messages.warning(request, str(Problem(warning.path[2:], warning.message)))
+        return {"next": page_of(self.section.rows(organization).get(slug=slug))}
+
+    def within(self, slug: str, refusal: Refused) -> Refused:
+        """Paths start at this entry. A problem that the edit causes elsewhere says where."""
+        own = (self.section.name, slug)
+        return Refused(
+            *(
+                Problem(each.path[2:], each.message) if each.path[:2] == own else str(each)
+                for each in refusal.problems
+            )
+        )
+
+    def delete_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        row, problems = self.find(request, object_id), []
+        organization = require(request, Role.MANAGE)
+        try:
+            with editing(keep=request.method == "POST"):
+                apply(
+                    organization, {self.section.name: {row.slug: REMOVE}}, actor=request.user.get_username()
+                )
+        except Refused as refusal:
+            problems = refusal.problems
+        if problems or request.method != "POST":
+            return self.show(request, "console/remove.html", row, problems=problems)
+        messages.success(request, f"{row} was removed.")
+        return HttpResponseRedirect(self.list_url)
+
+    def get_urls(self) -> list[URLPattern]:
+        def assist(request: HttpRequest) -> HttpResponse:
+            organization = require(request, Role.VIEW)
+
+            def answer(given: Submission) -> dict[str, Any]:
+                roots, known = self.roots(organization, given), catalog(organization.pk)
+                found = (
+                    references.check(given.source, given.is_template, roots, known) if given.source else []
+                )
+                return {
+                    "remarks": list(map(vars, found)),
+                    "fields": self.fields_on_offer(organization, given),
+                }
+
+            return answering(answer, request)
+
+        return [self.route("assist/", require_POST(assist), "assist"), *super().get_urls()]
+
+
+class PickedAdmin(DefinitionAdmin):
+    """For entries whose fields follow from one choice, such as a trigger's kind, which is made first."""
+
+    picked_key: str
+
+    def options(self) -> dict[str, list[Any]]:
+        """By heading. Each has a `name`, a `label` and perhaps a `description`."""
+        raise NotImplementedError
+
+    def first_draft(self, organization: Organization, picked: str) -> dict[str, Any]:
+        return {self.picked_key: picked}
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        organization, picked = require(request, Role.MANAGE), request.GET.get(self.picked_key, "")
+        options = self.options()
+        if any(option.name == picked for group in options.values() for option in group):
+            return self.edit(request, None, "", self.first_draft(organization, picked))
+        title = f"Add {self.opts.verbose_name}"
+        return self.show(
+            request, "console/picker.html", None, title=title, options=options, key=self.picked_key
+        )

@@ -1,0 +1,52 @@
+"""Lists and pages of history, which may hold millions of rows: read-only, newest first, never counted."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.admin import SimpleListFilter, display
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from unfold.paginator import InfinitePaginator
+
+from fluxo.console import markup
+from fluxo.console.scoped import ScopedAdmin, choice_filter
+from fluxo.core.catalog import catalog
+from fluxo.db import history
+
+_PERIODS = {"1": "Last hour", "24": "Last day", "168": "Last week"}
+
+EnvironmentFilter = choice_filter(
+    "environment", "environment", lambda each: [(slug, slug) for slug in catalog(each.pk).environments]
+)
+
+
+class PeriodFilter(SimpleListFilter):
+    title, parameter_name = "time", "hours"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return list(_PERIODS.items())
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if (hours := self.value()) not in _PERIODS:
+            return queryset
+        return history.between(queryset, timezone.now() - timedelta(hours=int(hours)), None)
+
+
+class RecordAdmin(ScopedAdmin):
+    template = ""
+    paginator = InfinitePaginator
+    ordering = ["-pk"]
+    sortable_by = ()
+    show_full_result_count = False
+
+    def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        return {}
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        row = self.find(request, object_id)
+        return self.show(request, self.template, row, **self.details(request, row))
+
+    @display(description="When")
+    def when(self, row: Any) -> str:
+        return markup.moment(row.created_at)

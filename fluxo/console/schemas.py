@@ -1,0 +1,74 @@
+"""What the editor in the browser draws its fields from: a settings model's schema, and lists of choices."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from fluxo.core.catalog import catalog
+from fluxo.core.definitions.sections import sections
+from fluxo.core.models import Organization
+from fluxo.schema import specs
+
+Schema = dict[str, Any]
+Choices = list[dict[str, Any]]  # each has a `value`, and perhaps a `label`
+
+# By the name in `Hint(choices=...)`. The name of a section needs no entry.
+choice_lists: dict[str, Callable[[Organization], Choices]] = {
+    "timezones": lambda _: [{"value": name} for name in sorted(specs.zone_names())],
+    "types": lambda each: [{"value": name} for name in catalog(each.pk).types.schemas],
+    "credentials": lambda each: [
+        {"value": slug, "type": row.definition["type"]}
+        for slug, row in sorted(catalog(each.pk).credentials.items())
+    ],
+}
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """The editor words a label from the key, unless the field has a title of its own."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def schema_of(spec: type[specs.Spec]) -> Schema:
+    """Without references, and without the null that every optional field allows."""
+    whole = spec.model_json_schema(schema_generator=_WithoutTitles)
+    models = {f"#/$defs/{name}": _bare(model) for name, model in whole.pop("$defs", {}).items()}
+
+    def flat(schema: Any) -> Schema:
+        schema = dict(schema) if isinstance(schema, dict) else {}
+        if "$ref" in schema:
+            return flat(models[schema.pop("$ref")] | schema)
+        options = [option for option in schema.pop("anyOf", ()) if option.get("type") != "null"]
+        if len(options) == 1:
+            return flat(options[0]) | flat(schema) | {"x-optional": True}
+        if "properties" in schema:
+            schema["properties"] = {name: flat(own) for name, own in schema["properties"].items()}
+        return schema | {key: flat(schema[key]) for key in ("items", "additionalProperties") if key in schema}
+
+    return flat(_bare(whole))
+
+
+def _bare(model: Schema) -> Schema:
+    """A model's name and docstring are for programmers."""
+    return {key: value for key, value in model.items() if key not in ("title", "description")}
+
+
+def choices_for(organization: Organization, schemas: Any) -> dict[str, Choices]:
+    """The lists that these schemas ask for."""
+    found: dict[str, Choices] = {}
+    for name in _hinted(schemas):
+        if name in choice_lists:
+            found[name] = choice_lists[name](organization)
+        elif name in sections:
+            slugs = sections[name].rows(organization).values_list("slug", flat=True)
+            found[name] = [{"value": slug} for slug in slugs]
+    return found
+
+
+def _hinted(schema: Any) -> set[str]:
+    if not isinstance(schema, dict):
+        return set()
+    own = {schema[key] for key in ("x-choices", "x-keys") if isinstance(schema.get(key), str)}
+    return own.union(*map(_hinted, schema.values()))

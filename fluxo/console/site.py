@@ -1,0 +1,86 @@
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.response import SimpleTemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from unfold.sites import UnfoldAdminSite
+
+from fluxo.core.access import organizations_of
+from fluxo.core.models import Organization, Role
+from fluxo.work import health
+
+SESSION_KEY = "organization"
+View = Callable[..., HttpResponse]
+
+
+def viewable(request: HttpRequest) -> list[Organization]:
+    if not hasattr(request, "_viewable"):
+        request._viewable = list(organizations_of(request.user, Role.VIEW).order_by("name"))  # type: ignore[attr-defined]
+    return request._viewable  # type: ignore[attr-defined]
+
+
+def current_organization(request: HttpRequest) -> Organization | None:
+    """The one whose things the lists show."""
+    chosen, own = request.session.get(SESSION_KEY), viewable(request)
+    oldest = min(own, key=lambda organization: organization.pk, default=None)
+    return next((organization for organization in own if organization.pk == chosen), oldest)
+
+
+def switch_to(request: HttpRequest, organization: Organization) -> None:
+    request.session[SESSION_KEY] = organization.pk
+    timezone.activate(ZoneInfo(organization.timezone))
+
+
+class Console(UnfoldAdminSite):
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        self._pages: list[URLPattern] = []
+
+    def page(self, route: str, name: str) -> Callable[[View], View]:
+        """Registers a view below /admin/. It must call `require` itself."""
+
+        def register(view: View) -> View:
+            self._pages.append(path(route, self.admin_view(view), name=name))
+            return view
+
+        return register
+
+    def extra_urls(self) -> list[URLPattern]:
+        return self._pages
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active and (request.user.is_superuser or bool(viewable(request)))
+
+    def admin_view(self, view: View, cacheable: bool = False) -> View:
+        @wraps(view)
+        def in_local_time(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            organization = current_organization(request)
+            with timezone.override(organization.timezone if organization else None):
+                response = view(request, *args, **kwargs)
+                return response.render() if isinstance(response, SimpleTemplateResponse) else response
+
+        guarded: View = super().admin_view(in_local_time, cacheable)
+        return guarded
+
+    def app_index(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """Django's apps mean nothing to an admin; the sidebar is the map."""
+        return HttpResponseRedirect(reverse("admin:index"))
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context: dict[str, Any] = super().each_context(request)
+        if context["has_permission"]:
+            organization = current_organization(request)
+            context |= {
+                "organization": organization,
+                "organizations": viewable(request),
+                "site_subheader": organization and organization.name,
+                "troubles": health.troubles,
+            }
+        return context
+
+
+site = Console()

@@ -1,0 +1,47 @@
+"""What trigger runs, events and runs share: time-ordered keys, search in their data, and a lifetime."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from fluxo import jsontext
+from fluxo.db.keys import first_key_at
+
+# A row's key is made a little after its `created_at`, at most as long as a lock can take.
+_KEY_SLACK = timedelta(minutes=2)
+
+
+def kept_since() -> datetime:
+    return timezone.now() - timedelta(days=settings.FLUXO_HISTORY_DAYS)
+
+
+def between(rows: QuerySet[Any], since: datetime | None, until: datetime | None) -> QuerySet[Any]:
+    """The bounds on the key let the index do the work."""
+    if since:
+        rows = rows.filter(created_at__gte=since, key__gte=first_key_at(since, -_KEY_SLACK))
+    if until:
+        rows = rows.filter(created_at__lte=until, key__lt=first_key_at(until, _KEY_SLACK))
+    return rows
+
+
+def containing(
+    rows: QuerySet[Any],
+    text: str,
+    *,
+    data: tuple[str, ...],
+    plain: tuple[str, ...] = (),
+    also: Q | None = None,
+) -> QuerySet[Any]:
+    """Rows with `text` in one of their JSON columns (`data`) or text columns (`plain`)."""
+    escaped = jsontext.dumps(text)[1:-1]
+    wanted = also or Q()
+    for column in data:
+        rows = rows.alias(**{f"{column}_text": Cast(column, TextField())})
+        wanted |= Q(**{f"{column}_text__icontains": escaped})
+    for column in plain:
+        wanted |= Q(**{f"{column}__icontains": text.replace("\0", "␀")})
+    return rows.filter(wanted)

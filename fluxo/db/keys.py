@@ -1,0 +1,40 @@
+"""Keys that sort by time (UUID version 7), so that "newest first" is the primary key's order."""
+
+import hashlib
+import random
+import threading
+import time
+from datetime import datetime, timedelta
+from uuid import UUID
+
+_TICKS_PER_MS = 4096
+_random = random.SystemRandom()
+_lock = threading.Lock()
+_last = 0
+
+
+def new_key() -> UUID:
+    global _last
+    ticks = time.time_ns() * _TICKS_PER_MS // 1_000_000
+    with _lock:
+        # Keys of one process always rise, unless the clock was set back by more than a second.
+        if 0 <= _last - ticks < 1000 * _TICKS_PER_MS:
+            ticks = _last + 1
+        _last = ticks
+    milliseconds, fraction = divmod(ticks, _TICKS_PER_MS)
+    return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | _random.getrandbits(62))
+
+
+def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
+    return UUID(int=max(0, int((moment.timestamp() + shift.total_seconds()) * 1000)) << 80)
+
+
+def digest(*parts: object) -> UUID:
+    """A fixed-size key for any texts. The lengths keep ("ab", "c") apart from ("a", "bc")."""
+    joined = "".join(f"{len(text)}:{text}" for text in map(str, parts))
+    return UUID(bytes=hashlib.sha256(joined.encode(errors="surrogatepass")).digest()[:16])
+
+
+def short(key: UUID | str) -> str:
+    """The random end of a key, by which people tell runs apart."""
+    return str(key)[-6:]

@@ -1,0 +1,236 @@
+"""HTTP with a checked address, a deadline, a cap on the answer, and secrets that follow no redirect."""
+
+import re
+import socket
+import ssl
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from email.message import Message
+from email.utils import parsedate_to_datetime
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+from urllib.parse import urljoin
+
+import urllib3
+from django.utils import timezone
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util import Url
+
+from fluxo import __version__, jsontext
+from fluxo.outbound import addresses
+from fluxo.outbound.deadlines import Deadline
+from fluxo.outbound.errors import OutboundError
+from fluxo.schema.specs import write_size
+
+_MAX_REDIRECTS = 5
+_CONNECT_SECONDS = 10
+_CHUNK = 64 * 1024
+_LONGEST_RETRY_AFTER = timedelta(days=1)
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_DEFAULT_HEADERS = {"User-Agent": f"Fluxo/{__version__}", "Accept-Encoding": "gzip"}
+_HARMLESS_HEADERS = {"accept", "accept-encoding", "content-type", "idempotency-key", "user-agent"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes
+    url: str  # after redirects
+    moved_permanently: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may well succeed later."""
+        return self.status in (408, 425, 429) or (self.status >= 500 and self.status not in (501, 505))
+
+    @property
+    def retry_after(self) -> timedelta | None:
+        text = self.headers.get("retry-after", "").strip()
+        try:
+            if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+                wait = timedelta(seconds=float(text))
+            else:
+                moment = parsedate_to_datetime(text)
+                wait = moment.replace(tzinfo=moment.tzinfo or UTC) - timezone.now()
+        except (ValueError, OverflowError):
+            return None
+        return max(timedelta(), min(wait, _LONGEST_RETRY_AFTER))
+
+    @property
+    def text(self) -> str:
+        header = Message()
+        header["content-type"] = self.headers.get("content-type", "")
+        try:
+            return self.body.decode(header.get_content_charset("utf-8"), errors="replace")
+        except (LookupError, ValueError):
+            return self.body.decode(errors="replace")
+
+    def json(self) -> Any:
+        """The body as JSON, or None if it is not."""
+        try:
+            return jsontext.loads(self.body)
+        except (ValueError, ArithmeticError, RecursionError):
+            return None
+
+
+class _Guarded(HTTPConnection):
+    def _new_conn(self) -> socket.socket:
+        return addresses.connect(self._dns_host, self.port, _CONNECT_SECONDS)
+
+    def request(self, *args: Any, **kwargs: Any) -> None:
+        if self.sock is not None and (deadline := Deadline.current()):
+            deadline.watch(self.sock)  # kept alive from an earlier request
+        super().request(*args, **kwargs)
+
+
+class _GuardedTls(_Guarded, HTTPSConnection):
+    pass
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Guarded
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _GuardedTls
+
+
+@cache
+def pools() -> urllib3.PoolManager:
+    manager = urllib3.PoolManager(num_pools=200, maxsize=32, ssl_context=ssl.create_default_context())
+    manager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+    return manager
+
+
+def host_matches(host: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(host.lower().rstrip("."), pattern.lower()) for pattern in patterns)
+
+
+def parse_url(url: str) -> Url:
+    try:
+        parsed = urllib3.util.parse_url(url)
+    except ValueError:
+        parsed = Url()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise OutboundError("The address must start with http:// or https:// and name a host.", passing=False)
+    return parsed
+
+
+def request(
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+    timeout: float = 30,
+    max_size: int = 1024**2,
+    same_host_only: bool = False,
+) -> Answer:
+    """Any status is an `Answer`; no answer is an `OutboundError`. `timeout` covers it all, redirects too.
+
+    A redirect to another host drops the headers that could hold a secret; `same_host_only` refuses it.
+    """
+    sent = urllib3.HTTPHeaderDict(_DEFAULT_HEADERS)
+    sent.update(_checked(headers or {}))
+    with Deadline(timeout):
+        permanent = True
+        for hop in range(_MAX_REDIRECTS + 1):
+            target = parse_url(url)
+            status, received, content = _exchange(method, target, sent, body, timeout, max_size)
+            # 301 and 302 would turn a POST into a GET, which reports success for data that never arrived.
+            follows = status in (303, 307, 308) or (status in (301, 302) and method in ("GET", "HEAD"))
+            if not follows or "location" not in received:
+                return Answer(status, received, content, url, moved_permanently=permanent and hop > 0)
+            permanent &= status in (301, 308)
+            url = _joined(url, received["location"])
+            if not _same_site(target, parse_url(url)):
+                if same_host_only:
+                    raise OutboundError(
+                        f"{target.host} redirects to another host, where a secret does not follow.",
+                        passing=False,
+                    )
+                sent = urllib3.HTTPHeaderDict(
+                    {k: v for k, v in sent.items() if k.lower() in _HARMLESS_HEADERS}
+                )
+            if status == 303:
+                method, body = "GET", None
+                sent.discard("Content-Type")
+    raise OutboundError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.", passing=False)
+
+
+def _joined(url: str, location: str) -> str:
+    try:
+        return urljoin(url, location)
+    except ValueError:
+        raise OutboundError("A redirect leads to an address that cannot be read.", passing=False) from None
+
+
+def _same_site(old: Url, new: Url) -> bool:
+    upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", None, "https", None)
+    return old.host == new.host and (upgraded or (old.scheme, old.port) == (new.scheme, new.port))
+
+
+def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name) or _CONTROL_CHARACTER.search(value):
+            raise OutboundError(
+                f"The header {name!r} has a line break or another forbidden character.", passing=False
+            )
+    # http.client writes Latin-1; this way the bytes on the wire are UTF-8.
+    return {name: value.encode().decode("latin-1") for name, value in headers.items()}
+
+
+def _exchange(
+    method: str,
+    target: Url,
+    headers: urllib3.HTTPHeaderDict,
+    body: bytes | None,
+    timeout: float,
+    max_size: int,
+) -> tuple[int, dict[str, str], bytes]:
+    too_slow = OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", passing=True)
+    with Deadline(timeout) as deadline:
+        if deadline.passed:
+            raise too_slow
+        try:
+            response = pools().urlopen(
+                method, target.url, body=body, headers=headers, timeout=deadline.seconds,
+                redirect=False, retries=False, preload_content=False,
+            )  # fmt: skip
+            content = _read(response, target, max_size)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            timed_out = deadline.passed or isinstance(error, urllib3.exceptions.TimeoutError)
+            raise (too_slow if timed_out else _worded(error, target)) from None
+        if deadline.passed:  # a body without a length ends quietly when its socket is shut
+            raise too_slow
+    return response.status, {name.lower(): value for name, value in response.headers.itermerged()}, content
+
+
+def _read(response: urllib3.BaseHTTPResponse, target: Url, max_size: int) -> bytes:
+    content = bytearray()
+    while chunk := response.read(_CHUNK):
+        content += chunk
+        if len(content) > max_size:
+            response.close()
+            response.release_conn()
+            raise OutboundError(
+                f"The answer of {target.host} is larger than {write_size(max_size)}.", passing=False
+            )
+    response.release_conn()
+    return bytes(content)
+
+
+def _worded(error: Exception, target: Url) -> OutboundError:
+    if error.args and isinstance(cause := error.args[0], ssl.SSLCertVerificationError):
+        return OutboundError(
+            f"The certificate of {target.host} is not trusted: {cause.verify_message}.", passing=False
+        )
+    return OutboundError(f"The connection to {target.host} broke ({type(error).__name__}).", passing=True)

@@ -1,0 +1,1 @@
+"""Settings models, types and references, and the problems that checking them finds."""

@@ -1,0 +1,50 @@
+"""Which fields an expression or a template can read, and whether its references name them."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from fluxo import expressions, jsontext
+from fluxo.core.catalog import Catalog
+from fluxo.schema.problems import Problem, unknown
+
+Roots = dict[str, Any]  # names that a reference can start at, each with its schema
+_MOST_FIELDS = 300
+_DEEPEST = 5
+
+
+def reference_problem(reference: expressions.Reference, roots: Roots, known: Catalog) -> Problem | None:
+    """A root that does not exist is an error. A field that its type lacks may still arrive, so that is a warning."""
+    root = next((name for name in roots if reference.starts_at(name)), None)
+    if root is None:
+        return Problem((), f"{reference.source}: {unknown('parameter or root', reference.root, roots)}")
+    lacking = known.types.lacks(roots[root], reference.path[1:])
+    return Problem((), f"{reference.source}: {lacking}", is_warning=True) if lacking else None
+
+
+def check(source: str, is_template: bool, roots: Roots, known: Catalog) -> list[Problem]:
+    try:
+        found = expressions.references_in(source) if is_template else expressions.parse(source).references
+        return list(filter(None, (reference_problem(each, roots, known) for each in found)))
+    except expressions.ExpressionError as error:
+        return [Problem((), f"{error}.")]
+
+
+def fields(roots: Roots, known: Catalog) -> list[str]:
+    def below(reference: str, schema: Any, depth: int) -> Iterator[str]:
+        yield f"{{{reference}}}"
+        schema = known.types.resolve(schema) if depth < _DEEPEST else {}
+        if "items" in schema:
+            yield from below(f"{reference}[0]", schema["items"], depth + 1)
+        for name, own in schema.get("properties", {}).items():
+            step = f".{name}" if name.isidentifier() else f"[{jsontext.dumps(name)}]"
+            yield from below(reference + step, own, depth + 1)
+
+    return [each for root, schema in roots.items() for each in islice(below(root, schema, 0), _MOST_FIELDS)]
+
+
+def shape_of(value: Any) -> dict[str, Any]:
+    """Just enough of a schema to offer the fields of a value that was received."""
+    if isinstance(value, dict):
+        return {"properties": {name: shape_of(own) for name, own in islice(value.items(), _MOST_FIELDS)}}
+    return {"items": shape_of(value[0])} if isinstance(value, list) and value else {}

@@ -1,0 +1,94 @@
+from uuid import UUID
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fluxo.api import base
+from fluxo.api.base import DataField, OrganizationView, documented
+from runs import control
+from runs.models import Run, Status
+from runs.search import find_runs
+
+
+class StepSerializer(base.Serializer):
+    name = serializers.CharField()
+    action = serializers.CharField()
+    status = serializers.ChoiceField(["succeeded", "skipped", "waiting", "retrying", "failed", "cancelled"])
+    attempts = serializers.IntegerField()
+    output = DataField(allow_null=True)
+    error = serializers.CharField(allow_null=True)
+    started_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class RunSerializer(base.Serializer):
+    key = serializers.UUIDField()
+    workflow = serializers.CharField(source="workflow.slug")
+    version = serializers.IntegerField(
+        source="version.number", allow_null=True, help_text="Null for a draft."
+    )
+    environment = serializers.CharField()
+    status = serializers.ChoiceField(Status.values)
+    parameters = DataField()
+    steps = StepSerializer(many=True)
+    error = DataField(allow_null=True)
+    trigger = serializers.CharField(source="origin")
+    trigger_run = serializers.UUIDField(source="parent", allow_null=True)
+    event = serializers.UUIDField(allow_null=True)
+    started_by = serializers.CharField(source="context.started_by", allow_null=True)
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class RunFilters(base.HistoryFilters):
+    workflow = serializers.CharField(required=False)
+    status = serializers.ChoiceField(Status.values, required=False)
+
+
+class RunQuery(RunFilters, base.Paging):
+    pass
+
+
+class RetryRequest(RunFilters, base.Bulk):
+    pass
+
+
+class RunList(OrganizationView):
+    @documented("list_runs", base.page_of(RunSerializer), query=RunQuery)
+    def get(self, request: Request, org: str) -> Response:
+        query = self.read(RunQuery, request.query_params)
+        return self.page(
+            find_runs(self.organization, query).prefetch_related("workflow", "version"), RunSerializer, query
+        )
+
+
+class RunDetail(OrganizationView):
+    @documented("get_run", RunSerializer)
+    def get(self, request: Request, org: str, key: UUID) -> Response:
+        return Response(RunSerializer(self.find(Run.objects.all(), key=key)).data)
+
+
+class RunRetry(OrganizationView):
+    @documented("retry_run", RunSerializer, status=202)
+    def post(self, request: Request, org: str, key: UUID) -> Response:
+        """Go on at the failed step, with the same version and idempotency key."""
+        run = control.retry(self.find(Run.objects.all(), key=key).key)
+        return Response(RunSerializer(run).data, status=202)
+
+
+class RunCancel(OrganizationView):
+    @documented("cancel_run", RunSerializer)
+    def post(self, request: Request, org: str, key: UUID) -> Response:
+        run = control.cancel(self.find(Run.objects.all(), key=key).key, self.actor)
+        return Response(RunSerializer(run).data)
+
+
+class RunsRetry(OrganizationView):
+    @documented("retry_runs", base.CountSerializer, body=RetryRequest)
+    def post(self, request: Request, org: str) -> Response:
+        """Retry every failed run that the filters match."""
+        filters = self.filters(RetryRequest)
+        runs = find_runs(self.organization, filters).filter(status=Status.FAILED)
+        count = runs.count() if filters["dry_run"] else control.retry_all(runs)
+        return Response({"count": count, "dry_run": filters["dry_run"]})

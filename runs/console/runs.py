@@ -1,0 +1,76 @@
+from typing import Any
+
+from django.contrib.admin import display, register
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from fluxo.console import markup
+from fluxo.console.operations import Operation
+from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
+from fluxo.console.scoped import Tool, choice_filter
+from fluxo.console.site import site
+from fluxo.core.models import Role
+from runs import control, search
+from runs.models import Run, Status
+from runs.workflows.program import program
+from runs.workflows.section import Workflows
+
+
+@register(Run, site=site)
+class RunAdmin(RecordAdmin):
+    template = "runs/run.html"
+    list_display = ["run", "when", "workflow", "origin_slug", "environment", "state", "person"]
+    list_filter = [
+        choice_filter("status", "status", lambda _: Status.choices),
+        choice_filter("workflow", "workflow", lambda each: Workflows().rows(each).values_list("pk", "slug")),
+        EnvironmentFilter,
+        PeriodFilter,
+    ]
+    list_select_related = ()
+    search_fields = ["parameters"]
+    search_help_text = "Any text in the parameters or the steps"
+    tools = [Tool("Retry failed runs…", "admin:retry-runs", Role.OPERATE)]
+    operations = [
+        Operation(
+            "retry",
+            "Retry from the failed step",
+            lambda request, run: control.retry(run.key),
+            "retried",
+            lambda run: run.status == Status.FAILED,
+        ),
+        Operation(
+            "cancel",
+            "Cancel",
+            lambda request, run: control.cancel(run.key, request.user.get_username()),
+            "cancelled",
+            lambda run: not run.finished_at,
+        ),
+    ]
+    empty_hint = (
+        "A run appears when a trigger starts a workflow. Try Start now on a timer, or call a webhook."
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        runs = super().get_queryset(request).defer("parameters", "context", "steps")
+        return runs.prefetch_related("workflow", "started_by")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], search_term: str) -> Any:
+        return search.runs_containing(queryset, search_term) if search_term else queryset, False
+
+    def run(self, row: Run) -> str:
+        return str(row)
+
+    @display(description="Trigger")
+    def origin_slug(self, row: Run) -> str:
+        return row.origin
+
+    @display(description="Status")
+    def state(self, row: Run) -> str:
+        return markup.badge(row.status)
+
+    @display(description="Started by")
+    def person(self, row: Run) -> str:
+        return str(row.started_by or "")
+
+    def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        return {"ahead": program(row.version_id).content.steps[len(row.steps) :]}

@@ -1,0 +1,126 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.admin import display, register
+from django.http import HttpRequest
+
+from fluxo.console import markup
+from fluxo.console.editor import DefinitionAdmin, Layout, Submission
+from fluxo.console.operations import Operation
+from fluxo.console.records import RecordAdmin
+from fluxo.console.schemas import Schema, choice_lists, schema_of
+from fluxo.console.site import site
+from fluxo.core.catalog import catalog
+from fluxo.core.definitions.apply import apply, editing
+from fluxo.core.models import Organization, Role
+from fluxo.schema import references
+from fluxo.schema.types import record
+from runs.actions.base import actions
+from runs.models import Version, Workflow
+from runs.workflows import checks
+from runs.workflows.section import Workflows
+from runs.workflows.spec import WorkflowSpec
+
+_RECENT_VERSIONS = 50
+
+choice_lists["actions"] = lambda _: [{"value": each.name, "label": each.label} for each in actions]
+choice_lists["workflows"] = lambda organization: [
+    {"value": row.slug, "label": str(row), "parameters": list(row.definition.get("parameters", {}))}
+    for row in Workflows().rows(organization)
+]
+# The layer above adds what starts a workflow: safe HTML for the top of its page.
+panels: list[Callable[[Workflow], str]] = []
+
+
+def action_schemas() -> dict[str, dict[str, Schema]]:
+    return {"action": {each.name: schema_of(each.Settings) for each in actions}}
+
+
+def named_in(entries: Any, key: str) -> list[str]:
+    """From a list in an unfinished definition, which can hold anything."""
+    found = (
+        (entry.get(key) for entry in entries if isinstance(entry, dict)) if isinstance(entries, list) else ()
+    )
+    return [name for name in found if isinstance(name, str)]
+
+
+def _publish(request: HttpRequest, workflow: Workflow) -> None:
+    with editing():
+        workflow.refresh_from_db()
+        entry = {workflow.slug: workflow.definition | {"publish": True}}
+        apply(workflow.organization, {"workflows": entry}, actor=request.user.get_username())
+
+
+def _has_draft(workflow: Workflow) -> bool:
+    return workflow.draft_id != workflow.published_id
+
+
+@register(Workflow, site=site)
+class WorkflowAdmin(DefinitionAdmin):
+    template = "runs/workflow.html"
+    list_display = ["name", "slug", "state", "version", "steps"]
+    slug_label = "Slug"
+    operations = [Operation("publish", "Publish the draft", _publish, "published", _has_draft, Role.MANAGE)]
+    empty_hint = "A workflow is what a trigger starts: parameters and steps. Add one, then give it a trigger."
+
+    def state(self, row: Workflow) -> str:
+        return markup.badge("active" if row.active else "inactive")
+
+    def version(self, row: Workflow) -> str:
+        return f"{row.published or 'none'}{', and a newer draft' * _has_draft(row)}"
+
+    def steps(self, row: Workflow) -> str:
+        return ", ".join(step["name"] for step in row.definition["steps"])
+
+    def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
+        schema = schema_of(WorkflowSpec)
+        del schema["properties"]["publish"]  # the two buttons that save say which
+        tabs = {
+            "Settings": [],
+            "Parameters": ["parameters"],
+            "Start form": ["form"],
+            "Steps": ["steps", "on_failure"],
+        }
+        return Layout(schema, tabs, action_schemas())
+
+    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+        declared = given.definition.get("parameters")
+        parameters = {
+            name: {"$ref": str(each.get("type"))} if isinstance(each, dict) else {}
+            for name, each in (declared.items() if isinstance(declared, dict) else ())
+        }
+        steps = [
+            name for key in ("steps", "on_failure") for name in named_in(given.definition.get(key), "name")
+        ]
+        return parameters | checks.step_roots(catalog(organization.pk)) | {"Steps": record(" ".join(steps))}
+
+    def details(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
+        versions = (
+            row.versions.exclude(number=None).defer("definition").order_by("-number")[:_RECENT_VERSIONS]
+        )
+        return super().details(request, row) | {
+            "versions": [*([row.draft] if _has_draft(row) else []), *versions],
+            "panels": [panel(row) for panel in panels],
+        }
+
+
+@register(Version, site=site)
+class VersionAdmin(RecordAdmin):
+    organization_field = "workflow__organization"
+    template = "runs/version.html"
+    list_display = ["when", "workflow", "number", "actor"]
+    list_select_related = ["workflow"]
+    empty_hint = "Publishing a workflow makes a version."
+
+    @display(description="Version")
+    def number(self, row: Version) -> str:
+        return str(row)
+
+    def details(self, request: HttpRequest, row: Version) -> dict[str, Any]:
+        others = list(
+            row.workflow.versions.exclude(number=None).exclude(pk=row.pk).order_by("-pk")[:_RECENT_VERSIONS]
+        )
+        asked = (each for each in others if str(each.number) == request.GET.get("against"))
+        against = next(asked, None) or next((each for each in others if each.pk < row.pk), None)
+        difference = markup.difference(against and against.definition, row.definition)
+        return {"others": others, "against": against, "difference": difference}

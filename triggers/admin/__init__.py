@@ -1,3 +1,0 @@
-"""The console's pages for triggers, their history, and the questions that people ask about them."""
-
-from triggers.admin import bulk, channels, history, insight, overview, triggers  # noqa: F401

@@ -1,1 +1,0 @@
-"""One alarm when a trouble begins, and one when it ends."""

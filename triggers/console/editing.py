@@ -1,0 +1,157 @@
+"""A trigger's editor: only its kind's fields, help while typing, and a backtest before saving."""
+
+import secrets
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from fluxo.console.editor import Layout, PickedAdmin, Submission, answering
+from fluxo.console.schemas import schema_of
+from fluxo.console.scoped import require
+from fluxo.core.catalog import catalog
+from fluxo.core.models import Organization, Role
+from fluxo.db.fields import printable
+from fluxo.schema import references, specs
+from fluxo.schema.problems import Refused
+from runs.console.workflows import action_schemas, named_in
+from runs.workflows import checks
+from runs.workflows.section import Workflows
+from triggers.contacts.channels import channels_of
+from triggers.insight.backtest import backtest
+from triggers.kinds.webhook.kind import address_of
+from triggers.models import Event, Trigger
+from triggers.pipeline import Incoming, plan_named
+from triggers.spec.kinds import Kind, kinds
+from triggers.spec.schedules import Schedule
+from triggers.spec.triggers import Policy, TriggerSpec
+
+_NEXT_TIMES = 5
+_BACKTESTED = 100_000  # what can be waited for in a browser
+
+
+def _heading(kind: Kind) -> str:
+    if kind.is_rule:
+        return "Rules: when something happens to a customer"
+    return "When a source has something new" if kind.takes_demands else "When called, submitted or due"
+
+
+class TriggerEditor(PickedAdmin):
+    picked_key = "kind"
+    slug_label, slug_help = "Slug", "Names the trigger in addresses and commands. It cannot change later."
+
+    def options(self) -> dict[str, list[Any]]:
+        grouped: dict[str, list[Any]] = {}
+        for kind in sorted(kinds, key=lambda each: (each.is_rule, each.takes_demands, each.label)):
+            grouped.setdefault(_heading(kind), []).append(kind)
+        return grouped
+
+    def first_draft(self, organization: Organization, picked: str) -> dict[str, Any]:
+        draft: dict[str, Any] = {"kind": picked, "routes": [{}]}
+        if kinds[picked].takes_demands:
+            draft["schedule"] = {"every": "5m"}
+        return draft | {"environment": min(catalog(organization.pk).environments, default=None)}
+
+    def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
+        kind, schema = kinds[definition["kind"]], schema_of(TriggerSpec)
+        fields = schema["properties"]
+        fields["with"] = schema_of(kind.Settings) | {"title": kind.label, "description": kind.description}
+        fields["credential"]["x-types"] = kind.credential_types
+        if kind.name == "webhook":
+            fields["credential"]["description"] = (
+                "Leave it empty to have a key generated, which is shown once."
+            )
+        schema["required"] += ["schedule"] * (kind.schedule == "required")
+        for key in ("kind", *(key for key, is_taken in kind.takes.items() if not is_taken)):
+            del fields[key]
+        tabs = {"Settings": [], "Routes": ["routes", "use_draft"], "Policy": list(Policy.model_fields)}
+        return Layout(schema, tabs, action_schemas())
+
+    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+        draft, known = given.definition, catalog(organization.pk)
+        kind = kinds.get(str(draft.get("kind"))) or Kind()
+        item = {} if draft.get("items") else kind.item_schema
+        names, workflows = (named_in(draft.get("routes"), key) for key in ("parameter", "workflow"))
+        if not item and len(names) == len(workflows) == 1:
+            workflow = Workflows().rows(organization).filter(slug=printable(workflows[0])).first()
+            parameter = workflow and workflow.definition.get("parameters", {}).get(names[0])
+            item = {"$ref": parameter["type"]} if parameter else {}
+        roots = {"Item": item, "Event": checks.EVENT_SCHEMA, "Env": checks.environment_schema(known)}
+        roots |= dict.fromkeys(names, item) | ({"Contact": {}} if kind.is_rule else {})
+        return checks.step_roots(known) | roots if given.in_step else roots
+
+    def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
+        """Those that the types and the channel declare, and those that the last event had."""
+        offered = super().fields_on_offer(organization, given)
+        plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
+        named = settings.get("channel") if isinstance(settings, dict) else None
+        if channel := channels_of(organization.pk).get(str(named)):
+            contact: dict[str, Any] = {
+                "properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}
+            }
+            offered += references.fields({"Contact": contact}, catalog(organization.pk))
+        if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
+            event = Incoming.of(last)
+            seen = {"Item": event.item} | ({"Contact": event.contact} if event.contact else {})
+            shapes = {name: references.shape_of(value) for name, value in seen.items()}
+            offered += references.fields(shapes, catalog(organization.pk))
+        return list(dict.fromkeys(offered))
+
+    def store(
+        self, request: HttpRequest, row: Any, given: Submission, also: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        draft, settings = given.definition, given.definition.get("with")
+        auth = settings.get("auth", "api_key") if isinstance(settings, dict) else "api_key"
+        if draft.get("kind") != "webhook" or auth != "api_key" or draft.get("credential"):
+            return super().store(request, row, given)
+        organization, slug = require(request, Role.MANAGE), row.slug if row else given.slug.strip()
+        name, key = f"{slug[:80]}-key", secrets.token_urlsafe(32)
+        if name in catalog(organization.pk).credentials:
+            name += f"-{secrets.token_hex(3)}"
+        with_key = given.model_copy(update={"definition": draft | {"credential": name}})
+        answer = super().store(
+            request, row, with_key, {"credentials": {name: {"type": "secret", "value": key}}}
+        )
+        plan = plan_named(organization.pk, slug)
+        return answer | {"once": {"Key": key, "Address": plan and address_of(plan)}}
+
+    def get_urls(self) -> list[URLPattern]:
+        def preview(request: HttpRequest) -> HttpResponse:
+            organization = require(request, Role.VIEW)
+            return answering(lambda given: _preview(organization, given), request)
+
+        def try_change(request: HttpRequest, object_id: str) -> HttpResponse:
+            trigger = self.find(request, object_id)
+            require(request, Role.MANAGE)
+            return answering(lambda given: self._backtest(request, trigger, given), request)
+
+        return [
+            self.route("schedule/", require_POST(preview), "schedule"),
+            self.route("<object_id>/backtest/", require_POST(try_change), "backtest"),
+            *super().get_urls(),
+        ]
+
+    def _backtest(self, request: HttpRequest, trigger: Trigger, given: Submission) -> dict[str, Any]:
+        try:
+            result = backtest(trigger, given.definition, request.user.get_username(), most=_BACKTESTED)
+        except Refused as refusal:
+            raise self.within(trigger.slug, refusal) from None
+        return {name: getattr(result, name) for name in ("summary", "changed", "examples", "not_judged")}
+
+
+def _preview(organization: Organization, given: Submission) -> dict[str, Any]:
+    schedule, named = Schedule.read(given.definition.get("schedule")), str(given.definition.get("timezone"))
+    zone = ZoneInfo(named if named in specs.zone_names() else organization.timezone)
+    now = set_at = timezone.now()
+    plan = plan_named(organization.pk, given.slug)
+    if plan and plan.spec.schedule == schedule:
+        set_at = Trigger.objects.get(pk=plan.trigger.pk).state.schedule_set_at or now
+    times = islice(schedule.times_after(now, zone, set_at), _NEXT_TIMES)
+    return {
+        "words": f"{schedule.words}, in {zone.key}",
+        "times": [f"{time.astimezone(zone):%a %d %b %Y %H:%M:%S %Z}" for time in times],
+    }

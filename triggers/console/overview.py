@@ -1,0 +1,38 @@
+from django.http import HttpRequest, HttpResponse
+
+from fluxo.console.pages import page
+from fluxo.console.site import current_organization, site
+from runs.models import Run, Status
+from triggers.console.charts import chart_of
+from triggers.models import Alarm, Event, Trigger
+from triggers.monitoring.health import health_of, with_health
+
+_SHOWN = 10
+_HOURS = 48
+
+
+@site.page("", "index")
+def overview(request: HttpRequest) -> HttpResponse:
+    if (organization := current_organization(request)) is None:
+        return page(request, "triggers/overview.html", "Overview")
+    triggers = Trigger.objects.filter(organization=organization, removed_at=None)
+    alarms = list(Alarm.objects.filter(organization=organization, ended_at=None).select_related("trigger"))
+    alarmed = {alarm.trigger_id for alarm in alarms}
+    healths = [(each, health_of(each)) for each in with_health(triggers).defer("definition")]
+    failed = Run.objects.filter(group__in=triggers.values("pk"), error__isnull=False, status=Status.FAILED)
+    events = Event.objects.filter(organization=organization).defer("item", "trace", "envelope")
+    return page(
+        request,
+        "triggers/overview.html",
+        "Overview",
+        has_triggers=bool(healths),
+        chart=chart_of(organization.pk, _HOURS),
+        alarms=alarms,
+        ailing=[pair for pair in healths if pair[1] not in ("ok", "disabled") and pair[0].pk not in alarmed][
+            :_SHOWN
+        ],
+        failed=failed.defer("parameters", "context", "steps")
+        .prefetch_related("workflow")
+        .order_by("-key")[:_SHOWN],
+        events=events.prefetch_related("trigger").order_by("-key")[:_SHOWN],
+    )

@@ -1,0 +1,174 @@
+"""The Triggers page, and the page of one trigger around its editor."""
+
+from typing import Any
+
+from django.contrib.admin import SimpleListFilter, display, register
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+
+from fluxo.console import markup
+from fluxo.console.operations import Operation
+from fluxo.console.records import EnvironmentFilter
+from fluxo.console.scoped import choice_filter, has_role
+from fluxo.console.site import site
+from fluxo.core.models import Role
+from fluxo.db import history
+from runs.console import workflows
+from runs.models import Workflow
+from triggers import operations
+from triggers.console import charts
+from triggers.console.editing import TriggerEditor
+from triggers.insight.past import Past
+from triggers.models import Event, Trigger, TriggerRun
+from triggers.monitoring.health import HEALTHS, health_of, with_health
+from triggers.pipeline import Asker, plan_of, plans
+from triggers.spec.kinds import Kind, kinds
+
+_RECENT = 20
+
+
+def _kind(trigger: Trigger) -> Kind | None:
+    """None if the package that added it is gone."""
+    return kinds.get(trigger.kind)
+
+
+def _can_start(trigger: Trigger) -> bool:
+    return (kind := _kind(trigger)) is not None and type(kind).start_now is not Kind.start_now
+
+
+def _open_url(trigger: Trigger) -> str | None:
+    return kind.open_url(plan_of(trigger.pk)) if (kind := _kind(trigger)) else None
+
+
+def _switch(name: str, enabled: bool) -> Operation:
+    return Operation(
+        name,
+        name.capitalize(),
+        lambda request, trigger: operations.set_enabled(trigger, enabled, request.user.get_username()),
+        f"{name}d",
+        lambda trigger: trigger.enabled != enabled,
+        Role.MANAGE,
+        in_bulk=True,
+    )
+
+
+class HealthFilter(SimpleListFilter):
+    title = parameter_name = "health"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(health, health.capitalize()) for health in HEALTHS]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> QuerySet[Trigger]:
+        if not self.value():
+            return queryset
+        return queryset.filter(pk__in=[each.pk for each in queryset if health_of(each) == self.value()])
+
+
+@register(Trigger, site=site)
+class TriggerAdmin(TriggerEditor):
+    template = "triggers/trigger.html"
+    list_display = ["name", "kind_label", "environment", "workflows", "health", "firing", "chart", "buttons"]
+    list_filter = [
+        choice_filter("kind", "kind", lambda _: [(kind.name, kind.label) for kind in kinds]),
+        EnvironmentFilter,
+        "enabled",
+        HealthFilter,
+    ]
+    list_before_template = "triggers/tabs.html"
+    search_fields = ["slug", "definition"]
+    actions: Any = []
+    operations = [
+        Operation(
+            "start",
+            "Start now",
+            lambda request, trigger: operations.start_now(trigger, Asker.of(request.user)),
+            "started",
+            _can_start,
+            in_bulk=True,
+        ),
+        _switch("enable", True),
+        _switch("disable", False),
+    ]
+    empty_hint = "A trigger decides when a workflow runs. Add a timer, a webhook or a form to begin."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
+        last = TriggerRun.objects.filter(trigger=OuterRef("pk")).order_by("-key").values("created_at")[:1]
+        triggers = with_health(super().get_queryset(request)).annotate(last_fired_at=Subquery(last))
+        return triggers.prefetch_related("routes__workflow")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Trigger], search_term: str) -> Any:
+        return history.containing(queryset, search_term, data=("definition",), plain=("slug",)), False
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        return {
+            name: action for name, action in super().get_actions(request).items() if name != "delete_selected"
+        }
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing = super().get_changelist_instance(request)
+        by_trigger = charts.charts_by_trigger([each.pk for each in listing.result_list])
+        plans.preload(set(by_trigger))
+        for each in listing.result_list:
+            each.verdicts, each.offered = by_trigger[each.pk], self.offered(request, each)
+        return listing
+
+    @display(description="Kind", ordering="kind")
+    def kind_label(self, row: Trigger) -> str:
+        return kind.label if (kind := _kind(row)) else row.kind
+
+    def workflows(self, row: Trigger) -> str:
+        own = [route.workflow for route in row.routes.all()]
+        shown = dict.fromkeys("Its own steps" if each.inline else markup.link(each) for each in own)
+        return format_html_join("", "<div>{}</div>", zip(shown))
+
+    def health(self, row: Trigger) -> str:
+        return markup.badge(health_of(row))
+
+    @display(description="Last and next firing", ordering="state__next_fire_at")
+    def firing(self, row: Any) -> str:
+        times = markup.moment(row.last_fired_at), markup.moment(row.state.next_fire_at)
+        return format_html('<div>{}</div><div class="fx-muted">{}</div>', *times)
+
+    @display(description="Last 24 hours")
+    def chart(self, row: Any) -> str:
+        return render_to_string("triggers/chart.html", {"chart": row.verdicts, "size": "small"})
+
+    @display(description="Actions")
+    def buttons(self, row: Any) -> str:
+        return render_to_string("triggers/buttons.html", {"trigger": row, "open_url": _open_url(row)})
+
+    def details(self, request: HttpRequest, row: Trigger) -> dict[str, Any]:
+        plan = plan_of(row.pk)
+        since = max(history.kept_since(), _routes_set_at(row))
+        starts = charts.starts_by_route(row.pk, since)
+        return super().details(request, row) | {
+            "kind": plan.kind,
+            "may_operate": has_role(request, Role.OPERATE),
+            "health": health_of(row),
+            "open_url": _open_url(row),
+            "panel": plan.kind.panel(plan, request),
+            "chart": charts.charts_by_trigger([row.pk])[row.pk],
+            "branches": [(route, starts.get(route.position, 0)) for route in plan.routes],
+            "branches_total": sum(starts.values()),
+            "branches_since": since,
+            "trigger_runs": TriggerRun.objects.filter(trigger=row, quiet=False)
+            .defer("received")
+            .order_by("-key")[:_RECENT],
+            "events": Event.objects.filter(trigger=row)
+            .defer("item", "trace", "envelope")
+            .order_by("-key")[:_RECENT],
+        }
+
+
+def _routes_set_at(trigger: Trigger) -> Any:
+    return Past.at(plan_of(trigger.pk), timezone.now()).last_change_of("routes").at
+
+
+@workflows.panels.append
+def _what_starts(workflow: Workflow) -> str:
+    starters = with_health(Trigger.objects.filter(routes__workflow=workflow).distinct().order_by("slug"))
+    rows = [(each, _kind(each), health_of(each)) for each in starters]
+    return render_to_string("triggers/starters.html", {"starters": rows})

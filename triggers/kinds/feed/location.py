@@ -1,0 +1,74 @@
+"""Where a feed is, and what may be sent there."""
+
+from dataclasses import dataclass
+
+from django.utils import timezone
+from urllib3.util import make_headers
+
+from fluxo import expressions
+from fluxo.core.credentials.types import Opened
+from fluxo.core.variables import MASK
+from fluxo.outbound import OutboundError, host_matches
+from fluxo.outbound.http import parse_url
+from triggers.pipeline import Plan
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    url: str
+    masked: str  # without the secret variables in it
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Address":
+        """Raises `OutboundError` or `CredentialError`."""
+        template = expressions.parse_template(plan.settings.url)
+        variables = plan.catalog.variables(plan.spec.environment) if template.references else None
+        scope = expressions.Scope({"Env": variables.values if variables else {}}, timezone.now())
+        try:
+            url = template.url(scope).strip()
+        except expressions.ExpressionError as error:
+            raise OutboundError(f"The address cannot be made: {error}.", passing=False) from None
+        if parse_url(url).auth:
+            raise OutboundError(
+                "Put the user name and password in a credential of type basic.", passing=False
+            )
+        return cls(url, variables.mask(url) if variables else url)
+
+    @property
+    def host(self) -> str:
+        return parse_url(self.url).host or ""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.masked != self.url
+
+    @property
+    def identity(self) -> str:
+        """A new token in the address leaves the feed the same. If all of it is secret, there is no telling."""
+        return self.url if self.masked.startswith(MASK) else self.masked
+
+
+def check_hosts(plan: Plan, address: Address) -> None:
+    """A credential's `hosts` also bind a variable that names it."""
+    used = [plan.credential()] if plan.spec.credential else []
+    if address.is_secret:
+        variables = plan.catalog.variables(plan.spec.environment)
+        used += [
+            plan.catalog.credential(slug, plan.spec.environment)
+            for name, slug in variables.secret_names.items()
+            if variables.values[name].strip() in address.url
+        ]
+    for credential in used:
+        if credential.hosts and not host_matches(address.host, credential.hosts):
+            allowed = ", ".join(credential.hosts)
+            raise OutboundError(
+                f'The credential "{credential.slug}" may go to {allowed} only, not to {address.host}.',
+                passing=False,
+            )
+
+
+def authorization(credential: Opened) -> str:
+    if credential.type == "secret":
+        return f"Bearer {credential.fields.value}"
+    pair = f"{credential.fields.username}:{credential.fields.password}"
+    return make_headers(basic_auth=pair.encode().decode("latin-1"))["authorization"]

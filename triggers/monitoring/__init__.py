@@ -1,0 +1,1 @@
+"""Alarms, health and metrics."""

@@ -1,0 +1,48 @@
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fluxo.api import base
+from fluxo.core.models import Role
+from fluxo.schema.problems import Conflict
+from triggers.api.triggers import TriggerView
+from triggers.pipeline import Asker, Plan, plan_of
+from triggers.polling import state as states
+from triggers.polling.kind import LookingKind
+
+
+class LookStateSerializer(base.Serializer):
+    first_listed_at = serializers.DateTimeField(
+        allow_null=True, help_text="When this source was first listed."
+    )
+    primed = serializers.BooleanField(help_text="Whether that look only primed.")
+    succeeded_at = serializers.DateTimeField(allow_null=True)
+    next_look_at = serializers.DateTimeField(allow_null=True, help_text="Allows for backoff.")
+    last_item = serializers.CharField(allow_null=True, help_text="For people: newness does not rest on it.")
+    waiting = serializers.IntegerField(help_text="Items that were found and have not fired yet.")
+    failures = serializers.IntegerField(help_text="Failed looks in a row.")
+    cursor = base.DataField()
+
+
+class LookingView(TriggerView):
+    def plan(self, slug: str) -> Plan:
+        plan = plan_of(self.trigger(slug).pk)
+        if not isinstance(plan.kind, LookingKind):
+            raise Conflict(f"A trigger of kind {plan.kind.name} does not look, so it has no such state.")
+        return plan
+
+
+class LookState(LookingView):
+    @base.documented("get_look_state", LookStateSerializer)
+    def get(self, request: Request, org: str, slug: str) -> Response:
+        return Response(LookStateSerializer(states.read(self.plan(slug))).data)
+
+
+class LookReset(LookingView):
+    write_role = Role.MANAGE
+
+    @base.documented("reset_look_state", LookStateSerializer)
+    def post(self, request: Request, org: str, slug: str) -> Response:
+        """Forget what was seen at the source, and the items that wait. The next look is a first one."""
+        states.reset(plan := self.plan(slug), Asker(self.actor))
+        return Response(LookStateSerializer(states.read(plan)).data)

@@ -1,0 +1,79 @@
+"""What a failed look says, and how long the next one waits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import TypeVar
+
+from fluxo import db
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.variables import Masker
+from fluxo.outbound import Deadline, OutboundError
+from fluxo.work.jobs import LeaseLost
+from triggers.models import TriggerState
+from triggers.pipeline import Plan
+from triggers.polling.source import LookFailed, PartlyFailed, Reconnect
+
+T = TypeVar("T")
+_LONGEST_BACKOFF = timedelta(hours=1)
+_LONGEST_RETRY_AFTER = timedelta(days=1)
+
+
+@contextmanager
+def worded(deadline: Deadline) -> Iterator[None]:
+    """Every way in which a source can be expected to fail becomes a `LookFailed`."""
+    try:
+        yield
+    except (LeaseLost, *db.AWAY):
+        raise
+    except Exception as error:
+        # A socket that the deadline shut raises whatever the library that was reading it makes of that.
+        if deadline.passed:
+            raise out_of_time(deadline) from None
+        if isinstance(error, OutboundError | CredentialError):
+            raise LookFailed(str(error), passing=getattr(error, "passing", False)) from None
+        raise
+
+
+def out_of_time(deadline: Deadline) -> LookFailed:
+    return LookFailed(f"The look did not end within {deadline.seconds:g} s.")
+
+
+def masked(plan: Plan, text: T) -> T:
+    with suppress(CredentialError):
+        text = plan.catalog.variables(plan.spec.environment).mask(text)
+    with suppress(CredentialError):
+        text = Masker(plan.credential().secrets)(text)
+    return text
+
+
+def sentence(plan: Plan, failure: LookFailed) -> str:
+    text = masked(plan, str(failure))
+    if isinstance(failure, Reconnect) and "reconnect" not in text.lower():
+        return f'{text} Reconnect the credential "{plan.spec.credential}".'
+    return text
+
+
+def pause_after(failure: LookFailed, failures: int, interval: timedelta) -> timedelta:
+    """One failure skips no time of the schedule, the second skips one, the third three, and so on."""
+    if isinstance(failure, PartlyFailed):
+        failures = 1  # the parts that are in reach should not wait longer for it
+    backoff = (
+        min(interval, _LONGEST_BACKOFF) * (2 ** min(failures - 1, 12) - 0.5) if failures > 1 else timedelta()
+    )
+    asked = failure.retry_after or timedelta()
+    return max(min(backoff, _LONGEST_BACKOFF), min(asked, _LONGEST_RETRY_AFTER))
+
+
+def interval(plan: Plan, state: TriggerState, around: datetime) -> timedelta:
+    """How far apart the schedule's times are."""
+    if not (plan.spec.schedule and state.schedule_set_at):
+        return timedelta()
+    times = list(islice(plan.spec.schedule.times_after(around, plan.zone, state.schedule_set_at), 2))
+    return times[-1] - times[0] if times else timedelta()
+
+
+def is_about_all_items(error: Exception) -> bool:
+    """Whether a failure to load one item says nothing about that item."""
+    return isinstance(error, Reconnect | CredentialError) or getattr(error, "retry_after", None) is not None

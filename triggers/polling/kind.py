@@ -1,0 +1,159 @@
+"""The base of every kind that looks."""
+
+from contextlib import closing, suppress
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from fluxo import db
+from fluxo.core.access import may
+from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.models import Role
+from fluxo.db.keys import digest, new_key
+from fluxo.outbound import Deadline, OutboundError
+from fluxo.schema.problems import Conflict
+from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
+from triggers.pipeline import Asker, Firing, Incoming, Plan, split
+from triggers.polling import absence, agents, backlog, failures, requests
+from triggers.polling import source as sources
+from triggers.polling import state as states
+from triggers.polling.memory import Memory
+from triggers.polling.source import Found, Look, LookFailed, LookSettings
+from triggers.polling.store import Store
+from triggers.spec.kinds import Absence, Due, Kind, Question
+
+_PREVIEWED = 20
+_PREVIEW_SECONDS = 20
+
+
+class LookingKind(Kind):
+    """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
+
+    `why_unwanted` and `was_primed` are optional. The rest is the poller's, and the same for every kind.
+    """
+
+    Settings: type[LookSettings] = LookSettings
+    Source: type[sources.Source]
+    schedule = "optional"
+    counts_every_time = False
+    takes_items = takes_demands = True
+
+    def watches(self, plan: Plan) -> str:
+        """What makes the source this one: its URL, or host, account and folder. Never a secret or a filter.
+
+        When it changes, the cursor and the store are emptied and the trigger primes anew. No network.
+        """
+        raise NotImplementedError
+
+    def why_unwanted(self, plan: Plan, item: Any) -> str | None:
+        """Why the kind's own filters drop this item, such as "its name does not match *.pdf". Pure.
+
+        The item is the whole, also with `items`; in a Test it is whatever the user typed.
+        """
+        return None
+
+    def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
+        """Whether the item that a user asks about by `name` is known to have been there at priming."""
+        return any(entry and entry.primed for entry in (store.get(name), *store.with_alt(name)))
+
+    # The poller's
+
+    def source_key(self, plan: Plan) -> UUID:
+        return digest(self.name, self.watches(plan))
+
+    def is_other_source(self, plan: Plan, known: UUID | None) -> bool:
+        with suppress(CredentialError, OutboundError, LookFailed):  # the next look tells of it
+            return known != self.source_key(plan)
+        return False
+
+    def new_look(self, plan: Plan, memory: Memory, **more: Any) -> Look:
+        priming = memory.first_listed_at is None and plan.settings.start == "now"
+        store = Store(plan.trigger.pk, priming=priming, empty=memory.source is None)
+        return Look(plan, memory.cursor, store, priming, memory.epoch, **more)
+
+    def mismatch(self, plan: Plan, event: Incoming) -> str | None:
+        return self.why_unwanted(plan, event.item if event.parent is None else event.parent)
+
+    def saved(self, plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
+        memory, demands = Memory.of(state), plan.spec.demands
+        memory.failures, memory.not_before = 0, None  # the edit may be the cure
+        memory.put_in(state)
+        if (before or {}).get("demands") != plan.trigger.definition.get("demands"):
+            requests.redirect(plan)
+        if memory.first_listed_at is None or self.is_other_source(plan, memory.source):
+            requests.ask_if_scheduled(plan)
+        waits = requests.job_of(plan.trigger.pk).filter(ready=True).exists()
+        state.waiting_for = agents.missing(demands) if waits else ""
+
+    def on_schedule(self, plan: Plan, times: list[Due]) -> list[Firing]:
+        if not requests.why_idle(plan):
+            not_before = Memory.read(plan.trigger.pk).not_before
+            if not_before is None or not_before <= timezone.now():
+                requests.ask(plan, Cause.SCHEDULE)
+        return []
+
+    @transaction.atomic
+    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
+        if idle := requests.why_idle(plan, by_hand=True):
+            raise Conflict(f"It does not look while {idle}.")
+        return requests.ask_by_hand(plan, asker)
+
+    @transaction.atomic
+    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+        if trigger_run.cause == Cause.REPLAY:
+            return None
+        if trigger_run.status == TriggerRunStatus.WAITING:
+            requests.withdraw(plan.trigger.pk, f"Retried by {asker.name}.", only=trigger_run)
+        return self.start_now(plan, asker)
+
+    def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
+        requests.drop_job(plan.trigger.pk, only=trigger_run)
+
+    def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
+        return absence.explain(self, plan, question)
+
+    def panel(self, plan: Plan, request: HttpRequest) -> str:
+        may_reset = may(request.user, Role.MANAGE, plan.organization.pk)
+        return render_to_string("polling/panel.html", states.for_page(plan) | {"may_reset": may_reset})
+
+    def preview(self, plan: Plan) -> list[Incoming]:
+        if plan.spec.demands:
+            raise Conflict("Only an agent may look at this source, so it has no preview. Use Start now.")
+        try:
+            with Deadline(_PREVIEW_SECONDS) as deadline, failures.worded(deadline):
+                return self._preview(plan, deadline)
+        except LookFailed as failure:
+            raise Conflict(failures.sentence(plan, failure)) from None
+
+    def _preview(self, plan: Plan, deadline: Deadline) -> list[Incoming]:
+        key, memory = self.source_key(plan), Memory.read(plan.trigger.pk)
+        look = self.new_look(plan, memory if memory.source == key else Memory(), is_preview=True)
+        most, this_look = min(_PREVIEWED, plan.settings.max_items or _PREVIEWED), new_key()
+        rows, events = list(backlog.of(plan.trigger.pk)[:most]), list[Incoming]()
+        db.release()
+        with closing(self.Source(look)) as source:
+            for page in source.pages():
+                events += [backlog.primed(found, key) for found in page.items if is_primed(found, look)]
+                new = [found for found in page.items if not is_primed(found, look)]
+                rows += backlog.rows_for(
+                    plan.trigger.pk, this_look, key, new, rows[-1].date if rows else backlog.UNDATED
+                )
+                look.cursor = look.cursor if page.cursor is None else page.cursor
+                if len(rows) + len(events) >= most:
+                    break
+                if deadline.passed:
+                    raise failures.out_of_time(deadline)
+            rows.sort(key=lambda row: (row.look, row.date, row.key))
+            events = events[-most:]
+            events += [
+                backlog.event_of(plan, row, source if row.source == key else None) for row in rows[:most]
+            ]
+        return [part for event in events for part in split(plan, event)]
+
+
+def is_primed(found: Found, look: Look) -> bool:
+    return look.priming if found.primed is None else found.primed

@@ -1,0 +1,151 @@
+"""What a source remembers beyond its cursor: a row per key, so that a look writes only what changed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import Q
+
+from fluxo import db
+from fluxo.db.keys import digest
+from triggers.polling.models import Stored
+
+_HEAD_BYTES = 1000
+_AT_ONCE = 900
+_Column = Literal["key", "alt"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: str
+    value: Any  # JSON data
+    alt: str | None = None  # a second key, which entries may share
+    primed: bool = False  # it was there at priming
+
+
+class Store:
+    """One trigger's entries. Reads see changes at once; the database gets them with the next page.
+
+    Keys are any text, of any length, compared exactly. The store is emptied when the source changes.
+    """
+
+    def __init__(self, trigger_id: int, *, priming: bool = False, empty: bool = False) -> None:
+        self._trigger_id, self._priming = trigger_id, priming
+        self._rows = Stored.objects.none() if empty else Stored.objects.all()
+        self._changes: dict[str, Entry | None] = {}
+        self._changed_by_alt: dict[str, set[str]] = {}
+
+    def get(self, key: str) -> Entry | None:
+        return self.get_many([key]).get(key)
+
+    def get_many(self, keys: Iterable[str]) -> dict[str, Entry]:
+        """Those that exist, by key."""
+        wanted = set(keys)
+        found = {key: entry for key in wanted if (entry := self._changes.get(key))}
+        for digests in _chunks([self._digest(key) for key in wanted if key not in self._changes]):
+            found |= {entry.key: entry for entry in map(_entry, self._rows.filter(pk__in=digests))}
+        db.release()
+        return found
+
+    def with_alt(self, *alts: str) -> list[Entry]:
+        """The entries that have one of these second keys."""
+        wanted, own = set(alts), self._rows.filter(trigger=self._trigger_id)
+        changed = {key for alt in wanted for key in self._changed_by_alt.get(alt, ())}
+        found = [entry for key in changed if (entry := self._changes[key])]
+        for heads in _chunks(list({_cut(alt)[0] for alt in wanted})):
+            stored = map(_entry, own.filter(alt_head__in=heads))
+            found += [entry for entry in stored if entry.key not in self._changes]
+        db.release()
+        return [entry for entry in found if entry.alt in wanted]
+
+    def scan(self, prefix: str = "", *, by: _Column = "key") -> Iterator[Entry]:
+        """The entries whose key, or second key, starts with `prefix`, in no set order, a few in memory at a time.
+
+        Meanwhile you may yield pages, and change or delete entries; one that you add may turn up or not.
+        """
+        early = [key for key, entry in self._changes.items() if _starts(entry, by, prefix)]
+        for keys in _chunks(early):
+            yield from (entry for entry in self.get_many(keys).values() if _starts(entry, by, prefix))
+        given = set(early)
+        for stored in self._scan_rows(prefix, by):
+            entry = self._changes.get(stored.key, stored)
+            if entry and entry.key not in given and _starts(entry, by, prefix):
+                yield entry
+
+    def put(self, key: str, value: Any = None, *, alt: str | None = None, primed: bool | None = None) -> None:
+        """Add or replace an entry. `primed` is by default whether the look is priming."""
+        self._changes[key] = Entry(key, value, alt, self._priming if primed is None else primed)
+        if alt is not None:
+            self._changed_by_alt.setdefault(alt, set()).add(key)
+
+    def delete(self, key: str) -> None:
+        self._changes[key] = None
+
+    def write(self) -> None:
+        """The poller's: store the changes, in its transaction."""
+        for digests in _chunks([self._digest(key) for key, entry in self._changes.items() if entry is None]):
+            Stored.objects.filter(pk__in=digests).delete()
+        Stored.objects.bulk_create(
+            [self._row(entry) for entry in self._changes.values() if entry],
+            batch_size=_AT_ONCE,
+            update_conflicts=True,
+            unique_fields=["digest"],
+            update_fields=["alt_head", "alt_tail", "value", "primed"],
+        )
+        self.discard()
+
+    def discard(self) -> None:
+        """The poller's: forget the changes that no page followed."""
+        self._changes, self._changed_by_alt = {}, {}
+
+    def _scan_rows(self, prefix: str, by: _Column) -> Iterator[Entry]:
+        head, start = f"{by}_head", _cut(prefix)[0]
+        # No UTF-8 text holds the byte FF.
+        rows = self._rows.filter(trigger=self._trigger_id, **{f"{head}__lt": start + b"\xff"})
+        rest = Q(**{f"{head}__gte": start})
+        while True:
+            part = list(rows.filter(rest).order_by(head, "digest")[:_AT_ONCE])
+            db.release()
+            yield from map(_entry, part)
+            if len(part) < _AT_ONCE:
+                return
+            last = bytes(getattr(part[-1], head))
+            rest = Q(**{f"{head}__gte": last}) & (Q(**{f"{head}__gt": last}) | Q(digest__gt=part[-1].digest))
+
+    def _digest(self, key: str) -> UUID:
+        return digest(self._trigger_id, key)
+
+    def _row(self, entry: Entry) -> Stored:
+        row = Stored(
+            digest=self._digest(entry.key),
+            trigger_id=self._trigger_id,
+            value=entry.value,
+            primed=entry.primed,
+        )
+        row.key_head, row.key_tail = _cut(entry.key)
+        row.alt_head, row.alt_tail = (None, b"") if entry.alt is None else _cut(entry.alt)
+        return row
+
+
+def _starts(entry: Entry | None, by: _Column, prefix: str) -> bool:
+    text = getattr(entry, by, None)
+    return text is not None and text.startswith(prefix)
+
+
+def _cut(key: str) -> tuple[bytes, bytes]:
+    whole = key.encode(errors="surrogatepass")
+    return whole[:_HEAD_BYTES], whole[_HEAD_BYTES:]
+
+
+def _joined(head: bytes | memoryview, tail: bytes | memoryview) -> str:
+    return (bytes(head) + bytes(tail)).decode(errors="surrogatepass")
+
+
+def _entry(row: Stored) -> Entry:
+    alt = None if row.alt_head is None else _joined(row.alt_head, row.alt_tail)
+    return Entry(_joined(row.key_head, row.key_tail), row.value, alt, row.primed)
+
+
+def _chunks(values: list[Any]) -> Iterator[list[Any]]:
+    return (values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE))

@@ -1,0 +1,1 @@
+"""What a trigger, a kind and an event are."""

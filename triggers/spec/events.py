@@ -1,0 +1,84 @@
+"""An event on its way in: the same envelope for every kind."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from fluxo.db.keys import digest
+from triggers.models import Event, Verdict
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Who asked for something: a person, or else a token or a command."""
+
+    name: str
+    user_id: int | None = None
+
+    @classmethod
+    def of(cls, user: Any) -> "Asker":
+        return cls(user.get_username(), user.pk)
+
+
+@dataclass(slots=True)
+class Incoming:
+    item: Any  # JSON data
+    id: str | None = None  # None makes it new for certain
+    source: str = ""  # ids count per source, such as a feed's address
+    time: datetime | None = None  # by default, the moment of the decision
+    meta: dict[str, Any] = field(default_factory=dict)
+    parent: Any = None
+    contact: dict[str, Any] | None = None  # id, audiences and attributes, right after the change
+    chain: tuple[str, ...] = ()  # the triggers whose runs led to this event
+    # A verdict that the kind already knows, such as primed or missed, with its reason.
+    verdict: Verdict | None = None
+    reason: str = ""
+    replay_of: UUID | None = None
+
+    @property
+    def depth(self) -> int:
+        return len(self.chain) + 1
+
+    def envelope(self) -> dict[str, Any]:
+        parts = {
+            "source": self.source,
+            "time": self.time,
+            "meta": self.meta,
+            "contact": self.contact,
+            "chain": self.chain,
+            "verdict": self.verdict and self.verdict.value,
+            "reason": self.reason,
+        }
+        return {name: value for name, value in parts.items() if value}
+
+    @classmethod
+    def of(cls, event: Event) -> "Incoming":
+        """A stored event as it came in. Prefetch `whole` when there are many."""
+        stored = event.envelope
+        return cls(
+            item=event.item,
+            id=stored.get("id", event.event_id) if event.id_key else None,
+            source=stored.get("source", ""),
+            time=datetime.fromisoformat(stored["time"]) if "time" in stored else event.created_at,
+            meta=stored.get("meta", {}),
+            parent=event.whole.data if event.whole else None,
+            contact=stored.get("contact"),
+            chain=tuple(stored.get("chain", ())),
+            verdict=Verdict(stored["verdict"]) if "verdict" in stored else None,
+            reason=stored.get("reason", ""),
+            replay_of=event.replay_of,
+        )
+
+
+def identity(trigger_id: int, source: str, event_id: str) -> UUID:
+    """The ledger's key."""
+    return digest(trigger_id, source, event_id)
+
+
+def subject_key(trigger_id: int, subject: str | None) -> UUID:
+    return digest(trigger_id, subject or "")
+
+
+def contact_key(organization_id: int, channel: str, contact_id: str) -> UUID:
+    return digest(organization_id, channel, contact_id)

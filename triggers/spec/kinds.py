@@ -1,0 +1,157 @@
+"""What a kind of trigger is. A kind only produces events; the pipeline decides about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from fluxo.schema import specs
+from fluxo.schema.problems import Conflict, Problem
+from fluxo.schema.registry import Registry
+
+if TYPE_CHECKING:
+    from django.http import HttpRequest
+
+    from triggers.models import Outage, TriggerRun, TriggerState
+    from triggers.pipeline.firing import Firing
+    from triggers.pipeline.plans import Plan
+    from triggers.spec.events import Asker, Incoming
+
+
+@dataclass(frozen=True)
+class Due:
+    """A scheduled time that has come."""
+
+    time: datetime
+    outage: Outage | None = None  # set if Fluxo was down then
+    is_last_of_outage: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    """What someone asks about: one of these, or none for "what happened last?"."""
+
+    event_id: str | None = None
+    subject: str | None = None
+    at: datetime | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Why there is no event, in one sentence that rests on what is stored."""
+
+    summary: str
+    verdict: str | None = None
+    trace: Sequence[dict[str, Any]] = ()
+
+
+class NoSettings(specs.Spec):
+    pass
+
+
+class Kind:
+    name: str
+    label: str
+    description: str  # one sentence, for the console's picker and the reference
+    Settings: type[specs.Spec] = NoSettings
+    item_schema: dict[str, Any] = {}  # JSON Schema of {Item}; empty if it can be anything
+    schedule: Literal["required", "optional", "none"] = "none"
+    counts_every_time = True  # False: after a pause, one time stands for all that passed
+    credential_types: tuple[str, ...] = ()
+    takes_items = False  # whether `items` may split its events
+    takes_demands = False
+    is_rule = False  # its events are about a contact
+    sender_retries = False  # a failure is answered to a sender, so it must not use up the event id
+    fills_parameters = False  # the item's fields are the workflow's parameters
+
+    @property
+    def takes(self) -> dict[str, bool]:
+        """For the keys of a trigger that only some kinds have: whether this one does."""
+        return {
+            "schedule": self.schedule != "none",
+            "credential": bool(self.credential_types),
+            "items": self.takes_items,
+            "demands": self.takes_demands,
+        }
+
+    # Saving
+
+    def needs_credential(self, settings: Any) -> bool:
+        return bool(self.credential_types)
+
+    def check(self, plan: Plan) -> Iterable[Problem]:
+        """Problems besides those that `Settings` finds, at paths within the trigger."""
+        return ()
+
+    def saved(self, plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
+        """The trigger was created or changed, in this transaction. `state` is locked, and saved afterwards."""
+
+    # Firing
+
+    def on_schedule(self, plan: Plan, times: list[Due]) -> list[Firing]:
+        """Called in the tick's transaction, so no network: return firings, or enqueue a job."""
+        return []
+
+    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
+        raise Conflict(
+            f"A trigger of kind {self.name} has no Start now: it needs an event. Use Test or Replay."
+        )
+
+    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+        """Try a failed or waiting trigger run again. With None, its failed events are replayed."""
+        return None
+
+    def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
+        """A waiting or running trigger run is aborted, in this transaction: remove its job."""
+
+    def reread(self, plan: Plan, trigger_run: TriggerRun) -> list[Incoming]:
+        """For a replay: the events of a trigger run that was refused before it had any. Raises `Refused`."""
+        raise Conflict("This trigger run has nothing that could be replayed.")
+
+    # Deciding
+
+    def remembers_ids_for(self) -> timedelta | None:
+        """None is for ever."""
+        return None
+
+    def mismatch(self, plan: Plan, event: Incoming) -> str | None:
+        """Why the event is not one that the settings ask for, if it is not. Pure."""
+        return None
+
+    def channel(self, settings: Any) -> str | None:
+        return None
+
+    def current_contacts(self, plan: Plan, ids: set[str]) -> dict[str, dict[str, Any]]:
+        """`{Contact}` as it is today, by id. One that is gone is left out."""
+        return {}
+
+    # Showing and explaining
+
+    def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
+        """For Test: the events that this item would be. Stores nothing."""
+        from triggers.pipeline import Incoming, split
+
+        contact = self.current_contacts(plan, {contact_id}).get(contact_id) if contact_id else None
+        return split(plan, Incoming(item, contact=contact))
+
+    def preview(self, plan: Plan) -> list[Incoming] | None:
+        """What the next look would find, storing nothing. None if this kind does not look."""
+        return None
+
+    def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
+        """Why no stored event answers the question, if the kind knows."""
+        return None
+
+    def panel(self, plan: Plan, request: HttpRequest) -> str:
+        """Safe HTML for the trigger's page in the console."""
+        return ""
+
+    def open_url(self, plan: Plan) -> str | None:
+        """Where people use this trigger, if it has a page of its own."""
+        return None
+
+
+kinds: Registry[Kind] = Registry("kind")
