@@ -31,7 +31,7 @@ def seconds_so_far(stack, slug):
     return float(re.search(rf'fluxo_look_seconds_sum{{.*trigger="{slug}"}} (\S+)', text)[1])
 
 
-def look(stack, server, slug, body, *, honours_etag=False, new=0):
+def poll(stack, server, slug, body, *, honours_etag=False, new=0):
     etag = hashlib.sha256(body).hexdigest()
     server.default = lambda request, _: (
         (304, b"")
@@ -49,10 +49,10 @@ def look(stack, server, slug, body, *, honours_etag=False, new=0):
 
 def measure(stack, server, slug, count):
     return {
-        "priming": look(stack, server, slug, feed(count)),
-        "304": look(stack, server, slug, feed(count), honours_etag=True),
-        "the same body": look(stack, server, slug, feed(count)),
-        "one new item": look(stack, server, slug, feed(count + 1), new=1),
+        "priming": poll(stack, server, slug, feed(count)),
+        "304": poll(stack, server, slug, feed(count), honours_etag=True),
+        "the same body": poll(stack, server, slug, feed(count)),
+        "one new item": poll(stack, server, slug, feed(count + 1), new=1),
     }
 
 

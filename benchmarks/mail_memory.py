@@ -55,13 +55,13 @@ def catch_up(kind: str, count: int) -> tuple[float, float]:
         )
         fluxo = stack.up()
         key, began = stack.api("POST", "triggers/mail/fire")["key"], time.monotonic()
-        while (look := stack.api("GET", f"trigger-runs/{key}"))["status"] in ("waiting", "running"):
+        while (poll := stack.api("GET", f"trigger-runs/{key}"))["status"] in ("waiting", "running"):
             time.sleep(0.5)
         if (
-            look["status"] != "succeeded"
-            or look["received"]["decided"] - look["received"]["unreadable"] != count
+            poll["status"] != "succeeded"
+            or poll["received"]["decided"] - poll["received"]["unreadable"] != count
         ):
-            sys.exit(f"The look did not take every message: {look['log']}")
+            sys.exit(f"The look did not take every message: {poll['log']}")
         return memory.peak(fluxo, command="worker"), time.monotonic() - began
 
 

@@ -58,7 +58,7 @@ class Bench:
         self.fluxo.apply(credentials=credentials, triggers={(slug := f"{store.kind}-{folder}"): trigger})
         return slug
 
-    def look(self, slug: str) -> Cost:
+    def poll(self, slug: str) -> Cost:
         self.providers.calls.clear()
         self.rows, key = 0, self.fluxo.post(f"triggers/{slug}/fire")["key"]
         began = time.perf_counter()
@@ -69,7 +69,7 @@ class Bench:
         return Cost(seconds, len(self.providers.calls), self.rows, trigger_run["received"]["decided"])
 
     def unchanged(self, slug: str) -> Cost:
-        costs = [self.look(slug) for _ in range(_REPEATS)]
+        costs = [self.poll(slug) for _ in range(_REPEATS)]
         seconds, *counts = zip(*costs, strict=True)
         return Cost(statistics.median(seconds), *map(max, counts))
 
@@ -77,13 +77,13 @@ class Bench:
         from tests.support.file_stores import Disk
 
         small, large = self.watch(store, "small", _SMALL), self.watch(store, "large", files)
-        self.look(small)
-        costs = {"priming": self.look(large), "unchanged": (idle := self.unchanged(large))}
+        self.poll(small)
+        costs = {"priming": self.poll(large), "unchanged": (idle := self.unchanged(large))}
         costs[f"unchanged, {_SMALL} files"] = baseline = self.unchanged(small)
         store.write("large/0/new.txt")
         if isinstance(store, Disk):
             time.sleep(3)  # quiet_for, which is no cost of the look
-        costs["one new file"] = change = self.look(large)
+        costs["one new file"] = change = self.poll(large)
         for name, cost in costs.items():
             print(
                 f"{store.kind:8}{name:24}{cost.seconds:9.3f}{cost.requests:10,}{cost.rows:14,}{cost.fired:7}"

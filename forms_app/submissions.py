@@ -14,7 +14,7 @@ from forms_app.start_forms.answers import answers_to, summary_of
 from forms_app.start_forms.form import SHOWN, StartForm
 from runs.models import Run
 from triggers.models import Cause
-from triggers.pipeline import Asker, Firing, Incoming, Plan, fire
+from triggers.pipeline import Actor, Firing, Incoming, Plan, fire
 from triggers.pipeline.decisions import Decision
 
 _NOT_STARTED = (
@@ -77,7 +77,7 @@ def _fire(plan: Plan, submission: Submission, answers: dict[str, Any]) -> Decisi
     submitter = {"id": user.pk, "username": user.get_username(), "name": name_of(user), "email": user.email}
     event = Incoming(answers, str(submission.key), meta={"submitter": submitter})
     firing = Firing(
-        plan, plan.new_trigger_run(Cause.SUBMIT, {"form": submission.title}, Asker.of(user)), [event]
+        plan, plan.new_trigger_run(Cause.SUBMIT, {"form": submission.title}, Actor.of(user)), [event]
     )
     fire([firing])
     return firing.decisions[0]

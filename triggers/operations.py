@@ -6,7 +6,7 @@ from fluxo.core.definitions.apply import apply, editing
 from fluxo.schema.problems import Conflict
 from triggers.insight import replay
 from triggers.models import Trigger, TriggerRun, TriggerRunStatus
-from triggers.pipeline import Asker, plan_of
+from triggers.pipeline import Actor, plan_of
 
 _UNFINISHED = (TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING)
 
@@ -22,22 +22,22 @@ def set_enabled(trigger: Trigger, enabled: bool, actor: str) -> None:
     trigger.refresh_from_db()
 
 
-def start_now(trigger: Trigger, asker: Asker) -> TriggerRun:
+def start_now(trigger: Trigger, actor: Actor) -> TriggerRun:
     plan = plan_of(trigger.pk)
-    return plan.kind.start_now(plan, asker)
+    return plan.kind.start_now(plan, actor)
 
 
-def retry(trigger_run: TriggerRun, asker: Asker) -> TriggerRun:
+def retry(trigger_run: TriggerRun, actor: Actor) -> TriggerRun:
     if trigger_run.status in (TriggerRunStatus.SUCCEEDED, TriggerRunStatus.RUNNING):
         raise Conflict(f"This trigger run is {trigger_run.status}, so there is nothing to retry.")
     plan = plan_of(trigger_run.trigger_id)
     if plan.trigger.removed_at:
         raise Conflict("Its trigger was removed.")
-    return plan.kind.retry(plan, trigger_run, asker) or replay.replay_trigger_run(trigger_run, asker)
+    return plan.kind.retry(plan, trigger_run, actor) or replay.replay_trigger_run(trigger_run, actor)
 
 
 @transaction.atomic
-def abort(trigger_run: TriggerRun, asker: Asker) -> TriggerRun:
+def abort(trigger_run: TriggerRun, actor: Actor) -> TriggerRun:
     plan = plan_of(trigger_run.trigger_id)
     if trigger_run.status in _UNFINISHED:
         plan.kind.abort(plan, trigger_run)  # first, since a worker locks its job before its trigger run
@@ -45,6 +45,6 @@ def abort(trigger_run: TriggerRun, asker: Asker) -> TriggerRun:
     if trigger_run.status not in _UNFINISHED:
         raise Conflict(f"This trigger run has ended ({trigger_run.status}), so it cannot be aborted.")
     trigger_run.status = TriggerRunStatus.ABORTED
-    trigger_run.note(f"Aborted by {asker.name}.")
+    trigger_run.note(f"Aborted by {actor.name}.")
     trigger_run.save(update_fields=["status", "log"])
     return trigger_run

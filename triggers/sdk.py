@@ -6,22 +6,21 @@ These names, with the members that docs/extending.md lists, stay as they are. Al
 
 from typing import Any, Protocol, TypeVar
 
-from fluxo.core.credentials.types import CredentialType, credential_types
-from fluxo.core.credentials.types import Opened as Credential
+from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.outbound import Answer, OutboundError, connect, host_matches, request
+from fluxo.outbound import OutboundError, Response, connect, host_matches, request
 from fluxo.schema.problems import Problem, Refused
 from fluxo.schema.registry import Registry
 from fluxo.schema.specs import CredentialName, Duration, Secret, Size, Spec, Structure, Template
 from runs.actions.base import Action, StepContext, StepError, actions
 from triggers.kinds.delivered import DeliveredKind, Delivery
-from triggers.polling.kind import LookingKind
+from triggers.polling.kind import PollingKind
 from triggers.polling.source import (
     Found,
-    Look,
-    LookFailed,
-    LookSettings,
     Page,
+    Poll,
+    PollFailed,
+    PollSettings,
     Reconnect,
     Skipped,
     Source,
@@ -47,9 +46,14 @@ __all__ = [
     "OutboundError",
     "Page",
     "Plan",
+    "Poll",
+    "PollFailed",
+    "PollSettings",
+    "PollingKind",
     "Problem",
     "Reconnect",
     "Refused",
+    "Response",
     "Secret",
     "Size",
     "Skipped",
@@ -66,10 +70,17 @@ __all__ = [
     "request",
 ]
 
+# The names under which these were first released.
+Answer = Response
+Look = Poll
+LookFailed = PollFailed
+LookSettings = PollSettings
+LookingKind = PollingKind
+
 _C = TypeVar("_C", bound=type)
 # Each base class, its registry, and what a subclass must have of its own.
 _BASES: dict[type, tuple[Registry[Any], str]] = {
-    LookingKind: (kinds, "name label description Source watches"),
+    PollingKind: (kinds, "name label description Source watches"),
     DeliveredKind: (kinds, "name label description"),
     Action: (actions, "name label Settings execute"),
     CredentialType: (credential_types, "name label Fields"),
@@ -97,7 +108,7 @@ def register(cls: _C) -> _C:
         name for name in required.split() if getattr(cls, name, None) is getattr(base, name, None)
     ]:
         raise TypeError(f"{cls.__name__} lacks {', '.join(lacking)}.")
-    if issubclass(cls, LookingKind) and not issubclass(cls.Settings, LookSettings):
-        raise TypeError(f"{cls.__name__}.Settings must derive from LookSettings.")
+    if issubclass(cls, PollingKind) and not issubclass(cls.Settings, PollSettings):
+        raise TypeError(f"{cls.__name__}.Settings must derive from PollSettings.")
     registry.register(cls)
     return cls

@@ -102,10 +102,10 @@ class World:
         """As a provider does: again until the answer is good. Only "not now" may come in between."""
         for _ in range(3000):
             with suppress(urllib3.exceptions.HTTPError):
-                answer = self.stack.request(method, route, json=body, headers=headers)
-                if answer.status < 300:
+                response = self.stack.request(method, route, json=body, headers=headers)
+                if response.status < 300:
                     return
-                assert answer.status == 503, (route, answer.status, answer.data)
+                assert response.status == 503, (route, response.status, response.data)
             threading.Event().wait(0.1)
         raise AssertionError(f"{route} never answered.")
 

@@ -14,7 +14,7 @@ from pydantic import Field
 from triggers import sdk
 
 
-def call(account: sdk.Credential, method: str, path: str, data: Any = None, key: str = "") -> sdk.Answer:
+def call(account: sdk.Credential, method: str, path: str, data: Any = None, key: str = "") -> sdk.Response:
     url = account.fields.url.rstrip("/") + path
     if account.hosts and not sdk.host_matches(urlsplit(url).hostname or "", account.hosts):
         raise sdk.CredentialError("The guestbook's address is not among the credential's hosts.")
@@ -34,36 +34,36 @@ class GuestbookAccount(sdk.CredentialType):
         token: sdk.Secret
 
     def test(self, credential: sdk.Credential) -> str:
-        if not (answer := call(credential, "GET", "/entries?after=0")).ok:
-            raise sdk.CredentialError(f"The guestbook answered {answer.status}.")
+        if not (response := call(credential, "GET", "/entries?after=0")).ok:
+            raise sdk.CredentialError(f"The guestbook answered {response.status}.")
         return "The guestbook takes the token."
 
 
 class Entries(sdk.Source):
     def pages(self) -> Iterator[sdk.Page]:
-        after = self.look.cursor.get("after", 0)
+        after = self.poll.cursor.get("after", 0)
         while entries := self._page(after):
             after = entries[-1]["number"]
             yield sdk.Page([sdk.Found(str(entry["number"]), entry) for entry in entries], {"after": after})
 
     def _page(self, after: int) -> Any:
-        answer = call(self.look.credential(), "GET", f"/entries?after={after}")
-        if answer.status == 401:
+        response = call(self.poll.credential(), "GET", f"/entries?after={after}")
+        if response.status == 401:
             raise sdk.Reconnect("The guestbook refuses the token.")
-        if not answer.ok or not isinstance(entries := answer.json(), list):
-            message = f"The guestbook answered {answer.status}, without entries."
-            raise sdk.LookFailed(message, passing=answer.passing, retry_after=answer.retry_after)
+        if not response.ok or not isinstance(entries := response.json(), list):
+            message = f"The guestbook answered {response.status}, without entries."
+            raise sdk.PollFailed(message, transient=response.transient, retry_after=response.retry_after)
         return entries
 
 
 @sdk.register
-class NewEntry(sdk.LookingKind):
+class NewEntry(sdk.PollingKind):
     name, label, Source = "guestbook", "Guestbook", Entries
     description = "Starts a workflow for each new entry in a guestbook."
     credential_types = ("guestbook",)
     item_schema = {"type": "object", "properties": {"number": {}, "author": {}, "text": {}, "stars": {}}}
 
-    class Settings(sdk.LookSettings):
+    class Settings(sdk.PollSettings):
         min_stars: int = Field(0, ge=0, le=5, description="Entries with fewer stars are filtered out.")
 
     def watches(self, plan: sdk.Plan) -> str:
@@ -90,7 +90,7 @@ class Reply(sdk.Action):
         account = step.credential(step.settings.credential)
         if account.type != GuestbookAccount.name:
             raise sdk.StepError(f'"{account.slug}" is no guestbook account.')
-        if not (answer := call(account, "POST", "/replies", reply, str(step.idempotency_key))).ok:
-            message = f"The guestbook answered {answer.status}."
-            raise sdk.StepError(message, passing=answer.passing, retry_after=answer.retry_after)
+        if not (response := call(account, "POST", "/replies", reply, str(step.idempotency_key))).ok:
+            message = f"The guestbook answered {response.status}."
+            raise sdk.StepError(message, transient=response.transient, retry_after=response.retry_after)
         return reply

@@ -115,13 +115,13 @@ def page_of(serializer: type[Serializer]) -> Any:
 
 
 def documented(
-    name: str, answer: Any, *, status: int = 200, query: Any = None, body: Any = None
+    name: str, response: Any, *, status: int = 200, query: Any = None, body: Any = None
 ) -> Callable[[F], F]:
     """Describes an operation for the OpenAPI document, with the refusals that any of them can give."""
     refusals = dict.fromkeys((400, 401, 403, 404, 409, 413, 415, 503), RefusalSerializer)
     parameters = [query] if query else []
     return extend_schema(
-        operation_id=name, responses={status: answer, **refusals}, parameters=parameters, request=body
+        operation_id=name, responses={status: response, **refusals}, parameters=parameters, request=body
     )
 
 

@@ -49,12 +49,12 @@ class Layout:
 def answering(work: Callable[[Submission], dict[str, Any]], request: HttpRequest) -> HttpResponse:
     """A refusal is an answer too, which the editor shows beside the fields."""
     try:
-        answer = work(Submission.read(jsontext.loads(request.body)))
+        response = work(Submission.read(jsontext.loads(request.body)))
     except jsontext.DecodeError:
         return HttpResponse(status=400)
     except Refused as refusal:
-        answer = {"problems": [vars(problem) | {"text": str(problem)} for problem in refusal.problems]}
-    return HttpResponse(jsontext.encode(answer), content_type="application/json")
+        response = {"problems": [vars(problem) | {"text": str(problem)} for problem in refusal.problems]}
+    return HttpResponse(jsontext.encode(response), content_type="application/json")
 
 
 class EditorAdmin(ScopedAdmin):
@@ -208,7 +208,7 @@ class DefinitionAdmin(EditorAdmin):
         def assist(request: HttpRequest) -> HttpResponse:
             organization = require(request, Role.VIEW)
 
-            def answer(given: Submission) -> dict[str, Any]:
+            def response(given: Submission) -> dict[str, Any]:
                 roots, known = self.roots(organization, given), catalog(organization.pk)
                 found = (
                     references.check(given.source, given.is_template, roots, known) if given.source else []
@@ -218,7 +218,7 @@ class DefinitionAdmin(EditorAdmin):
                     "fields": self.fields_on_offer(organization, given),
                 }
 
-            return answering(answer, request)
+            return answering(response, request)
 
         return [self.route("assist/", require_POST(assist), "assist"), *super().get_urls()]
 

@@ -6,10 +6,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from fluxo.core.credentials.store import open_credential
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
-from fluxo.core.models import Credential, DataType, Definition, Environment, Group, Organization
+from fluxo.core.models import Credential as CredentialRow
+from fluxo.core.models import DataType, Definition, Environment, Group, Organization
 from fluxo.core.variables import Masker, Variables, credential_named_by
 from fluxo.schema.problems import Problem, unknown
 from fluxo.schema.types import Types
@@ -20,7 +21,7 @@ class Catalog:
         self.organization = organization
         self.zone = ZoneInfo(organization.timezone)
         self._variables: dict[str, Variables] = {}
-        self._opened: dict[tuple[str, str], Opened] = {}
+        self._opened: dict[tuple[str, str], Credential] = {}
 
     def _rows(self, model: type[Definition]) -> dict[str, Any]:
         return {
@@ -33,8 +34,8 @@ class Catalog:
         return self._rows(Environment)
 
     @cached_property
-    def credentials(self) -> dict[str, Credential]:
-        return self._rows(Credential)
+    def credentials(self) -> dict[str, CredentialRow]:
+        return self._rows(CredentialRow)
 
     @cached_property
     def groups(self) -> dict[str, Group]:
@@ -44,7 +45,7 @@ class Catalog:
     def types(self) -> Types:
         return Types({slug: row.definition for slug, row in self._rows(DataType).items()})
 
-    def credential(self, slug: str, environment: str) -> Opened:
+    def credential(self, slug: str, environment: str) -> Credential:
         """Raises `CredentialError`."""
         if (slug, environment) not in self._opened:
             if slug not in self.credentials:

@@ -9,7 +9,7 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 logger = logging.getLogger(__name__)
 
 # The database is away, full, or ended this session: the work is fine, and can be tried again.
-AWAY = (OperationalError, InterfaceError, InternalError)
+UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 
 def is_postgres() -> bool:
@@ -30,11 +30,11 @@ def release() -> None:
 
 
 @contextmanager
-def surviving(what: str) -> Iterator[None]:
+def log_and_continue(what: str) -> Iterator[None]:
     """One turn of a background loop: whatever goes wrong is logged, and the loop goes on."""
     try:
         yield
-    except AWAY as error:
+    except UNAVAILABLE as error:
         logger.warning("%s waits for the database: %s", what, str(error).partition("\n")[0])
     except Exception:
         logger.exception("%s failed", what)

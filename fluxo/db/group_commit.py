@@ -19,7 +19,7 @@ class _Waiter(Generic[T, R]):
     error: Exception | None = None
 
 
-class Together(Generic[T, R]):
+class GroupCommit(Generic[T, R]):
     """The first caller writes; those who come meanwhile wait, and the first of them writes for them all."""
 
     def __init__(self, write: Callable[[list[T]], list[R]]) -> None:
@@ -60,7 +60,7 @@ class Together(Generic[T, R]):
                 waiter.result.append(result)
         except Exception as error:
             for waiter in group:
-                if len(group) == 1 or isinstance(error, db.AWAY):
+                if len(group) == 1 or isinstance(error, db.UNAVAILABLE):
                     waiter.error = error
                 else:  # one item is to blame, and the others must not share its fate
                     self._settle([waiter])

@@ -3,6 +3,6 @@
 from fluxo.outbound.addresses import connect, is_allowed
 from fluxo.outbound.deadlines import Deadline
 from fluxo.outbound.errors import OutboundError
-from fluxo.outbound.http import Answer, host_matches, request
+from fluxo.outbound.http import Response, host_matches, request
 
-__all__ = ["Answer", "Deadline", "OutboundError", "connect", "host_matches", "is_allowed", "request"]
+__all__ = ["Deadline", "OutboundError", "Response", "connect", "host_matches", "is_allowed", "request"]

@@ -33,12 +33,12 @@ def connect(host: str, port: int, timeout: float) -> socket.socket:
     try:
         found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     except (OSError, ValueError, OverflowError):
-        raise OutboundError(f"The host {host} was not found.", passing=True) from None
+        raise OutboundError(f"The host {host} was not found.", transient=True) from None
     allowed = [ip for ip in found if is_allowed(ip)]
     if not allowed:
         raise OutboundError(
             f"{host} is a private address ({found[0]}). The operator can allow it in FLUXO_ALLOW_NETWORKS.",
-            passing=False,
+            transient=False,
         )
     deadline, reason = Deadline.current(), "timed out"
     for ip in allowed:
@@ -56,4 +56,4 @@ def connect(host: str, port: int, timeout: float) -> socket.socket:
         if deadline:
             deadline.watch(connection)
         return connection
-    raise OutboundError(f"Could not connect to {host}:{port}: {reason}.", passing=True)
+    raise OutboundError(f"Could not connect to {host}:{port}: {reason}.", transient=True)

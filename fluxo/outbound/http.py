@@ -35,7 +35,7 @@ _HARMLESS_HEADERS = {"accept", "accept-encoding", "content-type", "idempotency-k
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     headers: Mapping[str, str]  # names in lower case
     body: bytes
@@ -47,9 +47,11 @@ class Answer:
         return 200 <= self.status < 300
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Whether the same request may well succeed later."""
         return self.status in (408, 425, 429) or (self.status >= 500 and self.status not in (501, 505))
+
+    passing = transient  # the released name
 
     @property
     def retry_after(self) -> timedelta | None:
@@ -120,7 +122,9 @@ def parse_url(url: str) -> Url:
     except ValueError:
         parsed = Url()
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise OutboundError("The address must start with http:// or https:// and name a host.", passing=False)
+        raise OutboundError(
+            "The address must start with http:// or https:// and name a host.", transient=False
+        )
     return parsed
 
 
@@ -133,8 +137,8 @@ def request(
     timeout: float = 30,
     max_size: int = 1024**2,
     same_host_only: bool = False,
-) -> Answer:
-    """Any status is an `Answer`; no answer is an `OutboundError`. `timeout` covers it all, redirects too.
+) -> Response:
+    """Any status is an `Response`; no answer is an `OutboundError`. `timeout` covers it all, redirects too.
 
     A redirect to another host drops the headers that could hold a secret; `same_host_only` refuses it.
     """
@@ -148,14 +152,14 @@ def request(
             # 301 and 302 would turn a POST into a GET, which reports success for data that never arrived.
             follows = status in (303, 307, 308) or (status in (301, 302) and method in ("GET", "HEAD"))
             if not follows or "location" not in received:
-                return Answer(status, received, content, url, moved_permanently=permanent and hop > 0)
+                return Response(status, received, content, url, moved_permanently=permanent and hop > 0)
             permanent &= status in (301, 308)
             url = _joined(url, received["location"])
             if not _same_site(target, parse_url(url)):
                 if same_host_only:
                     raise OutboundError(
                         f"{target.host} redirects to another host, where a secret does not follow.",
-                        passing=False,
+                        transient=False,
                     )
                 sent = urllib3.HTTPHeaderDict(
                     {k: v for k, v in sent.items() if k.lower() in _HARMLESS_HEADERS}
@@ -163,14 +167,14 @@ def request(
             if status == 303:
                 method, body = "GET", None
                 sent.discard("Content-Type")
-    raise OutboundError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.", passing=False)
+    raise OutboundError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.", transient=False)
 
 
 def _joined(url: str, location: str) -> str:
     try:
         return urljoin(url, location)
     except ValueError:
-        raise OutboundError("A redirect leads to an address that cannot be read.", passing=False) from None
+        raise OutboundError("A redirect leads to an address that cannot be read.", transient=False) from None
 
 
 def _same_site(old: Url, new: Url) -> bool:
@@ -182,7 +186,7 @@ def _checked(headers: Mapping[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name) or _CONTROL_CHARACTER.search(value):
             raise OutboundError(
-                f"The header {name!r} has a line break or another forbidden character.", passing=False
+                f"The header {name!r} has a line break or another forbidden character.", transient=False
             )
     # http.client writes Latin-1; this way the bytes on the wire are UTF-8.
     return {name: value.encode().decode("latin-1") for name, value in headers.items()}
@@ -196,7 +200,7 @@ def _exchange(
     timeout: float,
     max_size: int,
 ) -> tuple[int, dict[str, str], bytes]:
-    too_slow = OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", passing=True)
+    too_slow = OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", transient=True)
     with Deadline(timeout) as deadline:
         if deadline.passed:
             raise too_slow
@@ -222,7 +226,7 @@ def _read(response: urllib3.BaseHTTPResponse, target: Url, max_size: int) -> byt
             response.close()
             response.release_conn()
             raise OutboundError(
-                f"The answer of {target.host} is larger than {write_size(max_size)}.", passing=False
+                f"The answer of {target.host} is larger than {write_size(max_size)}.", transient=False
             )
     response.release_conn()
     return bytes(content)
@@ -231,6 +235,6 @@ def _read(response: urllib3.BaseHTTPResponse, target: Url, max_size: int) -> byt
 def _worded(error: Exception, target: Url) -> OutboundError:
     if error.args and isinstance(cause := error.args[0], ssl.SSLCertVerificationError):
         return OutboundError(
-            f"The certificate of {target.host} is not trusted: {cause.verify_message}.", passing=False
+            f"The certificate of {target.host} is not trusted: {cause.verify_message}.", transient=False
         )
-    return OutboundError(f"The connection to {target.host} broke ({type(error).__name__}).", passing=True)
+    return OutboundError(f"The connection to {target.host} broke ({type(error).__name__}).", transient=True)

@@ -39,7 +39,7 @@ def _start(task: str) -> None:
 
 def run(stopping: threading.Event) -> None:
     while not stopping.is_set():
-        with db.surviving("beat"):
+        with db.log_and_continue("beat"):
             scheduler = Scheduler(app)
             # An entry is missing when two beats raced to create it, or the database dropped out.
             if set(app.conf.beat_schedule) <= set(scheduler.schedule):

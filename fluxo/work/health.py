@@ -31,7 +31,7 @@ def troubles() -> list[str]:
     return found
 
 
-def _answer(problems: list[str]) -> JsonResponse:
+def _response(problems: list[str]) -> JsonResponse:
     return JsonResponse({"ok": not problems, "problems": problems}, status=503 if problems else 200)
 
 
@@ -41,16 +41,16 @@ def ready(request: HttpRequest) -> JsonResponse:
     try:
         Heartbeat.objects.exists()
     except (DatabaseError, InterfaceError):
-        return _answer(["The database is away."])
-    return _answer([])
+        return _response(["The database is away."])
+    return _response([])
 
 
 @for_machines
 def workers(request: HttpRequest) -> JsonResponse:
     try:
-        return _answer(troubles())
+        return _response(troubles())
     except (DatabaseError, InterfaceError):
-        return _answer(["The database is away."])
+        return _response(["The database is away."])
 
 
 @periodic.prune.add

@@ -88,7 +88,7 @@ def postpone(job: Job, until: datetime) -> None:
 
 
 def _run(job: Job) -> None:
-    with db.surviving(job.handler):
+    with db.log_and_continue(job.handler):
         try:
             if job.claims > leases.MAX_CLAIMS:
                 _give_up(job, f"Its worker stopped {leases.MAX_CLAIMS} times while doing this.")
@@ -103,7 +103,7 @@ def _attempt(job: Job) -> None:
         handlers[job.handler].run(job)
     except LeaseLost:
         raise
-    except db.AWAY:
+    except db.UNAVAILABLE:
         db.release()
         postpone(job, timezone.now() + timedelta(seconds=1))
     except Exception as error:
@@ -126,7 +126,7 @@ class JobDrain(queues.Drain):
         super().__init__(lane)
         self._claimer = leases.Claimer(Job, lane.queue)
         self._slots: Slots[Job, None] = Slots(
-            Job, lane, total=64 if lane.queue == queues.LOOKS else 4, per_group=1
+            Job, lane, total=64 if lane.queue == queues.POLLS else 4, per_group=1
         )
 
     def turn(self) -> bool:

@@ -48,7 +48,7 @@ class Worker:
         for lane in self._lanes:
             lane.join(max(0, end - time.monotonic()))
         if not self.offers:  # an agent stays listed, with when it was last seen
-            with db.surviving("Signing off"):
+            with db.log_and_continue("Signing off"):
                 Heartbeat.objects.filter(name=self.name).delete()
 
     def _lane(self, name: str) -> None:
@@ -59,7 +59,7 @@ class Worker:
             woken.clear()
             worked = False
             for drain in drains:
-                with db.surviving(name):
+                with db.log_and_continue(name):
                     worked |= drain.turn()
             if worked:
                 last_work = time.monotonic()
@@ -73,7 +73,7 @@ class Worker:
     def _clock(self) -> None:
         last_heartbeat = -_HEARTBEAT_EVERY
         while not self._stopping.is_set():
-            with db.surviving("The worker's clock"):
+            with db.log_and_continue("The worker's clock"):
                 if time.monotonic() - last_heartbeat >= _HEARTBEAT_EVERY:
                     Heartbeat(self.name, self.queues, self.offers, timezone.now()).save()
                     last_heartbeat = time.monotonic()
@@ -88,7 +88,7 @@ class Worker:
 def _wind_down(name: str, drains: list[queues.Drain]) -> None:
     end = time.monotonic() + _STOP_GRACE
     for drain in drains:
-        with db.surviving(name):
+        with db.log_and_continue(name):
             while drain.in_hand() and time.monotonic() < end:
                 drain.wind_down()
                 time.sleep(_LINGER_PAUSE)

@@ -14,7 +14,7 @@ _SQLITE_PAUSE = 0.004
 
 def listen(stopping: threading.Event) -> None:
     while not stopping.is_set():
-        with db.surviving("The listener"), connection.wrap_database_errors:
+        with db.log_and_continue("The listener"), connection.wrap_database_errors:
             (_on_postgres if db.is_postgres() else _on_sqlite)(stopping)
         stopping.wait(1)
 

@@ -13,7 +13,7 @@ from fluxo import db
 _PRUNED_AT_ONCE = 500
 
 
-class Chore:
+class PeriodicTask:
     def __init__(self) -> None:
         self._parts: list[Callable[[], None]] = []
         self._running = threading.Lock()
@@ -33,15 +33,15 @@ class Chore:
         self._last_run = time.monotonic()
         try:
             for part in self._parts:
-                with db.surviving(part.__name__):
+                with db.log_and_continue(part.__name__):
                     part()
         finally:
             self._running.release()
 
 
-tick = Chore()  # every second, in beat itself
-sweep = Chore()  # every five seconds, on a worker
-prune = Chore()  # every ten minutes, on a worker
+tick = PeriodicTask()  # every second, in beat itself
+sweep = PeriodicTask()  # every five seconds, on a worker
+prune = PeriodicTask()  # every ten minutes, on a worker
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:

@@ -8,7 +8,7 @@ from fluxo.work.models import Leased
 ACTIONS = "action_execute"
 WEB_REQUESTS = "web_request_execute"
 HELD_RUNS = "scheduled_action_fire"
-LOOKS = "looks"
+POLLS = "looks"
 HOUSEKEEPING = "housekeeping"
 ALL = (
     "attribute_change",
@@ -21,7 +21,7 @@ ALL = (
     HELD_RUNS,
     ACTIONS,
     WEB_REQUESTS,
-    LOOKS,
+    POLLS,
     HOUSEKEEPING,
 )
 

@@ -8,8 +8,9 @@ from uuid import UUID
 
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.variables import Masker
+from fluxo.failures import Failure
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from fluxo.schema.registry import Registry
@@ -19,19 +20,20 @@ from runs.models import Run
 Output = dict[str, Any]
 
 
-class StepError(Exception):
-    """The step failed. A passing fault is tried again; a final one is not."""
+class StepError(Failure):
+    """The step failed. A transient failure is tried again; a final one is not."""
 
     def __init__(
         self,
         message: str,
         *,
-        passing: bool = False,
+        transient: bool | None = None,
         retry_after: timedelta | None = None,
         output: Output | None = None,
+        passing: bool | None = None,
     ) -> None:
-        super().__init__(message)
-        self.passing, self.retry_after, self.output = passing, retry_after, output
+        super().__init__(message, transient=transient, retry_after=retry_after, passing=passing)
+        self.output = output
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class StepContext:
         """A template's value with its type; lists and maps of templates are filled in throughout."""
         return expressions.render_structure(structure, self.scope)
 
-    def credential(self, name: str) -> Opened:
+    def credential(self, name: str) -> Credential:
         """Today's value. Its secrets are masked in the step's output and errors."""
         credential = self.catalog.credential(name, self.run.environment)
         self.mask = self.mask.plus(credential.secrets)

@@ -60,6 +60,6 @@ class CeleryTask(Action):
             )
         except (OperationalError, OSError):
             raise StepError(
-                "The broker in FLUXO_TASK_BROKER_URL could not be reached.", passing=True
+                "The broker in FLUXO_TASK_BROKER_URL could not be reached.", transient=True
             ) from None
         return {"task_id": task_id}

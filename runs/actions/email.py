@@ -40,13 +40,13 @@ class Email(Action):
         except smtplib.SMTPResponseException as error:
             raise _refusal(error.smtp_code, error.smtp_error) from None
         except OSError as error:
-            raise StepError(f"The mail server could not be reached: {error}.", passing=True) from None
+            raise StepError(f"The mail server could not be reached: {error}.", transient=True) from None
         return {"to": message.to, "message_id": message.extra_headers["Message-ID"]}
 
 
 def _refusal(code: int, said: bytes | str) -> StepError:
     text = said.decode(errors="replace") if isinstance(said, bytes) else said
-    return StepError(f"The mail server answered {code}: {text}", passing=code < 500)
+    return StepError(f"The mail server answered {code}: {text}", transient=code < 500)
 
 
 def _flattened(values: list[Any]) -> Iterator[Any]:

@@ -12,7 +12,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from fluxo import jsontext, outbound
 from fluxo.core.catalog import Catalog
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.variables import MASK
 from fluxo.expressions import as_text, parse_template, show
 from fluxo.outbound.http import parse_url
@@ -86,7 +86,7 @@ class Http(Action):
             headers.update(_authorization(step, _credential_for(step, settings.credential, url)))
         if settings.sign_with:
             headers.update(_signature(step, _credential_for(step, settings.sign_with, url), body or b""))
-        answer = outbound.request(
+        response = outbound.request(
             settings.method or ("GET" if body is None else "POST"),
             url,
             headers=headers,
@@ -95,11 +95,13 @@ class Http(Action):
             max_size=settings.max_response_size,
             same_host_only=bool(step.mask.secrets),
         )
-        output = _output(answer)
-        if not answer.ok:
-            said = f": {show(step.mask(answer.text.strip()))}" if answer.body.strip() else ""
-            message = f"{parse_url(url).host} answered {answer.status}{said}."
-            raise StepError(message, passing=answer.passing, retry_after=answer.retry_after, output=output)
+        output = _output(response)
+        if not response.ok:
+            said = f": {show(step.mask(response.text.strip()))}" if response.body.strip() else ""
+            message = f"{parse_url(url).host} answered {response.status}{said}."
+            raise StepError(
+                message, transient=response.transient, retry_after=response.retry_after, output=output
+            )
         return output
 
 
@@ -138,7 +140,7 @@ def _body(step: StepContext) -> tuple[str | None, bytes | None]:
     return None, None
 
 
-def _credential_for(step: StepContext, name: str, url: str) -> Opened:
+def _credential_for(step: StepContext, name: str, url: str) -> Credential:
     credential, host = step.credential(name), parse_url(url).host or ""
     if credential.hosts and not outbound.host_matches(host, credential.hosts):
         raise StepError(
@@ -160,7 +162,7 @@ def _check_secret_variables(step: StepContext, url: str) -> None:
                 _credential_for(step, credential, url)
 
 
-def _authorization(step: StepContext, credential: Opened) -> dict[str, str]:
+def _authorization(step: StepContext, credential: Credential) -> dict[str, str]:
     if credential.type == "basic":
         pair = base64.b64encode(
             f"{credential.fields.username}:{credential.fields.password}".encode()
@@ -172,7 +174,7 @@ def _authorization(step: StepContext, credential: Opened) -> dict[str, str]:
     return {"Authorization": f"Bearer {credential.fields.value}"}
 
 
-def _signature(step: StepContext, credential: Opened, body: bytes) -> dict[str, str]:
+def _signature(step: StepContext, credential: Credential, body: bytes) -> dict[str, str]:
     key, now = str(step.idempotency_key), timezone.now()
     try:
         signature = Webhook(credential.fields.value).sign(key, now, body)
@@ -183,6 +185,6 @@ def _signature(step: StepContext, credential: Opened, body: bytes) -> dict[str, 
     return {"webhook-id": key, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature}
 
 
-def _output(answer: outbound.Answer) -> Output:
-    headers = {name: MASK if name in _SECRET_HEADERS else value for name, value in answer.headers.items()}
-    return {"status": answer.status, "headers": headers, "json": answer.json(), "text": answer.text}
+def _output(response: outbound.Response) -> Output:
+    headers = {name: MASK if name in _SECRET_HEADERS else value for name, value in response.headers.items()}
+    return {"status": response.status, "headers": headers, "json": response.json(), "text": response.text}

@@ -12,7 +12,7 @@ def next_attempt(
     error: StepError, retries: Retries | None, failures: int, first_failure: datetime, now: datetime
 ) -> datetime | None:
     """When to try again: after about 1, 2, 4, … seconds, never before Retry-After. None to give up."""
-    if not error.passing:
+    if not error.transient:
         return None
     # Jitter keeps runs that failed together from coming back together.
     pause = timedelta(seconds=min(2 ** min(failures - 1, 12), _LONGEST_PAUSE) * random.uniform(1, 1.25))

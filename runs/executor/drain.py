@@ -78,7 +78,7 @@ class RunDrain(queues.Drain):
             try:
                 self._settle(trusted)
                 self._unwritten = [entry for entry in self._unwritten if entry.run.claims >= _SUSPECT_CLAIMS]
-            except db.AWAY:
+            except db.UNAVAILABLE:
                 raise
             except Exception:
                 logger.warning("A batch of runs failed; writing them one by one.")
@@ -90,7 +90,7 @@ class RunDrain(queues.Drain):
     def _settle_alone(self, entry: _Unwritten) -> None:
         try:
             self._settle([entry])
-        except db.AWAY:
+        except db.UNAVAILABLE:
             raise
         except Exception as error:
             logger.exception(

@@ -210,15 +210,18 @@ def _perform(action: Action, step: StepContext) -> Outcome:
                 jsontext.normalise(result.output if isinstance(result, Pause) else result or {})
             )
         return Pause(result.until, output) if isinstance(result, Pause) else dict(output)
-    except db.AWAY:
+    except db.UNAVAILABLE:
         if action.effect != "outside":
             raise
-        return StepError("The database was away.", passing=True)
+        return StepError("The database was away.", transient=True)
     except Exception as error:
         failure = _as_step_error(error, step)
         output = step.mask(jsontext.normalise(failure.output))
         return StepError(
-            step.mask(str(failure)), passing=failure.passing, retry_after=failure.retry_after, output=output
+            step.mask(str(failure)),
+            transient=failure.transient,
+            retry_after=failure.retry_after,
+            output=output,
         )
 
 
@@ -226,7 +229,7 @@ def _as_step_error(error: Exception, step: StepContext) -> StepError:
     if isinstance(error, StepError):
         return error
     if isinstance(error, OutboundError):
-        return StepError(str(error), passing=error.passing)
+        return StepError(str(error), transient=error.transient)
     if isinstance(error, expressions.ExpressionError | CredentialError | Refused):
         return StepError(str(error).rstrip(".") + ".")
     logger.error(

@@ -9,7 +9,7 @@ from tests.support.documents import webhook, workflow
 from tests.support.product import at_once
 from triggers.insight.replay import replay_event
 from triggers.models import Event
-from triggers.pipeline import Asker
+from triggers.pipeline import Actor
 
 
 def steps(question="Pay {Amount} to {Name}?", **more):
@@ -74,7 +74,7 @@ def test_of_simultaneous_answers_the_first_counts_and_the_others_are_told(fluxo,
 def test_nobody_approves_their_own_submission_even_after_a_replay(fluxo, approver):
     both = fluxo.member("both", groups=["Employees", "Approvers"])
     claim(fluxo, both)
-    replay_event(Event.objects.get(), Asker.of(User.objects.get(username="approver")))
+    replay_event(Event.objects.get(), Actor.of(User.objects.get(username="approver")))
     fluxo.work()
     assert waiting(both) == [] and len(waiting(approver)) == 2
     for url in waiting(approver):

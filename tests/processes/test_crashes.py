@@ -19,7 +19,7 @@ def load(stack):
     def send():
         while not stop.is_set() and (n := next(numbers)) < 5000:
             while not stop.wait(0.02):
-                if (answer := stack.call({"n": n}, id=str(n))) and answer.status == 200:
+                if (response := stack.call({"n": n}, id=str(n))) and response.status == 200:
                     accepted.append(n)
                     break
 
@@ -94,7 +94,7 @@ def test_a_hundred_simultaneous_events_against_once_give_one_run(stack):
     stack.apply(workflows={"flow": workflow()}, triggers={"hook": webhook(frequency="once")})
     stack.up("--web-processes", "2")
     for _ in range(2):
-        assert {answer.status for answer in at_once(100, lambda _: stack.call({}))} == {200}
+        assert {response.status for response in at_once(100, lambda _: stack.call({}))} == {200}
         if stack.redis:
             stack.redis.client.flushall()
     assert Counter(event["verdict"] for event in stack.all("events")) == {"started": 1, "limited": 199}

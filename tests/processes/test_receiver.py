@@ -12,7 +12,7 @@ def test_a_request_counts_once_its_whole_body_has_come(receiver, sent, recorded)
         sender.sendall(b"POST / HTTP/1.1\r\nContent-Length: 7\r\n\r\n" + sent)
         sender.shutdown(socket.SHUT_WR)
         with sender.makefile("rb") as stream:
-            answer = stream.read()
+            response = stream.read()
 
     assert [request.json for request in receiver.requests] == recorded
-    assert answer.startswith(b"HTTP/1.1 200") == bool(recorded)
+    assert response.startswith(b"HTTP/1.1 200") == bool(recorded)

@@ -34,8 +34,8 @@ def test_fifty_simultaneous_calls_with_one_id_give_one_run(stack):
     answers = at_once(50, lambda _: stack.call({}, id="one"))
 
     [run] = stack.finished_runs(1)
-    assert {answer.status for answer in answers} == {200}
-    assert [answer.json()["duplicate_of"] for answer in answers].count(run["trigger_run"]) == 49
+    assert {response.status for response in answers} == {200}
+    assert [response.json()["duplicate_of"] for response in answers].count(run["trigger_run"]) == 49
 
 
 def test_up_restarts_what_dies(stack):

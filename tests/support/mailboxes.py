@@ -43,7 +43,7 @@ class _Mailbox:
         self.messages, self.changes, self._numbers = {}, [], itertools.count(1)
         self.folders = {"INBOX": self.inbox}  # ids by name
         self._oldest_cursor = 0
-        providers.apis[self.host] = self.answer
+        providers.apis[self.host] = self.response
 
     def credential(self, **more):
         return self.providers.credential(self.credential_type, **more)
@@ -93,7 +93,7 @@ class Gmail(_Mailbox):
         super().__init__(*arguments)
         self.unindexed, self.drafts = set(), set()  # ids
 
-    def answer(self, call):
+    def response(self, call):
         what, _, id = call.path.removeprefix("/gmail/v1/users/me/").partition("/")
         if what == "profile":
             return 200, {"emailAddress": ACCOUNT, "historyId": str(10 * len(self.changes))}
@@ -158,7 +158,7 @@ class Graph(_Mailbox):
     throttle = graph_error(429, "ApplicationThrottled", "Too many requests.", {"Retry-After": "600.128"})
     expired = graph_error(410, "SyncStateNotFound", "The sync state generation is not found.")
 
-    def answer(self, call):
+    def response(self, call):
         path = re.fullmatch(rf"/v1\.0/(?:me|users/{ACCOUNT})/(.*)", call.path)[1]
         if path == "mailFolders/inbox":
             return 200, {"totalItemCount": len(self.messages)}

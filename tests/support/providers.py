@@ -82,7 +82,7 @@ def _base64(data):
 class Providers(Receiver):
     def __init__(self):
         super().__init__()
-        self.default = self._answer
+        self.default = self._response
         self.environment = {"FLUXO_PROVIDER_URL": self.url}
         self.apis = {}  # host: a function of a `Call` that gives a reply as `Receiver` takes it
         self.calls = []  # to the APIs
@@ -117,7 +117,7 @@ class Providers(Receiver):
         """
         self._faults.append(_Fault(text, reply, after, times))
 
-    def _answer(self, request, stream):
+    def _response(self, request, stream):
         parts = urlsplit(request.path)
         host, _, path = parts.path[1:].partition("/")
         query, lists = dict(parse_qsl(parts.query)), parse_qs(parts.query)

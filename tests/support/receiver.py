@@ -24,7 +24,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
-    def answer(self):
+    def response(self):
         body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
         if len(body) < length:  # the sender died in mid-request, so nothing was delivered
             self.close_connection = True
@@ -43,7 +43,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = response
 
     def handle(self):
         with suppress(ConnectionError):

@@ -152,9 +152,9 @@ class Stack:
 
     def api(self, method, route, body=None):
         route = route if route.startswith("/") else f"/api/v1/organizations/{self.org}/{route}"
-        answer = self.request(method, route, json=body, headers={"Authorization": f"Bearer {self.token}"})
-        assert answer.status < 300, answer.data
-        return answer.json() if answer.data else None
+        response = self.request(method, route, json=body, headers={"Authorization": f"Bearer {self.token}"})
+        assert response.status < 300, response.data
+        return response.json() if response.data else None
 
     def all(self, route):
         """Every result of a list, oldest first."""

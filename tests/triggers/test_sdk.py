@@ -117,8 +117,8 @@ def test_a_package_can_hand_in_events_of_its_own_kind(fluxo, monkeypatch):
 
 def test_an_incomplete_class_is_refused_by_name():
     with pytest.raises(TypeError, match="Half lacks label, description, Source, watches"):
-        sdk.register(type("Half", (sdk.LookingKind,), {"name": "half"}))
-    with pytest.raises(TypeError, match="must derive from LookingKind or"):
+        sdk.register(type("Half", (sdk.PollingKind,), {"name": "half"}))
+    with pytest.raises(TypeError, match="must derive from PollingKind or"):
         sdk.register(dict)
 
 

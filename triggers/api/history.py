@@ -7,7 +7,7 @@ from fluxo.api.base import OrganizationView, documented, page_of
 from triggers import operations, search
 from triggers.api.serializers import EventQuery, EventSerializer, TriggerRunQuery, TriggerRunSerializer
 from triggers.models import Event, TriggerRun
-from triggers.pipeline import Asker, holds
+from triggers.pipeline import Actor, holds
 
 
 class TriggerRunList(OrganizationView):
@@ -28,14 +28,14 @@ class TriggerRunRetry(OrganizationView):
     @documented("retry_trigger_run", TriggerRunSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
         """Answers the trigger run that tries again."""
-        retried = operations.retry(self.find(TriggerRun.objects.all(), key=key), Asker(self.actor))
+        retried = operations.retry(self.find(TriggerRun.objects.all(), key=key), Actor(self.actor))
         return Response(TriggerRunSerializer(retried).data, status=202)
 
 
 class TriggerRunAbort(OrganizationView):
     @documented("abort_trigger_run", TriggerRunSerializer)
     def post(self, request: Request, org: str, key: UUID) -> Response:
-        aborted = operations.abort(self.find(TriggerRun.objects.all(), key=key), Asker(self.actor))
+        aborted = operations.abort(self.find(TriggerRun.objects.all(), key=key), Actor(self.actor))
         return Response(TriggerRunSerializer(aborted).data)
 
 

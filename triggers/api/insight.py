@@ -15,7 +15,7 @@ from triggers.api.triggers import TriggerView
 from triggers.insight import explain, replay, trial
 from triggers.insight.backtest import backtest
 from triggers.models import Alarm, AlarmKind, Event, Verdict
-from triggers.pipeline import Asker, plan_of
+from triggers.pipeline import Actor, plan_of
 
 
 class ExplainQuery(base.Serializer):
@@ -132,7 +132,7 @@ class ReplayOne(EventView):
     @documented("replay_event", EventSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
         """Answers the new event. Asked again within ten minutes, it answers the same one."""
-        trigger_run = replay.replay_event(self.event(key), Asker(self.actor))
+        trigger_run = replay.replay_event(self.event(key), Actor(self.actor))
         return Response(
             EventSerializer(
                 Event.objects.filter(trigger_run=trigger_run, replay_of=key).earliest("key")
@@ -155,7 +155,7 @@ class ReplayMany(OrganizationView):
         elif not filters:
             raise Refused("Give at least one filter: without any, every stored event would run again.")
         else:
-            count = replay.replay_all(self.organization, filters, Asker(self.actor))
+            count = replay.replay_all(self.organization, filters, Actor(self.actor))
         return Response({"count": count, "dry_run": dry_run})
 
 

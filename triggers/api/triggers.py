@@ -7,7 +7,7 @@ from triggers import operations
 from triggers.api.serializers import TriggerQuery, TriggerRunSerializer, TriggerSerializer
 from triggers.models import Trigger
 from triggers.monitoring.health import with_health
-from triggers.pipeline import Asker
+from triggers.pipeline import Actor
 
 _TRIGGERS = with_health(Trigger.objects.filter(removed_at=None))
 
@@ -37,7 +37,7 @@ class TriggerFire(TriggerView):
     def post(self, request: Request, org: str, slug: str) -> Response:
         """Start now."""
         return Response(
-            TriggerRunSerializer(operations.start_now(self.trigger(slug), Asker(self.actor))).data, status=202
+            TriggerRunSerializer(operations.start_now(self.trigger(slug), Actor(self.actor))).data, status=202
         )
 
 

@@ -18,7 +18,7 @@ from runs.search import find_runs
 from triggers.console.insight import trigger_field
 from triggers.insight import replay
 from triggers.models import Verdict
-from triggers.pipeline import Asker
+from triggers.pipeline import Actor
 
 Filters = dict[str, Any]
 _MOMENT = forms.DateTimeInput({"type": "datetime-local"})
@@ -69,7 +69,7 @@ def _counted_first(
 
 @site.page("replay/", "replay")
 def replay_page(request: HttpRequest) -> HttpResponse:
-    organization, asker = require(request, Role.OPERATE), Asker(request.user.get_username())
+    organization, actor = require(request, Role.OPERATE), Actor(request.user.get_username())
     words = {
         "title": "Replay events",
         "lead": "They go through today's definition, and each can start a new run, also if it started one before.",
@@ -81,7 +81,7 @@ def replay_page(request: HttpRequest) -> HttpResponse:
         request,
         EventFilters(organization, request.GET),
         lambda filters: replay.replayable(organization, filters).count(),
-        lambda filters: replay.replay_all(organization, filters, asker),
+        lambda filters: replay.replay_all(organization, filters, actor),
         words,
     )
 

@@ -113,11 +113,11 @@ class TriggerEditor(PickedAdmin):
         if name in catalog(organization.pk).credentials:
             name += f"-{secrets.token_hex(3)}"
         with_key = given.model_copy(update={"definition": draft | {"credential": name}})
-        answer = super().store(
+        response = super().store(
             request, row, with_key, {"credentials": {name: {"type": "secret", "value": key}}}
         )
         plan = plan_named(organization.pk, slug)
-        return answer | {"once": {"Key": key, "Address": plan and address_of(plan)}}
+        return response | {"once": {"Key": key, "Address": plan and address_of(plan)}}
 
     def get_urls(self) -> list[URLPattern]:
         def preview(request: HttpRequest) -> HttpResponse:

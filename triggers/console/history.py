@@ -17,7 +17,7 @@ from runs.models import Run
 from triggers import operations, search
 from triggers.insight import explain, replay
 from triggers.models import Alarm, Event, Hold, Trigger, TriggerRun, TriggerRunStatus, Verdict
-from triggers.pipeline import Asker, holds
+from triggers.pipeline import Actor, holds
 
 _CHILDREN = 100
 _LONGEST_CELL = 160
@@ -66,14 +66,14 @@ class TriggerRunAdmin(RecordAdmin):
         Operation(
             "retry",
             "Retry",
-            lambda request, row: operations.retry(row, Asker.of(request.user)),
+            lambda request, row: operations.retry(row, Actor.of(request.user)),
             "retried",
             lambda row: row.status not in (TriggerRunStatus.SUCCEEDED, TriggerRunStatus.RUNNING),
         ),
         Operation(
             "abort",
             "Abort",
-            lambda request, row: operations.abort(row, Asker.of(request.user)),
+            lambda request, row: operations.abort(row, Actor.of(request.user)),
             "aborted",
             lambda row: row.status in (TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING),
         ),
@@ -147,7 +147,7 @@ class EventAdmin(RecordAdmin):
         Operation(
             "replay",
             "Replay",
-            lambda request, event: replay.replay_event(event, Asker(request.user.get_username())),
+            lambda request, event: replay.replay_event(event, Actor(request.user.get_username())),
             "replayed",
             lambda event: event.verdict != Verdict.HELD,
         ),

@@ -24,7 +24,7 @@ from triggers.console.editing import TriggerEditor
 from triggers.insight.past import Past
 from triggers.models import Event, Trigger, TriggerRun
 from triggers.monitoring.health import HEALTHS, health_of, with_health
-from triggers.pipeline import Asker, plan_of, plans
+from triggers.pipeline import Actor, plan_of, plans
 from triggers.spec.kinds import Kind, kinds
 
 _RECENT = 20
@@ -84,7 +84,7 @@ class TriggerAdmin(TriggerEditor):
         Operation(
             "start",
             "Start now",
-            lambda request, trigger: operations.start_now(trigger, Asker.of(request.user)),
+            lambda request, trigger: operations.start_now(trigger, Actor.of(request.user)),
             "started",
             _can_start,
             in_bulk=True,

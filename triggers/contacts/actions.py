@@ -153,7 +153,7 @@ class LinePush(ContactAction):
             raise StepError(
                 f'The credential "{credential.slug}" may go to {", ".join(credential.hosts)} only.'
             )
-        answer = outbound.request(
+        response = outbound.request(
             "POST",
             url,
             headers={
@@ -165,7 +165,7 @@ class LinePush(ContactAction):
             timeout=_LINE_SECONDS,
             same_host_only=True,
         )
-        return _sent(answer, step)
+        return _sent(response, step)
 
 
 def _messages(step: StepContext) -> list[Any]:
@@ -177,20 +177,20 @@ def _messages(step: StepContext) -> list[Any]:
     return messages
 
 
-def _sent(answer: outbound.Answer, step: StepContext) -> Output:
-    data = answer.json() if isinstance(answer.json(), dict) else {}
+def _sent(response: outbound.Response, step: StepContext) -> Output:
+    data = response.json() if isinstance(response.json(), dict) else {}
     # 409: an earlier attempt with this retry key got through.
-    if answer.ok or answer.status == 409:
-        request_id = answer.headers.get("x-line-accepted-request-id") or answer.headers.get(
+    if response.ok or response.status == 409:
+        request_id = response.headers.get("x-line-accepted-request-id") or response.headers.get(
             "x-line-request-id"
         )
         return {"request_id": request_id, "sent_messages": data.get("sentMessages", [])}
-    said = str(data.get("message", answer.text.strip()))
+    said = str(data.get("message", response.text.strip()))
     # 429 is also LINE's answer to a used-up monthly quota, which no retry helps.
-    passing = answer.passing and "monthly limit" not in said
+    transient = response.transient and "monthly limit" not in said
     raise StepError(
-        f"LINE answered {answer.status}: {show(step.mask(said))}.",
-        passing=passing,
-        retry_after=answer.retry_after,
-        output={"status": answer.status, "json": data},
+        f"LINE answered {response.status}: {show(step.mask(said))}.",
+        transient=transient,
+        retry_after=response.retry_after,
+        output={"status": response.status, "json": data},
     )

@@ -18,7 +18,7 @@ _CHORES = (celery.TICK, celery.SWEEP, celery.PRUNE)
 
 
 def _set_aside(queue: str, reason: str, text: str) -> None:
-    with db.surviving("Setting a message aside"):
+    with db.log_and_continue("Setting a message aside"):
         DeadLetter.objects.create(
             queue=queue,
             reason=f"A queue message is malformed. {reason}",

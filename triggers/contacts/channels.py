@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, TypeAdapter
 
 from fluxo.core.catalog import catalog
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.definitions import cache
 from fluxo.core.definitions.sections import Section, sections
 from fluxo.schema import specs
@@ -69,7 +69,7 @@ class KnownChannel:
     slug: str
     spec: ChannelSpec
 
-    def line_credential(self) -> Opened | None:
+    def line_credential(self) -> Credential | None:
         """Raises `CredentialError`."""
         name = self.spec.credential
         return catalog(self.organization_id).credential(name, self.spec.environment) if name else None

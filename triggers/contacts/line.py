@@ -52,7 +52,7 @@ def receive(request: HttpRequest, org: str, channel: str) -> HttpResponse:
         return _refusal(400, str(refusal))
     except CredentialError:
         return _refusal(503, "The channel's credential cannot be opened.")
-    except db.AWAY:
+    except db.UNAVAILABLE:
         return _refusal(503, "The database is away. Try again.")
 
 

@@ -55,6 +55,6 @@ def follow(request: HttpRequest, token: str) -> HttpResponse:
             events.record(channel, contact.external_id, events.click(channel, campaign), "its link")
     except signing.BadSignature:
         return _plain(404, "This link is not complete.")
-    except db.AWAY:
+    except db.UNAVAILABLE:
         return _plain(503, "Please try this link again in a moment.")
     return HttpResponseRedirect(channel.spec.campaigns[campaign].url)

@@ -52,14 +52,14 @@ def _check_messages(sender: Any, **_: Any) -> None:
         sender.app.conf.broker_transport = "triggers.contacts.broker:Transport"
 
 
-def _dead_letters() -> Iterator[conditions.Trouble]:
+def _dead_letters() -> Iterator[conditions.Condition]:
     counts = dict(DeadLetter.objects.values_list("organization").annotate(Count("pk")))
     if unowned := counts.pop(None, 0):  # the first organization stands in for the installation
         first = Organization.objects.aggregate(first=Min("pk"))["first"]
         counts |= {first: counts.get(first, 0) + unowned} if first else {}
     for organization, count in counts.items():
         message = f"{count} dead letter{' waits' if count == 1 else 's wait'} to be retried or dropped."
-        yield conditions.Trouble(organization, None, AlarmKind.DEAD_LETTERS, message)
+        yield conditions.Condition(organization, None, AlarmKind.DEAD_LETTERS, message)
 
 
 def _backlog(organizations: metrics.Organizations) -> Iterator[tuple[str, int, datetime | None]]:

@@ -23,7 +23,7 @@ from fluxo.schema.problems import Conflict, Refused
 from fluxo.work import jobs, queues
 from triggers import search
 from triggers.models import Cause, Event, Seen, TriggerRun, Verdict
-from triggers.pipeline import Asker, Firing, Incoming, Plan, fire, plan_of
+from triggers.pipeline import Actor, Firing, Incoming, Plan, fire, plan_of
 from triggers.pipeline.decisions import FAILURES
 
 ONCE_WITHIN = timedelta(minutes=10)
@@ -81,39 +81,39 @@ def _reread(plan: Plan, key: UUID) -> dict[UUID, list[Incoming]]:
 
 
 @transaction.atomic
-def _replay(events: Sequence[Event], asker: Asker) -> tuple[TriggerRun, int]:
+def _replay(events: Sequence[Event], actor: Actor) -> tuple[TriggerRun, int]:
     """For events of one trigger: the trigger run that has the first, and how many were replayed now."""
     plan = _plan(events[0].trigger_id)
-    trigger_run = plan.new_trigger_run(Cause.REPLAY, asker=asker)
+    trigger_run = plan.new_trigger_run(Cause.REPLAY, actor=actor)
     claims = _claim(trigger_run, [event.key for event in events])
     if not (own := [event for event in events if claims[event.key] == trigger_run.key]):
         return TriggerRun.objects.get(key=claims[events[0].key]), 0
     trigger_run.received = {"replay_of": [event.key for event in own]}
-    trigger_run.note(f"{asker.name} asked for this replay.")
+    trigger_run.note(f"{actor.name} asked for this replay.")
     fire([Firing(plan, trigger_run, _again(plan, own))])
     return trigger_run, len(own)
 
 
-def replay_event(event: Event, asker: Asker) -> TriggerRun:
+def replay_event(event: Event, actor: Actor) -> TriggerRun:
     if event.verdict == Verdict.HELD:
         raise Conflict("This event's run is still held. Start it early, or cancel it first.")
-    return _replay([event], asker)[0]
+    return _replay([event], actor)[0]
 
 
 @transaction.atomic
-def replay_trigger_run(original: TriggerRun, asker: Asker) -> TriggerRun:
+def replay_trigger_run(original: TriggerRun, actor: Actor) -> TriggerRun:
     """Its events that failed or, if it was refused before it had any, what it received."""
     events = Event.objects.filter(trigger_run=original).order_by("key").prefetch_related("whole")
     if failed := list(events.filter(verdict__in=[*FAILURES, Verdict.INACTIVE])):
-        return _replay(failed, asker)[0]
+        return _replay(failed, actor)[0]
     plan = _plan(original.trigger_id)
     if events.exists():
         raise Conflict("None of its events failed, so there is nothing to retry.")
     fresh = [replace(event, replay_of=original.key) for event in plan.kind.reread(plan, original)]
-    trigger_run = plan.new_trigger_run(Cause.REPLAY, {"replay_of": [original.key]}, asker)
+    trigger_run = plan.new_trigger_run(Cause.REPLAY, {"replay_of": [original.key]}, actor)
     if (owner := _claim(trigger_run, [original.key])[original.key]) != trigger_run.key:
         return TriggerRun.objects.get(key=owner)
-    trigger_run.note(f"{asker.name} asked for this replay.")
+    trigger_run.note(f"{actor.name} asked for this replay.")
     fire([Firing(plan, trigger_run, fresh, all_or_nothing=True)])
     return trigger_run
 
@@ -137,19 +137,19 @@ def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[
     )
 
 
-def _replay_batch(events: QuerySet[Event], asker: Asker) -> tuple[UUID | None, int]:
+def _replay_batch(events: QuerySet[Event], actor: Actor) -> tuple[UUID | None, int]:
     by_trigger, batch = defaultdict(list), list(events.prefetch_related("whole")[:_BATCH])
     for event in batch:
         by_trigger[event.trigger_id].append(event)
-    return batch[-1].key if batch else None, sum(_replay(own, asker)[1] for own in by_trigger.values())
+    return batch[-1].key if batch else None, sum(_replay(own, actor)[1] for own in by_trigger.values())
 
 
-def replay_all(organization: Organization, filters: dict[str, Any], asker: Asker) -> int:
+def replay_all(organization: Organization, filters: dict[str, Any], actor: Actor) -> int:
     """How many are replayed. More than one batch is left to a worker."""
     events = replayable(organization, filters)
     if (count := events.count()) <= _BATCH:
-        return _replay_batch(events, asker)[1]
-    payload = {"organization": organization.pk, "filters": filters, "asker": vars(asker), "before": new_key()}
+        return _replay_batch(events, actor)[1]
+    payload = {"organization": organization.pk, "filters": filters, "asker": vars(actor), "before": new_key()}
     with transaction.atomic():
         only = f"replay:{digest(organization.pk, jsontext.encode(filters, sort=True))}"
         return count if jobs.enqueue(ReplayJob.name, payload, group=organization.pk, only=only) else 0
@@ -171,6 +171,6 @@ class ReplayJob(jobs.Handler):
         while True:
             with jobs.holding(job):
                 rest = events.filter(key__gt=payload["after"]) if "after" in payload else events
-                if (last := _replay_batch(rest, Asker(**payload["asker"]))[0]) is None:
+                if (last := _replay_batch(rest, Actor(**payload["asker"]))[0]) is None:
                     return
                 payload["after"] = last

@@ -8,7 +8,7 @@ from fluxo.db.keys import short
 from fluxo.schema import specs
 from runs.models import Run
 from triggers.models import Cause, Hold, TriggerRun, Verdict
-from triggers.pipeline import Asker, Firing, Incoming, Plan, fire
+from triggers.pipeline import Actor, Firing, Incoming, Plan, fire
 from triggers.spec.kinds import Due, Kind, kinds
 
 
@@ -63,8 +63,8 @@ class Timer(Kind):
             firings.append(Firing(plan, plan.new_trigger_run(Cause.SCHEDULE, {"planned": due.time}), [event]))
         return firings
 
-    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
-        firing = Firing(plan, plan.new_trigger_run(Cause.BY_HAND, asker=asker), [Incoming(None)])
+    def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
+        firing = Firing(plan, plan.new_trigger_run(Cause.BY_HAND, actor=actor), [Incoming(None)])
         fire([firing])
         return firing.trigger_run
 

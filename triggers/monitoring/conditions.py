@@ -21,14 +21,14 @@ _RECENT = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Condition:
     organization_id: int
     trigger_id: int | None
     kind: AlarmKind
     message: str
 
     @classmethod
-    def of(cls, trigger: Trigger, kind: AlarmKind, message: str) -> "Trouble":
+    def of(cls, trigger: Trigger, kind: AlarmKind, message: str) -> "Condition":
         return cls(trigger.organization_id, trigger.pk, kind, f"{trigger} {message}")
 
     @property
@@ -40,29 +40,29 @@ def _enabled() -> QuerySet[Trigger]:
     return Trigger.objects.filter(enabled=True)
 
 
-def _silent() -> Iterator[Trouble]:
+def _silent() -> Iterator[Condition]:
     for trigger in health.with_health(_enabled().filter(expect_every__isnull=False)):
         if (heard := health.last_heard(trigger)) != trigger.state.heard_at:
             TriggerState.objects.filter(pk=trigger.pk, heard_at=trigger.state.heard_at).update(heard_at=heard)
         if heard and health.is_silent(trigger):
             expected, since = write_duration(trigger.expect_every), plan_of(trigger.pk).clock(heard)
-            yield Trouble.of(
+            yield Condition.of(
                 trigger, AlarmKind.SILENT, f"expects an event every {expected}, and had none since {since}."
             )
 
 
-def _stuck() -> Iterator[Trouble]:
+def _stuck() -> Iterator[Condition]:
     late = timezone.now() - _OVERDUE_AFTER
     troubled = ~Q(state__error="") | ~Q(state__waiting_for="") | Q(state__next_fire_at__lt=late)
     for trigger in _enabled().filter(troubled, state__isnull=False).select_related("state"):
         state = trigger.state
         if state.error:
-            yield Trouble.of(trigger, AlarmKind.FAILING, f"is failing: {state.error}")
+            yield Condition.of(trigger, AlarmKind.FAILING, f"is failing: {state.error}")
         if state.waiting_for:
-            yield Trouble.of(trigger, AlarmKind.WAITING, f"is waiting: {state.waiting_for}")
+            yield Condition.of(trigger, AlarmKind.WAITING, f"is waiting: {state.waiting_for}")
         if state.next_fire_at and state.next_fire_at < late:
             due = plan_of(trigger.pk).clock(state.next_fire_at)
-            yield Trouble.of(trigger, AlarmKind.OVERDUE, f"was due at {due}, and has not fired.")
+            yield Condition.of(trigger, AlarmKind.OVERDUE, f"was due at {due}, and has not fired.")
 
 
 def _suspects(kind: AlarmKind, recent: QuerySet[Run, int] | QuerySet[Tally, int]) -> QuerySet[Trigger]:
@@ -71,19 +71,19 @@ def _suspects(kind: AlarmKind, recent: QuerySet[Run, int] | QuerySet[Tally, int]
     return _enabled().filter(pk__in={*recent.distinct(), *alarmed})
 
 
-def _events_failing() -> Iterator[Trouble]:
+def _events_failing() -> Iterator[Condition]:
     recent = Tally.objects.filter(verdict__in=FAILURES, hour__gte=timezone.now() - _RECENT)
     for trigger in _suspects(AlarmKind.FAILING, recent.values_list("trigger", flat=True)):
         last = (
             Event.objects.filter(trigger=trigger).order_by("-key").values_list("verdict", "reason")[:IN_A_ROW]
         )
         if [verdict in FAILURES for verdict, _ in last] == [True] * IN_A_ROW:
-            yield Trouble.of(
+            yield Condition.of(
                 trigger, AlarmKind.FAILING, f"is failing: its last {IN_A_ROW} events did. {last[0][1]}"
             )
 
 
-def _runs_failing() -> Iterator[Trouble]:
+def _runs_failing() -> Iterator[Condition]:
     # A run can retry for days before it fails, so its key may be old.
     recent = Run.objects.filter(
         error__isnull=False, key__gte=first_key_at(timezone.now(), -timedelta(days=8))
@@ -97,11 +97,11 @@ def _runs_failing() -> Iterator[Trouble]:
             message = (
                 f"has runs that keep failing, the last at step {errors[0]['step']}: {errors[0]['message']}"
             )
-            yield Trouble.of(trigger, AlarmKind.RUNS_FAILING, message)
+            yield Condition.of(trigger, AlarmKind.RUNS_FAILING, message)
 
 
-finders: list[Callable[[], Iterator[Trouble]]] = [_silent, _stuck, _events_failing, _runs_failing]
+finders: list[Callable[[], Iterator[Condition]]] = [_silent, _stuck, _events_failing, _runs_failing]
 
 
-def current() -> dict[str, Trouble]:
+def current() -> dict[str, Condition]:
     return {trouble.name: trouble for find in reversed(finders) for trouble in find()}

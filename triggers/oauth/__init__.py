@@ -10,8 +10,8 @@
         code, message = error_in(answer)  # such as "notFound", or "path/not_found" from Dropbox
         raise Skipped(message) if code == "notFound" else drive.failure(answer)
 
-The client gets and refreshes tokens. It raises `Reconnect` for a credential that was revoked, `LookFailed` with
-`retry_after` when throttled (Google does that with 403 too), and `LookFailed` for any other status that is not
+The client gets and refreshes tokens. It raises `Reconnect` for a credential that was revoked, `PollFailed` with
+`retry_after` when throttled (Google does that with 403 too), and `PollFailed` for any other status that is not
 2xx or in `expect`. It never sleeps: the poller backs off. Write the provider's real addresses; the operator's
 FLUXO_PROVIDER_URL sends them to a stand-in, as tests/support/providers.py does.
 """

@@ -5,12 +5,12 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fluxo import jsontext, outbound
-from fluxo.core.credentials.types import Opened
-from fluxo.outbound import Answer
+from fluxo.core.credentials.types import Credential
+from fluxo.outbound import Response
 from triggers.oauth import endpoints, held, tokens
 from triggers.oauth.provider import provider_of
-from triggers.oauth.responses import error_in, passing_failure, quoted
-from triggers.polling.source import LookFailed, Reconnect
+from triggers.oauth.responses import error_in, quoted, transient_failure
+from triggers.polling.source import PollFailed, Reconnect
 
 _MAX_SIZE = 32 * 1024**2
 _SECONDS = 120
@@ -19,7 +19,12 @@ _LACKS_SCOPE = "insufficientPermissions"
 
 class Client:
     def __init__(
-        self, credential: Opened, service: str, *, headers: Mapping[str, str] | None = None, token: str = ""
+        self,
+        credential: Credential,
+        service: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        token: str = "",
     ) -> None:
         """`headers` go with every request. `token` is for a consent that is not stored yet."""
         self.credential, self.service, self.provider = credential, service, provider_of(credential)
@@ -35,7 +40,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
         expect: Container[int] = (),
         max_size: int = _MAX_SIZE,
-    ) -> Answer:
+    ) -> Response:
         """An answer whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
         target = self._target(url, query or {})
         body = None if json is None else jsontext.encode(json)
@@ -47,38 +52,40 @@ class Client:
         for _ in range(2):  # a token can be withdrawn before its time
             token = self._token or tokens.access_token(self.credential, self.service)
             sent["Authorization"] = f"Bearer {token}"
-            answer = outbound.request(
+            response = outbound.request(
                 method, target, headers=sent, body=body, timeout=_SECONDS, max_size=max_size
             )
-            if not _refuses_token(answer):
+            if not _refuses_token(response):
                 break
             held.forget(self.credential)
         else:
-            raise Reconnect(f"{self.provider.company} does not accept this access: {quoted(answer)}")
-        if answer.ok or (answer.status in expect and not passing_failure(self.provider.company, answer)):
-            return answer
-        raise self.failure(answer)
+            raise Reconnect(f"{self.provider.company} does not accept this access: {quoted(response)}")
+        if response.ok or (
+            response.status in expect and not transient_failure(self.provider.company, response)
+        ):
+            return response
+        raise self.failure(response)
 
     def json(self, method: str, url: str, **options: Any) -> dict[str, Any]:
         return self.data_in(self.request(method, url, **options))
 
-    def data_in(self, answer: Answer) -> dict[str, Any]:
-        if not isinstance(data := answer.json(), dict):
-            raise LookFailed(f"{self.provider.company} answered with something other than JSON.")
+    def data_in(self, response: Response) -> dict[str, Any]:
+        if not isinstance(data := response.json(), dict):
+            raise PollFailed(f"{self.provider.company} answered with something other than JSON.")
         return data
 
-    def failure(self, answer: Answer) -> LookFailed:
-        if failure := passing_failure(self.provider.company, answer):
+    def failure(self, response: Response) -> PollFailed:
+        if failure := transient_failure(self.provider.company, response):
             return failure
-        if answer.status == 403:  # permissions that an admin grants now are only in a new token
+        if response.status == 403:  # permissions that an admin grants now are only in a new token
             held.forget(self.credential)
-        return LookFailed(f"{self.provider.company} answered {quoted(answer)}", passing=False)
+        return PollFailed(f"{self.provider.company} answered {quoted(response)}", transient=False)
 
     def _target(self, url: str, query: Mapping[str, Any]) -> str:
         # Some addresses come from answers, such as Graph's links to the next page.
         host = endpoints.host_of(url)
         if not url.startswith("https://") or host not in self.provider.api_hosts:
-            raise LookFailed(f"A token for {self.provider.company} is not sent to {host}.", passing=False)
+            raise PollFailed(f"A token for {self.provider.company} is not sent to {host}.", transient=False)
         endpoints.require_host(self.credential, host)
         given = {name: _word(value) for name, value in query.items() if value is not None}
         return endpoints.routed(f"{url}?{urlencode(given, doseq=True, quote_via=quote)}" if given else url)
@@ -88,5 +95,5 @@ def _word(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _refuses_token(answer: Answer) -> bool:
-    return answer.status == 401 or (answer.status == 403 and error_in(answer)[0] == _LACKS_SCOPE)
+def _refuses_token(response: Response) -> bool:
+    return response.status == 401 or (response.status == 403 and error_in(response)[0] == _LACKS_SCOPE)

@@ -9,9 +9,10 @@ from django.db import transaction
 from django.urls import reverse
 
 from fluxo.core.credentials.store import store_secrets
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.models import Change, Credential
+from fluxo.core.models import Change
+from fluxo.core.models import Credential as CredentialRow
 from triggers.models import Trigger
 from triggers.oauth import endpoints, held, tokens
 from triggers.oauth.provider import account_of, provider_of
@@ -22,7 +23,7 @@ def redirect_uri() -> str:
     return f"{settings.FLUXO_PUBLIC_URL}{reverse('oauth-callback')}"
 
 
-def address(credential: Opened, state: str, verifier: str) -> str:
+def address(credential: Credential, state: str, verifier: str) -> str:
     """The provider's page that asks the user."""
     url, own = provider_of(credential).consent(credential.fields)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
@@ -37,8 +38,8 @@ def address(credential: Opened, state: str, verifier: str) -> str:
     return f"{endpoints.routed(url)}?{urlencode(query | own, quote_via=quote)}"
 
 
-def finish(row: Credential, credential: Opened, code: str, verifier: str, actor: str) -> None:
-    """Raises `CredentialError`, `LookFailed` or `OutboundError`, and then the credential is as it was."""
+def finish(row: CredentialRow, credential: Credential, code: str, verifier: str, actor: str) -> None:
+    """Raises `CredentialError`, `PollFailed` or `OutboundError`, and then the credential is as it was."""
     provider, account = provider_of(credential), account_of(credential)
     services = provider.services(credential.fields)
     form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
@@ -68,7 +69,7 @@ def finish(row: Credential, credential: Opened, code: str, verifier: str, actor:
     held.forget(credential)
 
 
-def _end_backoff(row: Credential) -> None:
+def _end_backoff(row: CredentialRow) -> None:
     """Or the triggers that failed for want of this consent would wait up to an hour more."""
     for trigger in Trigger.objects.filter(organization=row.organization_id, removed_at=None).order_by("pk"):
         if trigger.definition.get("credential") == row.slug:

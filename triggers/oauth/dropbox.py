@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.types import Credential, credential_types
 from triggers.oauth import probes
 from triggers.oauth.client import Client
 from triggers.oauth.provider import OAuthFields, Provider, reached, require
@@ -34,7 +34,7 @@ class Dropbox(Provider):
     def consent(self, fields: Any) -> tuple[str, dict[str, str]]:
         return "https://www.dropbox.com/oauth2/authorize", {"scope": _SCOPE, "token_access_type": "offline"}
 
-    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+    def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:
         return [_address(Client(credential, "dropbox", token=granted["access_token"]))]
 
 
@@ -43,5 +43,5 @@ def _address(client: Client) -> str:
 
 
 @probes.register("dropbox")
-def _probe(credential: Opened) -> str:
+def _probe(credential: Credential) -> str:
     return reached(credential, "Dropbox", _address(Client(credential, "dropbox")))

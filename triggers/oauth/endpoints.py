@@ -3,7 +3,7 @@
 import os
 from urllib.parse import urlsplit
 
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.outbound import host_matches
 
@@ -21,6 +21,6 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.lower()
 
 
-def require_host(credential: Opened, host: str) -> None:
+def require_host(credential: Credential, host: str) -> None:
     if credential.hosts and not host_matches(host, credential.hosts):
         raise CredentialError(f'The credential "{credential.slug}" may not be sent to {host}: see its hosts.')

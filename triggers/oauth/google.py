@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from google.auth import crypt, jwt
 from pydantic import AfterValidator, Field, model_validator
 
-from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.schema import specs
 from triggers.oauth import probes
@@ -84,7 +84,7 @@ class Google(Provider):
         }
         return "https://accounts.google.com/o/oauth2/v2/auth", query
 
-    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+    def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:
         given = str(granted.get("scope")).split()
         if refused := [service for service in credential.fields.use_for if _SCOPES[service] not in given]:
             raise CredentialError(
@@ -104,7 +104,7 @@ class Google(Provider):
 
 
 @probes.register("gmail")
-def _probe_gmail(credential: Opened) -> str:
+def _probe_gmail(credential: Credential) -> str:
     profile = Client(credential, "gmail").json(
         "GET", "https://gmail.googleapis.com/gmail/v1/users/me/profile"
     )
@@ -112,6 +112,6 @@ def _probe_gmail(credential: Opened) -> str:
 
 
 @probes.register("drive")
-def _probe_drive(credential: Opened) -> str:
+def _probe_drive(credential: Credential) -> str:
     about = Client(credential, "drive").json("GET", "https://www.googleapis.com/drive/v3/about?fields=user")
     return reached(credential, "Drive", about["user"]["emailAddress"])

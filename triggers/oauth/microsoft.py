@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from triggers.oauth import probes
@@ -72,12 +72,12 @@ class Microsoft(Provider):
         return {"scope": f"{_SIGN_IN} {_USER_SCOPES[service]}"}
 
 
-def mailbox_url(credential: Opened) -> str:
+def mailbox_url(credential: Credential) -> str:
     user = f"users/{quote(account_of(credential), safe='@')}" if credential.fields.app_only else "me"
     return f"https://graph.microsoft.com/v1.0/{user}"
 
 
 @probes.register("graph_mail")
-def _probe(credential: Opened) -> str:
+def _probe(credential: Credential) -> str:
     inbox = Client(credential, "graph_mail").json("GET", f"{mailbox_url(credential)}/mailFolders/inbox")
     return f"Reached the mailbox. Messages in its inbox: {inbox['totalItemCount']:,}."

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.variables import Masker
 from fluxo.outbound import Deadline, OutboundError
-from triggers.polling.source import LookFailed, Reconnect
+from triggers.polling.source import PollFailed, Reconnect
 
-Probe = Callable[[Opened], str]
+Probe = Callable[[Credential], str]
 _SECONDS = 20
 _probes: dict[str, Probe] = {}
 
@@ -18,14 +18,14 @@ def register(service: str) -> Callable[[Probe], Probe]:
     return lambda probe: _probes.setdefault(service, probe)
 
 
-def run(credential: Opened, services: Iterable[str]) -> str:
+def run(credential: Credential, services: Iterable[str]) -> str:
     """What was reached. If anything was not, a `CredentialError` says both."""
     reached, problems = [], []
     with Deadline(_SECONDS) as deadline:
         for service in services:
             try:
                 reached.append(_probes[service](credential))
-            except (LookFailed, CredentialError, OutboundError) as error:
+            except (PollFailed, CredentialError, OutboundError) as error:
                 problems.append(
                     f"There was no answer within {_SECONDS} s." if deadline.passed else _advice(error)
                 )

@@ -8,9 +8,9 @@ from google.auth import jwt
 from pydantic import Field
 
 from fluxo.core.credentials.store import open_credential
-from fluxo.core.credentials.types import CredentialType, Opened, credential_types
+from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.models import Credential
+from fluxo.core.models import Credential as CredentialRow
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from triggers.oauth import held, probes
@@ -52,7 +52,7 @@ class Provider(CredentialType):
         """The address of the consent page, and the provider's own parameters for it."""
         raise NotImplementedError
 
-    def consenter(self, credential: Opened, granted: dict[str, Any]) -> list[str]:
+    def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:
         """The addresses of the account that has just consented."""
         try:
             # It came straight from the token endpoint over TLS, so its signature needs no check (OpenID Core 3.1.3.7).
@@ -68,7 +68,7 @@ class Provider(CredentialType):
     def account(self, fields: Any) -> str:
         return str(fields.account).strip()
 
-    def connect_url(self, row: Credential, environment: str) -> str | None:
+    def connect_url(self, row: CredentialRow, environment: str) -> str | None:
         try:
             if not self.needs_consent(open_credential(row, environment).fields):
                 return None
@@ -76,16 +76,16 @@ class Provider(CredentialType):
             return None
         return f"{reverse('oauth-connect', args=[row.pk])}?{urlencode({'environment': environment})}"
 
-    def test(self, credential: Opened) -> str:
+    def test(self, credential: Credential) -> str:
         held.forget(credential)  # a token can outlive the consent that it came from
         return probes.run(credential, self.services(credential.fields))
 
 
-def provider_of(credential: Opened) -> Provider:
+def provider_of(credential: Credential) -> Provider:
     return cast(Provider, credential_types[credential.type])
 
 
-def account_of(credential: Opened) -> str:
+def account_of(credential: Credential) -> str:
     return provider_of(credential).account(credential.fields).lower()
 
 
@@ -95,7 +95,7 @@ def require(fields: specs.Spec, *names: str, why: str = "This is required.") -> 
         raise specs.invalid(*(Problem((name,), why) for name in missing))
 
 
-def reached(credential: Opened, what: str, address: str) -> str:
+def reached(credential: Credential, what: str, address: str) -> str:
     """A probe's sentence."""
     if address.lower() != account_of(credential):
         raise CredentialError(

@@ -6,18 +6,18 @@ from urllib.parse import urlencode
 
 from fluxo import outbound
 from fluxo.core.credentials.store import store_secrets
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
 from triggers.oauth import endpoints, held
 from triggers.oauth.provider import provider_of
-from triggers.oauth.responses import error_in, object_in, passing_failure, quoted
-from triggers.polling.source import LookFailed, Reconnect
+from triggers.oauth.responses import error_in, object_in, quoted, transient_failure
+from triggers.polling.source import PollFailed, Reconnect
 
 _NEEDS_CONSENT = {"invalid_grant", "interaction_required", "consent_required"}
 
 
-def access_token(credential: Opened, service: str) -> str:
-    """Raises `Reconnect`, `LookFailed`, `OutboundError` or `CredentialError`."""
+def access_token(credential: Credential, service: str) -> str:
+    """Raises `Reconnect`, `PollFailed`, `OutboundError` or `CredentialError`."""
     if token := held.get(credential, service):
         return token
     granted = _grant(credential, service)
@@ -26,7 +26,7 @@ def access_token(credential: Opened, service: str) -> str:
     return str(granted["access_token"])
 
 
-def _grant(credential: Opened, service: str) -> dict[str, Any]:
+def _grant(credential: Credential, service: str) -> dict[str, Any]:
     provider, stored = provider_of(credential), credential.fields.refresh_token
     if not provider.needs_consent(credential.fields):
         return redeem(credential, provider.app_grant(credential.fields, service))
@@ -41,7 +41,7 @@ def _grant(credential: Opened, service: str) -> dict[str, Any]:
     return granted
 
 
-def redeem(credential: Opened, form: dict[str, str]) -> dict[str, Any]:
+def redeem(credential: Credential, form: dict[str, str]) -> dict[str, Any]:
     """The token endpoint's answer, which has an `access_token`."""
     provider, fields = provider_of(credential), credential.fields
     url = provider.token_url(fields)
@@ -51,23 +51,25 @@ def redeem(credential: Opened, form: dict[str, str]) -> dict[str, Any]:
         if fields.client_id
         else {}
     )
-    answer = outbound.request(
+    response = outbound.request(
         "POST",
         endpoints.routed(url),
         headers={"Content-Type": "application/x-www-form-urlencoded"},
         body=urlencode(form | app).encode(),
         same_host_only=True,
     )
-    granted = object_in(answer.json())
-    if answer.ok and isinstance(granted.get("access_token"), str):
+    granted = object_in(response.json())
+    if response.ok and isinstance(granted.get("access_token"), str):
         return granted
-    if answer.ok:
-        raise LookFailed(f"{provider.company} answered without a token.")
-    if failure := passing_failure(provider.company, answer):
+    if response.ok:
+        raise PollFailed(f"{provider.company} answered without a token.")
+    if failure := transient_failure(provider.company, response):
         # An outage of the token endpoint says nothing about the item that was being fetched.
-        raise LookFailed(str(failure), retry_after=failure.retry_after or timedelta())
-    if "refresh_token" in form and error_in(answer)[0] in _NEEDS_CONSENT:
+        raise PollFailed(str(failure), retry_after=failure.retry_after or timedelta())
+    if "refresh_token" in form and error_in(response)[0] in _NEEDS_CONSENT:
         raise Reconnect(
-            f"{provider.company} says that the access was revoked or has expired: {quoted(answer)}"
+            f"{provider.company} says that the access was revoked or has expired: {quoted(response)}"
         )
-    raise CredentialError(f'{provider.company} refused the credential "{credential.slug}": {quoted(answer)}')
+    raise CredentialError(
+        f'{provider.company} refused the credential "{credential.slug}": {quoted(response)}'
+    )

@@ -12,13 +12,14 @@ from django.views.decorators.http import require_GET, require_POST
 
 from fluxo.core.access import may, organizations_of
 from fluxo.core.credentials.store import open_credential
-from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.models import Credential, Role
+from fluxo.core.models import Credential as CredentialRow
+from fluxo.core.models import Role
 from fluxo.outbound import OutboundError
 from triggers.oauth import consent
 from triggers.oauth.provider import account_of
-from triggers.polling.source import LookFailed
+from triggers.polling.source import PollFailed
 
 _SESSION_KEY = "oauth"
 _SECONDS_TO_CONSENT = 30 * 60
@@ -57,7 +58,7 @@ def callback(request: HttpRequest) -> HttpResponse:
             why = request.GET.get("error_description") or request.GET.get("error") or "no reason"
             raise CredentialError(f"Access was not given: {why[:300].rstrip('.')}.")
         consent.finish(row, credential, code, attempt["verifier"], request.user.get_username())
-    except (CredentialError, LookFailed, OutboundError) as error:
+    except (CredentialError, PollFailed, OutboundError) as error:
         messages.error(request, f"Not connected. {error}")
     else:
         messages.success(request, f"Connected as {account_of(credential)}.")
@@ -69,20 +70,20 @@ def _attempts(request: HttpRequest) -> dict[str, Any]:
     return {state: each for state, each in attempts.items() if time.time() - each["at"] < _SECONDS_TO_CONSENT}
 
 
-def _managed(request: HttpRequest, pk: int) -> Credential:
+def _managed(request: HttpRequest, pk: int) -> CredentialRow:
     visible = organizations_of(request.user, Role.VIEW)
-    row = get_object_or_404(Credential, pk=pk, removed_at=None, organization__in=visible)
+    row = get_object_or_404(CredentialRow, pk=pk, removed_at=None, organization__in=visible)
     if not may(request.user, Role.MANAGE, row.organization_id):
         raise PermissionDenied
     return row
 
 
-def _opened(row: Credential, environment: str) -> Opened:
+def _opened(row: CredentialRow, environment: str) -> Credential:
     credential = open_credential(row, environment)
     if not credential_types[credential.type].connect_url(row, environment):
         raise CredentialError(f'The credential "{row.slug}" needs no consent.')
     return credential
 
 
-def _back_to(row: Credential) -> HttpResponse:
+def _back_to(row: CredentialRow) -> HttpResponse:
     return HttpResponseRedirect(f"/admin/core/credential/{row.pk}/change/")

@@ -6,6 +6,6 @@
 from triggers.pipeline.firing import Firing, fire
 from triggers.pipeline.items import split
 from triggers.pipeline.plans import Plan, plan_named, plan_of
-from triggers.spec.events import Asker, Incoming
+from triggers.spec.events import Actor, Incoming
 
-__all__ = ["Asker", "Firing", "Incoming", "Plan", "fire", "plan_named", "plan_of", "split"]
+__all__ = ["Actor", "Firing", "Incoming", "Plan", "fire", "plan_named", "plan_of", "split"]

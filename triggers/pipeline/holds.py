@@ -42,7 +42,7 @@ class HoldDrain(queues.Drain):
             )
             try:
                 _release(keys)
-            except db.AWAY:
+            except db.UNAVAILABLE:
                 raise
             except Exception:
                 logger.exception("Held runs could not be started")

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from fluxo import expressions
 from fluxo.core.catalog import catalog
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.definitions import cache
 from fluxo.db.fields import printable
 from fluxo.expressions.values import is_number
@@ -19,7 +19,7 @@ from fluxo.schema.problems import Path, Refused
 from runs.models import Workflow
 from runs.workflows import program as programs
 from triggers.models import Cause, Route, Trigger, TriggerRun
-from triggers.spec.events import Asker
+from triggers.spec.events import Actor
 from triggers.spec.kinds import kinds
 from triggers.spec.triggers import RouteSpec, TriggerSpec
 
@@ -74,7 +74,7 @@ class Plan:
         version = version_in_use(workflow, self.spec.use_draft)
         return programs.program(version) if version else None
 
-    def credential(self) -> Opened:
+    def credential(self) -> Credential:
         """Raises `CredentialError`."""
         return self.catalog.credential(self.spec.credential or "", self.spec.environment)
 
@@ -82,7 +82,7 @@ class Plan:
         """A moment as a reason words it."""
         return f"{moment.astimezone(self.zone):%a %d %b %Y %H:%M:%S}"
 
-    def new_trigger_run(self, cause: Cause, received: Any = None, asker: Asker | None = None) -> TriggerRun:
+    def new_trigger_run(self, cause: Cause, received: Any = None, actor: Actor | None = None) -> TriggerRun:
         """Not saved yet: `fire` does that."""
         return TriggerRun(
             organization_id=self.trigger.organization_id,
@@ -90,8 +90,8 @@ class Plan:
             environment=self.spec.environment,
             cause=cause,
             received=received,
-            actor=asker.name[:200] if asker else "",
-            started_by_id=asker.user_id if asker else None,
+            actor=actor.name[:200] if actor else "",
+            started_by_id=actor.user_id if actor else None,
         )
 
     def references(self) -> Iterator[tuple[Path, expressions.Reference]]:

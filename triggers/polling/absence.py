@@ -22,14 +22,14 @@ from triggers.spec import events
 from triggers.spec.kinds import Absence, Question
 
 if TYPE_CHECKING:
-    from triggers.polling.kind import LookingKind
+    from triggers.polling.kind import PollingKind
 
 _OUTCOMES = {"waiting": "is waiting", "running": "is running", "aborted": "was aborted"}
 _NEAR = timedelta(minutes=1)
-_EMPTY_LOOKS_KEPT = timedelta(days=1)
+_EMPTY_POLLS_KEPT = timedelta(days=1)
 
 
-def explain(kind: LookingKind, plan: Plan, question: Question) -> Absence | None:
+def explain(kind: PollingKind, plan: Plan, question: Question) -> Absence | None:
     state = states.read(plan)
     if question.at:
         return Absence(_at(plan, state, question.at))
@@ -44,7 +44,7 @@ def explain(kind: LookingKind, plan: Plan, question: Question) -> Absence | None
     return Absence(_standing(plan, state))
 
 
-def _about_item(kind: LookingKind, plan: Plan, state: states.State, name: str) -> Absence | None:
+def _about_item(kind: PollingKind, plan: Plan, state: states.State, name: str) -> Absence | None:
     memory, waiting = Memory.read(plan.trigger.pk), backlog.of(plan.trigger.pk)
     if row := waiting.filter(id_key=digest(name)).first():
         return Absence(_waits(plan, state, row))
@@ -94,16 +94,16 @@ def _standing(plan: Plan, state: states.State) -> str:
 
 def _at(plan: Plan, state: states.State, at: datetime) -> str:
     looks = TriggerRun.objects.filter(trigger=plan.trigger).order_by("-key")
-    look = history.between(looks, None, at + _NEAR).first()
+    poll = history.between(looks, None, at + _NEAR).first()
     when = plan.clock(at)
-    is_near = look is not None and at - look.created_at < _NEAR
-    if not is_near and timezone.now() - at > _EMPTY_LOOKS_KEPT and plan.spec.schedule:
+    is_near = poll is not None and at - poll.created_at < _NEAR
+    if not is_near and timezone.now() - at > _EMPTY_POLLS_KEPT and plan.spec.schedule:
         return f"No look at {when} is on record; looks that found nothing are kept for a day."
-    if look is None:
+    if poll is None:
         return f"There was no look at or before {when}. {_standing(plan, state)}"
-    outcome = _OUTCOMES.get(look.status, look.status)
+    outcome = _OUTCOMES.get(poll.status, poll.status)
     told = (
-        f"at {plan.clock(look.created_at)} {outcome}. {' '.join(each['message'] for each in look.log[-3:])}"
+        f"at {plan.clock(poll.created_at)} {outcome}. {' '.join(each['message'] for each in poll.log[-3:])}"
     )
     if is_near:
         return f"The look {told}".strip()

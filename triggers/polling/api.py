@@ -6,9 +6,9 @@ from fluxo.api import base
 from fluxo.core.models import Role
 from fluxo.schema.problems import Conflict
 from triggers.api.triggers import TriggerView
-from triggers.pipeline import Asker, Plan, plan_of
+from triggers.pipeline import Actor, Plan, plan_of
 from triggers.polling import state as states
-from triggers.polling.kind import LookingKind
+from triggers.polling.kind import PollingKind
 
 
 class LookStateSerializer(base.Serializer):
@@ -24,25 +24,25 @@ class LookStateSerializer(base.Serializer):
     cursor = base.DataField()
 
 
-class LookingView(TriggerView):
+class PollingView(TriggerView):
     def plan(self, slug: str) -> Plan:
         plan = plan_of(self.trigger(slug).pk)
-        if not isinstance(plan.kind, LookingKind):
+        if not isinstance(plan.kind, PollingKind):
             raise Conflict(f"A trigger of kind {plan.kind.name} does not look, so it has no such state.")
         return plan
 
 
-class LookState(LookingView):
+class LookState(PollingView):
     @base.documented("get_look_state", LookStateSerializer)
     def get(self, request: Request, org: str, slug: str) -> Response:
         return Response(LookStateSerializer(states.read(self.plan(slug))).data)
 
 
-class LookReset(LookingView):
+class PollReset(PollingView):
     write_role = Role.MANAGE
 
     @base.documented("reset_look_state", LookStateSerializer)
     def post(self, request: Request, org: str, slug: str) -> Response:
         """Forget what was seen at the source, and the items that wait. The next look is a first one."""
-        states.reset(plan := self.plan(slug), Asker(self.actor))
+        states.reset(plan := self.plan(slug), Actor(self.actor))
         return Response(LookStateSerializer(states.read(plan)).data)

@@ -25,12 +25,12 @@ def of(trigger_id: int) -> QuerySet[Waiting]:
 
 
 def place_of(row: Waiting) -> int:
-    in_its_look = Q(date__lt=row.date) | Q(date=row.date, key__lte=row.key)
-    return of(row.trigger_id).filter(Q(look__lt=row.look) | (Q(look=row.look) & in_its_look)).count()
+    in_its_poll = Q(date__lt=row.date) | Q(date=row.date, key__lte=row.key)
+    return of(row.trigger_id).filter(Q(look__lt=row.look) | (Q(look=row.look) & in_its_poll)).count()
 
 
 def rows_for(
-    trigger_id: int, look: UUID, source: UUID, items: Sequence[Found], after: datetime = UNDATED
+    trigger_id: int, poll: UUID, source: UUID, items: Sequence[Found], after: datetime = UNDATED
 ) -> list[Waiting]:
     """`after` is the date of the item that was listed before these."""
     rows = []
@@ -41,7 +41,7 @@ def rows_for(
             Waiting(
                 key=new_key(),
                 trigger_id=trigger_id,
-                look=look,
+                look=poll,
                 date=after,
                 id_key=digest(found.id),
                 source=source,

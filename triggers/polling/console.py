@@ -9,10 +9,10 @@ from fluxo.console.pages import page
 from fluxo.console.scoped import require
 from fluxo.core.models import Role
 from triggers.models import Trigger
-from triggers.pipeline import Asker, plan_named
+from triggers.pipeline import Actor, plan_named
 from triggers.polling import agents
 from triggers.polling import state as states
-from triggers.polling.kind import LookingKind
+from triggers.polling.kind import PollingKind
 
 
 def agent_list(request: HttpRequest) -> HttpResponse:
@@ -31,11 +31,11 @@ def agent_list(request: HttpRequest) -> HttpResponse:
 
 def reset(request: HttpRequest, slug: str) -> HttpResponse:
     plan = plan_named(require(request, Role.MANAGE).pk, slug)
-    if plan is None or not isinstance(plan.kind, LookingKind):
+    if plan is None or not isinstance(plan.kind, PollingKind):
         raise Http404
     if request.method != "POST":
         context = states.for_page(plan) | {"trigger_page": page_of(plan.trigger)}
         return page(request, "polling/reset.html", f"Reset the state of {plan.trigger}", **context)
-    states.reset(plan, Asker.of(request.user))
+    states.reset(plan, Actor.of(request.user))
     messages.success(request, f"The state of {plan.trigger} was reset.")
     return redirect(page_of(plan.trigger))

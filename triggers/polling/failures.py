@@ -13,7 +13,7 @@ from fluxo.outbound import Deadline, OutboundError
 from fluxo.work.jobs import LeaseLost
 from triggers.models import TriggerState
 from triggers.pipeline import Plan
-from triggers.polling.source import LookFailed, PartlyFailed, Reconnect
+from triggers.polling.source import PartlyFailed, PollFailed, Reconnect
 
 T = TypeVar("T")
 _LONGEST_BACKOFF = timedelta(hours=1)
@@ -22,22 +22,22 @@ _LONGEST_RETRY_AFTER = timedelta(days=1)
 
 @contextmanager
 def worded(deadline: Deadline) -> Iterator[None]:
-    """Every way in which a source can be expected to fail becomes a `LookFailed`."""
+    """Every way in which a source can be expected to fail becomes a `PollFailed`."""
     try:
         yield
-    except (LeaseLost, *db.AWAY):
+    except (LeaseLost, *db.UNAVAILABLE):
         raise
     except Exception as error:
         # A socket that the deadline shut raises whatever the library that was reading it makes of that.
         if deadline.passed:
             raise out_of_time(deadline) from None
         if isinstance(error, OutboundError | CredentialError):
-            raise LookFailed(str(error), passing=getattr(error, "passing", False)) from None
+            raise PollFailed(str(error), transient=getattr(error, "transient", False)) from None
         raise
 
 
-def out_of_time(deadline: Deadline) -> LookFailed:
-    return LookFailed(f"The look did not end within {deadline.seconds:g} s.")
+def out_of_time(deadline: Deadline) -> PollFailed:
+    return PollFailed(f"The look did not end within {deadline.seconds:g} s.")
 
 
 def masked(plan: Plan, text: T) -> T:
@@ -48,14 +48,14 @@ def masked(plan: Plan, text: T) -> T:
     return text
 
 
-def sentence(plan: Plan, failure: LookFailed) -> str:
+def sentence(plan: Plan, failure: PollFailed) -> str:
     text = masked(plan, str(failure))
     if isinstance(failure, Reconnect) and "reconnect" not in text.lower():
         return f'{text} Reconnect the credential "{plan.spec.credential}".'
     return text
 
 
-def pause_after(failure: LookFailed, failures: int, interval: timedelta) -> timedelta:
+def pause_after(failure: PollFailed, failures: int, interval: timedelta) -> timedelta:
     """One failure skips no time of the schedule, the second skips one, the third three, and so on."""
     if isinstance(failure, PartlyFailed):
         failures = 1  # the parts that are in reach should not wait longer for it

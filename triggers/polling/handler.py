@@ -12,14 +12,14 @@ from fluxo.work import jobs, queues
 from triggers.models import TriggerRun, TriggerState
 from triggers.polling import failures, requests
 from triggers.polling.poller import Poller
-from triggers.polling.source import LookFailed
+from triggers.polling.source import PollFailed
 
 GRACE_SECONDS = 30.0
 
 
 @jobs.register
-class LookHandler(jobs.Handler):
-    name, queue = requests.HANDLER, queues.LOOKS
+class PollHandler(jobs.Handler):
+    name, queue = requests.HANDLER, queues.POLLS
 
     def run(self, job: Job) -> None:
         """A deadline shuts only Fluxo's own sockets, and a source can also hang on a disk or in a library.
@@ -44,7 +44,7 @@ class LookHandler(jobs.Handler):
 
     def give_up(self, job: Job, reason: str) -> None:
         try:
-            Poller(job).give_up(LookFailed(reason))
+            Poller(job).give_up(PollFailed(reason))
         except Refused as refusal:
             _fail_unread(job, refusal)
 

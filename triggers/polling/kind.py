@@ -17,12 +17,12 @@ from fluxo.db.keys import digest, new_key
 from fluxo.outbound import Deadline, OutboundError
 from fluxo.schema.problems import Conflict
 from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
-from triggers.pipeline import Asker, Firing, Incoming, Plan, split
+from triggers.pipeline import Actor, Firing, Incoming, Plan, split
 from triggers.polling import absence, agents, backlog, failures, requests
 from triggers.polling import source as sources
 from triggers.polling import state as states
 from triggers.polling.memory import Memory
-from triggers.polling.source import Found, Look, LookFailed, LookSettings
+from triggers.polling.source import Found, Poll, PollFailed, PollSettings
 from triggers.polling.store import Store
 from triggers.spec.kinds import Absence, Due, Kind, Question
 
@@ -30,13 +30,13 @@ _PREVIEWED = 20
 _PREVIEW_SECONDS = 20
 
 
-class LookingKind(Kind):
+class PollingKind(Kind):
     """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
 
     `why_unwanted` and `was_primed` are optional. The rest is the poller's, and the same for every kind.
     """
 
-    Settings: type[LookSettings] = LookSettings
+    Settings: type[PollSettings] = PollSettings
     Source: type[sources.Source]
     schedule = "optional"
     counts_every_time = False
@@ -66,14 +66,14 @@ class LookingKind(Kind):
         return digest(self.name, self.watches(plan))
 
     def is_other_source(self, plan: Plan, known: UUID | None) -> bool:
-        with suppress(CredentialError, OutboundError, LookFailed):  # the next look tells of it
+        with suppress(CredentialError, OutboundError, PollFailed):  # the next look tells of it
             return known != self.source_key(plan)
         return False
 
-    def new_look(self, plan: Plan, memory: Memory, **more: Any) -> Look:
+    def new_poll(self, plan: Plan, memory: Memory, **more: Any) -> Poll:
         priming = memory.first_listed_at is None and plan.settings.start == "now"
         store = Store(plan.trigger.pk, priming=priming, empty=memory.source is None)
-        return Look(plan, memory.cursor, store, priming, memory.epoch, **more)
+        return Poll(plan, memory.cursor, store, priming, memory.epoch, **more)
 
     def mismatch(self, plan: Plan, event: Incoming) -> str | None:
         return self.why_unwanted(plan, event.item if event.parent is None else event.parent)
@@ -97,18 +97,18 @@ class LookingKind(Kind):
         return []
 
     @transaction.atomic
-    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
+    def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
         if idle := requests.why_idle(plan, by_hand=True):
             raise Conflict(f"It does not look while {idle}.")
-        return requests.ask_by_hand(plan, asker)
+        return requests.ask_by_hand(plan, actor)
 
     @transaction.atomic
-    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+    def retry(self, plan: Plan, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
         if trigger_run.cause == Cause.REPLAY:
             return None
         if trigger_run.status == TriggerRunStatus.WAITING:
-            requests.withdraw(plan.trigger.pk, f"Retried by {asker.name}.", only=trigger_run)
-        return self.start_now(plan, asker)
+            requests.withdraw(plan.trigger.pk, f"Retried by {actor.name}.", only=trigger_run)
+        return self.start_now(plan, actor)
 
     def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
         requests.drop_job(plan.trigger.pk, only=trigger_run)
@@ -126,23 +126,23 @@ class LookingKind(Kind):
         try:
             with Deadline(_PREVIEW_SECONDS) as deadline, failures.worded(deadline):
                 return self._preview(plan, deadline)
-        except LookFailed as failure:
+        except PollFailed as failure:
             raise Conflict(failures.sentence(plan, failure)) from None
 
     def _preview(self, plan: Plan, deadline: Deadline) -> list[Incoming]:
         key, memory = self.source_key(plan), Memory.read(plan.trigger.pk)
-        look = self.new_look(plan, memory if memory.source == key else Memory(), is_preview=True)
-        most, this_look = min(_PREVIEWED, plan.settings.max_items or _PREVIEWED), new_key()
+        poll = self.new_poll(plan, memory if memory.source == key else Memory(), is_preview=True)
+        most, this_poll = min(_PREVIEWED, plan.settings.max_items or _PREVIEWED), new_key()
         rows, events = list(backlog.of(plan.trigger.pk)[:most]), list[Incoming]()
         db.release()
-        with closing(self.Source(look)) as source:
+        with closing(self.Source(poll)) as source:
             for page in source.pages():
-                events += [backlog.primed(found, key) for found in page.items if is_primed(found, look)]
-                new = [found for found in page.items if not is_primed(found, look)]
+                events += [backlog.primed(found, key) for found in page.items if is_primed(found, poll)]
+                new = [found for found in page.items if not is_primed(found, poll)]
                 rows += backlog.rows_for(
-                    plan.trigger.pk, this_look, key, new, rows[-1].date if rows else backlog.UNDATED
+                    plan.trigger.pk, this_poll, key, new, rows[-1].date if rows else backlog.UNDATED
                 )
-                look.cursor = look.cursor if page.cursor is None else page.cursor
+                poll.cursor = poll.cursor if page.cursor is None else page.cursor
                 if len(rows) + len(events) >= most:
                     break
                 if deadline.passed:
@@ -155,5 +155,5 @@ class LookingKind(Kind):
         return [part for event in events for part in split(plan, event)]
 
 
-def is_primed(found: Found, look: Look) -> bool:
-    return look.priming if found.primed is None else found.primed
+def is_primed(found: Found, poll: Poll) -> bool:
+    return poll.priming if found.primed is None else found.primed

@@ -10,7 +10,7 @@ from fluxo.work import queues
 from triggers.models import Trigger, TriggerRun, TriggerState
 from triggers.monitoring import metrics
 from triggers.polling import requests
-from triggers.polling.kind import LookingKind
+from triggers.polling.kind import PollingKind
 from triggers.polling.memory import Memory
 from triggers.polling.models import Waiting
 from triggers.spec.kinds import kinds
@@ -18,10 +18,10 @@ from triggers.spec.kinds import kinds
 _LABELS = "organization trigger"
 
 
-def _looks(organizations: metrics.Organizations) -> Iterator[Metric]:
-    looking = [kind.name for kind in kinds if isinstance(kind, LookingKind)]
+def _polls(organizations: metrics.Organizations) -> Iterator[Metric]:
+    polling = [kind.name for kind in kinds if isinstance(kind, PollingKind)]
     own: dict[str, Any] = {"trigger__organization__in": organizations, "trigger__removed_at": None}
-    states = TriggerState.objects.filter(trigger__kind__in=looking, **own).values_list(
+    states = TriggerState.objects.filter(trigger__kind__in=polling, **own).values_list(
         *metrics.BY_TRIGGER, "data"
     )
     memories = [(labels, Memory.in_data(data)) for *labels, data in states]
@@ -44,8 +44,8 @@ def _backlog(organizations: metrics.Organizations) -> Iterator[tuple[str, int, d
         asked = TriggerRun.objects.filter(key=oldest.payload["trigger_run"]).values_list(
             "created_at", flat=True
         )
-        yield queues.LOOKS, unclaimed.count(), asked.first()
+        yield queues.POLLS, unclaimed.count(), asked.first()
 
 
-metrics.collectors.append(_looks)
+metrics.collectors.append(_polls)
 metrics.backlogs.append(_backlog)

@@ -21,10 +21,10 @@ from fluxo.work import jobs
 from triggers.models import TriggerRun, TriggerRunStatus, TriggerState, Verdict
 from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of, split
 from triggers.polling import backlog, failures, requests
-from triggers.polling.kind import LookingKind, is_primed
+from triggers.polling.kind import PollingKind, is_primed
 from triggers.polling.memory import Memory, changing
 from triggers.polling.models import Stored, Waiting
-from triggers.polling.source import Look, LookFailed, Page, PartlyFailed, Source
+from triggers.polling.source import Page, PartlyFailed, Poll, PollFailed, Source
 
 MAX_PRIMED_EVENTS = 100
 _MAX_LOG_LINES = 200
@@ -44,7 +44,7 @@ class Poller:
         self.job, self.trigger_id = job, job.group
         cache.refresh()
         self.plan = plan_of(self.trigger_id)
-        self.kind = cast(LookingKind, self.plan.kind)
+        self.kind = cast(PollingKind, self.plan.kind)
         self.trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
         # In the payload, so that a look that another worker takes over keeps to its limits.
         self.counts = Counter[str](job.payload.get("counts", {}))
@@ -57,10 +57,10 @@ class Poller:
     def run(self) -> None:
         try:
             with self.deadline, failures.worded(self.deadline):
-                self._look()
+                self._poll()
         except _Stop as stop:
             self._stopped(str(stop))
-        except LookFailed as failure:
+        except PollFailed as failure:
             self.give_up(failure)
         else:
             with self._ending() as (memory, state):
@@ -68,30 +68,30 @@ class Poller:
                 self.trigger_run.status, state.error = TriggerRunStatus.SUCCEEDED, ""
                 self.trigger_run.quiet = not any(self.counts.values())
 
-    def _look(self) -> None:
-        look = self._begin()
-        with closing(self.kind.Source(look)) as source:
+    def _poll(self) -> None:
+        self.poll = self._begin()
+        with closing(self.kind.Source(self.poll)) as source:
             try:
                 self._list(source)
-            except (jobs.LeaseLost, _Stop, *db.AWAY):
+            except (jobs.LeaseLost, _Stop, *db.UNAVAILABLE):
                 raise
             except Exception as error:
-                look.store.discard()
+                self.poll.store.discard()
                 # What is at hand need not wait for the source.
-                self._fire_line(source, may_load=isinstance(error, PartlyFailed))
+                self._fire_backlog(source, may_load=isinstance(error, PartlyFailed))
                 raise
-            self._fire_line(source, may_load=True)
+            self._fire_backlog(source, may_load=True)
         if self.put_off:
             raise next(iter(self.put_off.values()))
 
-    def _begin(self) -> Look:
+    def _begin(self) -> Poll:
         self._current_plan()
         self.source_key = self.kind.source_key(self.plan)
         with self._step() as (memory, state):
             self.trigger_run.status, state.waiting_for = TriggerRunStatus.RUNNING, ""
         if memory.source != self.source_key:
             memory = self._start_afresh()
-        return self.kind.new_look(self.plan, memory, lines=self.lines)
+        return self.kind.new_poll(self.plan, memory, lines=self.lines)
 
     def _start_afresh(self) -> Memory:
         with self._step() as (memory, _):
@@ -111,22 +111,22 @@ class Poller:
     def _list(self, source: Source) -> None:
         self._last_date = backlog.UNDATED
         for page in source.pages():
-            self._commit_page(source.look, page)
+            self._commit_page(self.poll, page)
             if self.deadline.passed:
                 raise failures.out_of_time(self.deadline)
-        source.look.store.discard()
+        self.poll.store.discard()
         if Memory.read(self.trigger_id).first_listed_at is None:
             with self._step() as (memory, _):
-                memory.first_listed_at, memory.primed = timezone.now(), source.look.priming
+                memory.first_listed_at, memory.primed = timezone.now(), self.poll.priming
                 self.counts["first"] = 1
                 if memory.primed:
                     self.lines.append("This first look only primes: what comes from now on will fire.")
 
-    def _commit_page(self, look: Look, page: Page) -> None:
+    def _commit_page(self, poll: Poll, page: Page) -> None:
         assert self.source_key
         plan = self._current_plan()
-        old = [found for found in page.items if is_primed(found, look)]
-        new = [found for found in page.items if not is_primed(found, look)]
+        old = [found for found in page.items if is_primed(found, poll)]
+        new = [found for found in page.items if not is_primed(found, poll)]
         room = max(0, MAX_PRIMED_EVENTS - self.counts["primed"])
         # The verdict would use up the id of an item that still waits from an earlier time at this source.
         recorded = backlog.not_waiting(self.trigger_id, self.source_key, old[max(0, len(old) - room) :])
@@ -134,19 +134,19 @@ class Poller:
         rows = backlog.rows_for(self.trigger_id, self.trigger_run.key, self.source_key, new, self._last_date)
         self._last_date = rows[-1].date if rows else self._last_date
         with self._step() as (memory, _):
-            look.store.write()
+            poll.store.write()
             backlog.join(rows)
             if shown:
                 fire([Firing(plan, self.trigger_run, shown)])
             if old:
                 memory.last_item = old[-1].id
             if page.cursor is not None:
-                memory.cursor = look.cursor = jsontext.normalise(page.cursor)
+                memory.cursor = poll.cursor = jsontext.normalise(page.cursor)
             self.counts.update(found=len(new), primed=len(old) + page.unlisted)
 
     # Firing
 
-    def _fire_line(self, source: Source, *, may_load: bool) -> None:
+    def _fire_backlog(self, source: Source, *, may_load: bool) -> None:
         while self._fire_some(source, may_load):
             pass
 
@@ -165,20 +165,20 @@ class Poller:
             try:
                 event = backlog.event_of(plan, row, source if row.source == self.source_key else None)
             except Exception as error:
-                self._commit_events(source.look, ready)
+                self._commit_events(self.poll, ready)
                 if self._put_off(row, error) and not self.deadline.passed:
                     return True
                 raise
             ready.append((row, event))
             size, wanted = size + len(jsontext.encode(event.item)), wanted + _is_wanted(plan, event)
-        self._commit_events(source.look, ready)
+        self._commit_events(self.poll, ready)
         return bool(ready)
 
     def _is_late(self) -> bool:
         """A long line is no failure: the look ends in good time, and the next one goes on."""
         return self.counts["decided"] > 0 and self.deadline.remaining < self.deadline.seconds / 10
 
-    def _commit_events(self, look: Look, ready: list[tuple[Waiting, Incoming]]) -> None:
+    def _commit_events(self, poll: Poll, ready: list[tuple[Waiting, Incoming]]) -> None:
         if not ready:
             return
         plan = self._current_plan()
@@ -191,7 +191,7 @@ class Poller:
         for event in events:
             event.reason = event.reason and failures.masked(plan, event.reason)
         with self._step() as (memory, _):
-            look.store.write()
+            poll.store.write()
             Waiting.objects.filter(key__in=[row.key for row, _ in ready]).delete()
             fire([Firing(plan, self.trigger_run, events)])
             memory.last_item = ready[-1][1].id
@@ -200,7 +200,7 @@ class Poller:
 
     def _put_off(self, row: Waiting, error: Exception) -> bool:
         """An item that keeps failing while the source lists well must not hold up the others."""
-        if isinstance(error, db.AWAY) or failures.is_about_all_items(error):
+        if isinstance(error, db.UNAVAILABLE) or failures.is_about_all_items(error):
             return False
         row.failures += 1
         if row.failures >= _FAILURES_IN_FRONT:
@@ -279,18 +279,18 @@ class Poller:
             self.trigger_run.status = TriggerRunStatus.ABORTED
             self.trigger_run.note(f"The look was given up: {why}.")
 
-    def _fail(self, failure: LookFailed, memory: Memory, state: TriggerState) -> None:
+    def _fail(self, failure: PollFailed, memory: Memory, state: TriggerState) -> None:
         now, began = timezone.now(), self.trigger_run.created_at
         state.error = failures.sentence(self.plan, failure)
         self.trigger_run.fail(state.error)
-        memory.failures, memory.needs_someone = memory.failures + 1, not failure.passing
+        memory.failures, memory.needs_someone = memory.failures + 1, not failure.transient
         interval = failures.interval(self.plan, state, began)
         pause = failures.pause_after(failure, memory.failures, interval)
         memory.not_before = now + pause if pause > timedelta() else None
         if memory.not_before and self.plan.spec.schedule:
             self.trigger_run.note(f"No scheduled look comes before {self.plan.clock(memory.not_before)}.")
 
-    def give_up(self, failure: LookFailed) -> None:
+    def give_up(self, failure: PollFailed) -> None:
         with self._ending() as (memory, state):
             self._fail(failure, memory, state)
 

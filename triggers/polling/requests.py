@@ -9,7 +9,7 @@ from fluxo.core.models import Job
 from fluxo.schema.problems import Refused
 from fluxo.work import jobs, periodic
 from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
-from triggers.pipeline import Asker, Plan, plan_of
+from triggers.pipeline import Actor, Plan, plan_of
 from triggers.polling import agents
 
 HANDLER = "look"
@@ -35,13 +35,13 @@ def why_idle(plan: Plan, *, by_hand: bool = False) -> str | None:
     return None
 
 
-def ask(plan: Plan, cause: Cause, asker: Asker | None = None) -> TriggerRun | None:
+def ask(plan: Plan, cause: Cause, actor: Actor | None = None) -> TriggerRun | None:
     """In a transaction. None if a look is waiting or running already."""
     trigger_id = plan.trigger.pk
     # Reading first never waits for the worker that has the job, which may be waiting for our own lock.
     if job_of(trigger_id).exists():
         return None
-    trigger_run = plan.new_trigger_run(cause, asker=asker)
+    trigger_run = plan.new_trigger_run(cause, actor=actor)
     payload = {"trigger_run": str(trigger_run.key), "by_hand": cause == Cause.BY_HAND}
     only = f"{HANDLER}:{trigger_id}"
     if not jobs.enqueue(HANDLER, payload, group=trigger_id, only=only, demands=plan.spec.demands):
@@ -59,13 +59,13 @@ def ask_if_scheduled(plan: Plan) -> None:
         ask(plan, Cause.SCHEDULE)
 
 
-def ask_by_hand(plan: Plan, asker: Asker) -> TriggerRun:
+def ask_by_hand(plan: Plan, actor: Actor) -> TriggerRun:
     """A new look, or else the one that is waiting or running."""
     # A scheduled look would be given up, which is not what Start now asks for.
     if why_idle(plan) and (job := job_of(plan.trigger.pk).first()) and not job.payload["by_hand"]:
-        withdraw(plan.trigger.pk, f"{asker.name} started another look in its place.")
+        withdraw(plan.trigger.pk, f"{actor.name} started another look in its place.")
     while True:
-        if trigger_run := ask(plan, Cause.BY_HAND, asker) or unfinished(plan.trigger.pk):
+        if trigger_run := ask(plan, Cause.BY_HAND, actor) or unfinished(plan.trigger.pk):
             return trigger_run
 
 
@@ -94,7 +94,7 @@ def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
 
 
 @periodic.sweep.add
-def tend_looks_without_agent() -> None:
+def tend_polls_without_agent() -> None:
     """No worker comes by to notice that an agent went away, or that the look is no longer wanted."""
     unclaimed = Job.objects.filter(handler=HANDLER, ready=True).exclude(demands="")
     for job in list(unclaimed):

@@ -1,37 +1,39 @@
 """What a kind that looks must say: what is there since this state. The poller does the rest.
 
-A kind is a `LookingKind` (see `kind`) with a `Source`, of which each look makes one. A look has two halves:
+A kind is a `PollingKind` (see `kind`) with a `Source`, of which each look makes one. A look has two halves:
 
 1. **Listing.** `Source.pages` yields `Page`s. Each is committed as one: its cursor, what was changed in
-   `look.store` since the page before, and its items, which join the trigger's line. What no page follows is
+   `poll.store` since the page before, and its items, which join the trigger's line. What no page follows is
    never stored, so a look that fails or is killed goes on from its last page, and loses and repeats nothing.
 2. **Firing.** Items leave the line oldest first, at most `max_items` a look, each in the transaction that
    gives its verdict. `Source.load` fetches the content of those that need it, only now: perhaps many looks later.
 
-Both run outside any transaction, under one `outbound.Deadline`. Both may raise `LookFailed`, `Reconnect`,
+Both run outside any transaction, under one `outbound.Deadline`. Both may raise `PollFailed`, `Reconnect`,
 `OutboundError` or `CredentialError`. A preview runs the same code and commits nothing, so a source changes
-nothing but through `look`.
+nothing but through `poll`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from fluxo import db
+from fluxo.failures import Failure
 from fluxo.schema import specs
 
 if TYPE_CHECKING:
-    from fluxo.core.credentials.types import Opened
+    from fluxo.core.credentials.types import Credential
     from triggers.pipeline import Plan
     from triggers.polling.store import Store
 
 
-class LookSettings(specs.Spec):
+class PollSettings(specs.Spec):
     """The base of every looking kind's `Settings`."""
 
     max_items: int | None = Field(
@@ -56,7 +58,7 @@ class Found:
     ref: Any = None
     # Aware. One look's items fire in the order of their dates; one without follows the item listed before it.
     date: datetime | None = None
-    # True: it was there before, so it starts nothing and is never loaded. None: true while `look.priming`.
+    # True: it was there before, so it starts nothing and is never loaded. None: true while `poll.priming`.
     # Set it yourself to prime one part of a source, such as a folder that was just added.
     primed: bool | None = None
     unreadable: str | None = None  # why, as a sentence: the verdict is `error`, and no other item is held up
@@ -73,7 +75,7 @@ class Page:
 
 
 @dataclass
-class Look:
+class Poll:
     """What a source is given."""
 
     plan: Plan
@@ -89,7 +91,7 @@ class Look:
         """An instance of the kind's `Settings`."""
         return self.plan.settings
 
-    def credential(self) -> Opened:
+    def credential(self) -> Credential:
         """The trigger's own. Raises `CredentialError`."""
         credential = self.plan.credential()
         db.release()
@@ -103,11 +105,16 @@ class Look:
 class Source:
     """One look's connection to what is watched. Connect in `pages`, which is always called before `load`."""
 
-    def __init__(self, look: Look) -> None:
-        self.look = look
+    def __init__(self, poll: Poll) -> None:
+        self.look = poll  # the released name
+
+    @cached_property
+    def poll(self) -> Poll:
+        """Not set in `__init__`, where it would hide a method of this name in an older package."""
+        return self.look
 
     def pages(self) -> Iterator[Page]:
-        """What is new since `look.cursor` and `look.store`. With nothing new, it need yield nothing."""
+        """What is new since `poll.cursor` and `poll.store`. With nothing new, it need yield nothing."""
         raise NotImplementedError
 
     def load(self, found: Found) -> Any:
@@ -121,25 +128,23 @@ class Source:
         """Called last, whatever happened."""
 
 
-class LookFailed(Exception):
+class PollFailed(Failure):
     """The trigger is `failing` until a look succeeds. The message is a sentence for the user, without secrets.
 
-    Scheduled looks back off, and none comes before `retry_after`. `passing` is false if someone has to act.
+    Scheduled looks back off, and none comes before `retry_after`. `transient` is false if someone has to act.
     """
 
-    def __init__(self, message: str, *, passing: bool = True, retry_after: timedelta | None = None) -> None:
-        super().__init__(message)
-        self.passing, self.retry_after = passing, retry_after
+    transient = True
 
 
-class Reconnect(LookFailed):
+class Reconnect(PollFailed):
     """The service no longer takes the credential. The poller adds which one to reconnect."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(message, passing=False)
+        super().__init__(message, transient=False)
 
 
-class PartlyFailed(LookFailed):
+class PartlyFailed(PollFailed):
     """From `pages`: a part of the source, such as one folder, is out of reach. The rest still loads and fires."""
 
 

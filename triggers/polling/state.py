@@ -8,7 +8,7 @@ from django.db import transaction
 
 from fluxo import jsontext
 from triggers.models import Cause, TriggerState
-from triggers.pipeline import Asker, Plan
+from triggers.pipeline import Actor, Plan
 from triggers.polling import backlog, failures, requests
 from triggers.polling.memory import Memory, changing
 
@@ -46,12 +46,12 @@ def read(plan: Plan) -> State:
         waiting_for=row.waiting_for,
         idle=idle,
         not_before=memory.not_before,
-        next_look_at=None if idle else _next_look(plan, row, memory.not_before),
+        next_look_at=None if idle else _next_poll(plan, row, memory.not_before),
         cursor=failures.masked(plan, memory.cursor),
     )
 
 
-def _next_look(plan: Plan, row: TriggerState, not_before: datetime | None) -> datetime | None:
+def _next_poll(plan: Plan, row: TriggerState, not_before: datetime | None) -> datetime | None:
     if not (not_before and row.next_fire_at and row.next_fire_at < not_before):
         return row.next_fire_at
     assert plan.spec.schedule and row.schedule_set_at
@@ -66,14 +66,14 @@ def for_page(plan: Plan) -> dict[str, Any]:
 
 
 @transaction.atomic
-def reset(plan: Plan, asker: Asker) -> None:
+def reset(plan: Plan, actor: Actor) -> None:
     """The ledger stays, so an id that has had its verdict starts nothing again."""
-    requests.withdraw(plan.trigger.pk, f"The state was reset by {asker.name}.")
+    requests.withdraw(plan.trigger.pk, f"The state was reset by {actor.name}.")
     with changing(plan.trigger.pk) as (memory, row):
         memory.forget_source()
         memory.failures, memory.not_before, row.error = 0, None, ""
         dropped, _ = backlog.of(plan.trigger.pk).delete()
-    record = plan.new_trigger_run(Cause.BY_HAND, {"reset": True, "dropped": dropped}, asker)
-    record.note(f"The state was reset by {asker.name}. Waiting items dropped: {dropped:,}.")
+    record = plan.new_trigger_run(Cause.BY_HAND, {"reset": True, "dropped": dropped}, actor)
+    record.note(f"The state was reset by {actor.name}. Waiting items dropped: {dropped:,}.")
     record.save(force_insert=True)
     requests.ask_if_scheduled(plan)

@@ -78,7 +78,7 @@ def _tried(states: list[TriggerState], outages: list[Outage], now: datetime) -> 
                 moved.append(TriggerState(trigger_id=state.trigger_id, next_fire_at=following))
             fire(firings)
             bulk.update(moved, ["next_fire_at"])
-    except db.AWAY:
+    except db.UNAVAILABLE:
         raise
     except Exception:
         logger.exception("Firing %s schedules failed", len(states))

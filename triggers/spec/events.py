@@ -10,14 +10,14 @@ from triggers.models import Event, Verdict
 
 
 @dataclass(frozen=True)
-class Asker:
+class Actor:
     """Who asked for something: a person, or else a token or a command."""
 
     name: str
     user_id: int | None = None
 
     @classmethod
-    def of(cls, user: Any) -> "Asker":
+    def of(cls, user: Any) -> "Actor":
         return cls(user.get_username(), user.pk)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from triggers.models import Outage, TriggerRun, TriggerState
     from triggers.pipeline.firing import Firing
     from triggers.pipeline.plans import Plan
-    from triggers.spec.events import Asker, Incoming
+    from triggers.spec.events import Actor, Incoming
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,12 @@ class Kind:
         """Called in the tick's transaction, so no network: return firings, or enqueue a job."""
         return []
 
-    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
+    def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
         raise Conflict(
             f"A trigger of kind {self.name} has no Start now: it needs an event. Use Test or Replay."
         )
 
-    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+    def retry(self, plan: Plan, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
         """Try a failed or waiting trigger run again. With None, its failed events are replayed."""
         return None
 

@@ -8,10 +8,10 @@ from typing import Any
 from django.db import transaction
 
 from fluxo.core.credentials import vault
-from fluxo.core.credentials.types import Opened, credential_types
+from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
-from fluxo.core.models import Credential
+from fluxo.core.models import Credential as CredentialRow
 from fluxo.schema.problems import Refused
 
 SHARED = ""
@@ -36,7 +36,7 @@ def fields_in(environment: str, *layers: Places) -> dict[str, Any]:
     }
 
 
-def open_credential(row: Credential, environment: str) -> Opened:
+def open_credential(row: CredentialRow, environment: str) -> Credential:
     listed = row.definition.get("environments")
     if listed and environment not in listed:
         raise CredentialError(f'The credential "{row.slug}" has no value for the environment {environment}.')
@@ -47,16 +47,16 @@ def open_credential(row: Credential, environment: str) -> Opened:
     except Refused as refusal:
         raise CredentialError(f'The credential "{row.slug}" is not complete. {refusal}') from None
     values = frozenset(map(str, fields_in(environment, secrets).values()))
-    return Opened(
+    return Credential(
         row.organization_id, row.slug, kind.name, environment, row.definition.get("hosts", []), fields, values
     )
 
 
-def store_secrets(credential: Opened, **secrets: str) -> None:
+def store_secrets(credential: Credential, **secrets: str) -> None:
     """Save secrets that a provider handed out, such as a refresh token."""
     with transaction.atomic():
         cache.changed()
-        row = Credential.objects.get(organization_id=credential.organization_id, slug=credential.slug)
+        row = CredentialRow.objects.get(organization_id=credential.organization_id, slug=credential.slug)
         stored = vault.unseal(row.sealed)
         stored.setdefault(
             credential.environment if row.definition.get("environments") else SHARED, {}
@@ -69,7 +69,7 @@ def reseal_all() -> int:
     """Encrypt every credential again under the current key."""
     with transaction.atomic():
         cache.changed()
-        rows = list(Credential.objects.exclude(sealed=""))
+        rows = list(CredentialRow.objects.exclude(sealed=""))
         for row in rows:
             row.sealed = vault.seal(vault.unseal(row.sealed))
             row.save(update_fields=["sealed"])

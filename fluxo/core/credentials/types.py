@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
-from fluxo.core.models import Credential
+from fluxo.core.models import Credential as CredentialRow
 from fluxo.schema import specs
 from fluxo.schema.registry import Registry
 
@@ -20,11 +20,11 @@ class CredentialType:
         properties = self.Fields.model_json_schema()["properties"]
         return {name for name, schema in properties.items() if _is_secret(schema)}
 
-    def connect_url(self, row: Credential, environment: str) -> str | None:
+    def connect_url(self, row: CredentialRow, environment: str) -> str | None:
         """Where the console's Connect button posts to, for a type that has a consent to run."""
         return None
 
-    def test(self, credential: "Opened") -> str | None:
+    def test(self, credential: "Credential") -> str | None:
         """Try the credential and say what was reached; None if there is nothing to try it on.
 
         Raises `CredentialError`, or an `OutboundError`, to say what is wrong.
@@ -37,7 +37,7 @@ def _is_secret(schema: dict[str, Any]) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Opened:
+class Credential:
     """A credential, decrypted, as it is in one environment."""
 
     organization_id: int

@@ -29,5 +29,5 @@ class FluxoCommand(BaseCommand):
             return super().execute(*args, **options)
         except (Refused, CredentialError, OSError) as error:
             raise CommandError(error) from None
-        except db.AWAY as error:
+        except db.UNAVAILABLE as error:
             raise CommandError(f"The database cannot be reached: {error}") from None

@@ -37,7 +37,7 @@ def test_loopback_is_refused_however_it_is_spelled(settings, receiver, host):
     settings.FLUXO_ALLOW_NETWORKS = []
     with pytest.raises(outbound.OutboundError, match="FLUXO_ALLOW_NETWORKS") as caught:
         outbound.request("GET", f"http://{host}:{receiver.server_port}/")
-    assert not caught.value.passing and receiver.requests == []
+    assert not caught.value.transient and receiver.requests == []
 
 
 def test_a_redirect_is_checked_too(receiver):
@@ -67,7 +67,7 @@ def test_the_deadline_ends_silence_and_dripping_also_on_a_kept_connection(receiv
     outbound.request("GET", receiver.url)
     with pytest.raises(outbound.OutboundError, match="did not answer in full") as caught:
         outbound.request("GET", receiver.url, timeout=0.3)
-    assert caught.value.passing
+    assert caught.value.transient
 
 
 def test_the_cap_counts_the_answer_after_unpacking(receiver):

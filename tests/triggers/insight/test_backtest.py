@@ -13,8 +13,8 @@ from triggers.insight import backtest
 def test_a_test_shows_the_outcome_and_neither_stores_nor_uses_up_anything(fluxo):
     fluxo.simple(condition="{Item.n} > 1", frequency="once")
     for _ in range(2):
-        answer = fluxo.post("triggers/hook/test", {"item": {"n": 2}})
-        assert (answer["verdict"], answer["route"], answer["parameters"]) == (
+        response = fluxo.post("triggers/hook/test", {"item": {"n": 2}})
+        assert (response["verdict"], response["route"], response["parameters"]) == (
             "started",
             1,
             {"Data": {"n": 2}},
@@ -40,11 +40,11 @@ def test_a_backtest_says_what_would_differ_in_the_api_and_in_a_dry_run(fluxo):
 
     routes = [{"filter": "{Item} > 8", "workflow": "vip"}, {"workflow": "flow", "parameter": "Data"}]
     changes = {"condition": "{Item} >= 3", "routes": routes, "concurrency": 1}
-    answer = fluxo.post("triggers/hook/backtest", {"changes": changes})
-    assert answer["summary"] == "Of 6 events, 2 more would start and 1 would go to another workflow."
-    assert ([each["id"] for each in answer["examples"]], answer["changed"]) == (["3", "4", "9"], 3)
-    assert "concurrency" in answer["not_judged"][0]
-    assert answer["summary"] in fluxo.apply(
+    response = fluxo.post("triggers/hook/backtest", {"changes": changes})
+    assert response["summary"] == "Of 6 events, 2 more would start and 1 would go to another workflow."
+    assert ([each["id"] for each in response["examples"]], response["changed"]) == (["3", "4", "9"], 3)
+    assert "concurrency" in response["not_judged"][0]
+    assert response["summary"] in fluxo.apply(
         "--dry-run", **sections | {"triggers": {"hook": webhook(**changes)}}
     )
     assert fluxo.apply(**sections) == "No changes.\n"
@@ -107,8 +107,8 @@ def test_a_backtest_gives_the_verdicts_of_living_through_the_same_events(fluxo, 
     def agree(calls, policy, holds):
         lived = live_through(calls, policy | holds).verdicts(trigger="hook")
         plain = live_through(calls, {})
-        answer = plain.post("triggers/hook/backtest", {"changes": policy | holds})
-        differing = {each["event"]: each["after"]["verdict"] for each in answer["examples"]}
+        response = plain.post("triggers/hook/backtest", {"changes": policy | holds})
+        differing = {each["event"]: each["after"]["verdict"] for each in response["examples"]}
         assert [
             differing.get(event["key"], event["verdict"]) for event in plain.events(trigger="hook")
         ] == lived

@@ -11,7 +11,7 @@ def test_a_replay_uses_todays_definition_is_linked_and_happens_once(fluxo, clock
     answers = at_once(4, lambda _: fluxo.post(route))
 
     [run] = fluxo.runs()
-    assert {(answer["run"], answer["replay_of"], answer["id"]) for answer in answers} == {
+    assert {(response["run"], response["replay_of"], response["id"]) for response in answers} == {
         (run["key"], original, "a")
     }
     assert fluxo.trigger_runs()[-1]["asked_by"] == "API token command line"

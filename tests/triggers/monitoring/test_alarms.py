@@ -68,8 +68,8 @@ def test_a_timer_is_overdue_while_beat_is_down_and_the_health_route_says_so(flux
     fluxo.tick()
     clock.skip(minutes=62)
     assert told(fluxo) == ["overdue began: hook"]
-    answer = Client().get("/healthz/workers")
-    assert answer.status_code == 503 and "Beat is not running" in answer.json()["problems"][0]
+    response = Client().get("/healthz/workers")
+    assert response.status_code == 503 and "Beat is not running" in response.json()["problems"][0]
     fluxo.tick()
     assert told(fluxo)[1:] == ["overdue ended: hook"]
 

@@ -41,8 +41,8 @@ class Account:
         return urllib3.request("GET", asked["Location"], redirect=False).headers["Location"]
 
     def come_back(self, address, browser=None):
-        self.answer = (browser or self.browser).get(address)
-        return str(list(get_messages(self.answer.wsgi_request))[-1])
+        self.response = (browser or self.browser).get(address)
+        return str(list(get_messages(self.response.wsgi_request))[-1])
 
     def opened(self, environment="Production"):
         return catalog(self.row.organization_id).credential("account", environment)
@@ -65,7 +65,7 @@ def test_connect_stores_a_token_that_outlives_an_apply_and_shows_nowhere(account
     account.apply(entry)
     assert "press Connect" in account.test()
     assert account.come_back(account.consent()) == f"Connected as {ACCOUNT}."
-    assert account.answer["Location"] == f"/admin/core/credential/{account.row.pk}/change/"
+    assert account.response["Location"] == f"/admin/core/credential/{account.row.pk}/change/"
     account.apply(entry)
     assert account.test().startswith("Reached")
     shown = account.fluxo.command("export", "acme") + Credential.objects.get(slug="account").sealed

@@ -19,7 +19,7 @@ def test_simultaneous_calls_with_one_id_start_one_run(fluxo):
     answers = at_once(12, lambda _: fluxo.call({}, id="a").json())
 
     [run] = fluxo.runs()
-    assert [answer["duplicate_of"] for answer in answers].count(run["trigger_run"]) == 11
+    assert [response["duplicate_of"] for response in answers].count(run["trigger_run"]) == 11
 
 
 def test_equal_bodies_without_an_id_are_two_events(fluxo):

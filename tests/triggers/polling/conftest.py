@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.documents import workflow
-from triggers.polling.kind import LookingKind
-from triggers.polling.source import Found, LookSettings, Page, Source
+from triggers.polling.kind import PollingKind
+from triggers.polling.source import Found, Page, PollSettings, Source
 from triggers.spec.kinds import kinds
 
 
@@ -22,7 +22,7 @@ class Shelf:
         """A trigger that does not prime."""
         self.apply(**{"with": {"start": "all", **settings}}, **dict(trigger))
 
-    def look(self, *new):
+    def poll(self, *new):
         self.names += new
         key = self.fluxo.post("triggers/shelf/fire")["key"]
         self.fluxo.work("looks")
@@ -38,18 +38,18 @@ class Shelf:
         return self.fluxo.get("triggers/shelf/explain", **question)["summary"]
 
     def statuses(self):
-        return [look["status"] for look in self.fluxo.trigger_runs()]
+        return [poll["status"] for poll in self.fluxo.trigger_runs()]
 
     def minutes(self, clock, count):
         """Let time pass, and return the minutes in which there was a look."""
-        looked = []
+        polled = []
         for minute in range(1, count + 1):
             before = self.looks
             clock.live(minutes=1)
             self.fluxo.tick()
             self.fluxo.work("looks")
-            looked += [minute] * (self.looks - before)
-        return looked
+            polled += [minute] * (self.looks - before)
+        return polled
 
     def health(self):
         return self.fluxo.get("triggers/shelf")["health"]
@@ -70,10 +70,10 @@ def shelf(fluxo, monkeypatch):
     class ShelfSource(Source):
         def pages(self):
             shelf.looks += 1
-            for at in range(self.look.cursor.get("at", 0), len(shelf.names) + 1, 2):
+            for at in range(self.poll.cursor.get("at", 0), len(shelf.names) + 1, 2):
                 names = shelf.names[at : at + 2]
                 for name in names:
-                    self.look.store.put(name)
+                    self.poll.store.put(name)
                 _meet(shelf.before_page.get(at))
                 yield Page([Found(name, {"name": name}, ref=name) for name in names], {"at": at + len(names)})
 
@@ -82,11 +82,11 @@ def shelf(fluxo, monkeypatch):
             shelf.loaded.append(found.ref)
             return {"name": found.ref, "letters": list(found.ref)}
 
-    class ShelfKind(LookingKind):
+    class ShelfKind(PollingKind):
         name, label, description, Source = "shelf", "Shelf", "Names on a shelf.", ShelfSource
         credential_types = ("secret",)
 
-        class Settings(LookSettings):
+        class Settings(PollSettings):
             room: str = "hall"
             prefix: str = ""
 

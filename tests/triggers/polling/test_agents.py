@@ -15,9 +15,9 @@ def sign_of_life(name, *offers):
 def test_a_look_waits_for_one_agent_that_meets_all_its_demands(shelf, fluxo):
     shelf.apply_all({"demands": ["office", "vpn"]})
     sign_of_life("desk:1", "office")
-    look = shelf.look("a")
+    poll = shelf.poll("a")
     fluxo.work("looks", offers=["office"])
-    assert (look["log"][0]["message"], shelf.health()) == ("No running agent offers vpn.", "waiting")
+    assert (poll["log"][0]["message"], shelf.health()) == ("No running agent offers vpn.", "waiting")
     assert shelf.why() == "Its look waits for an agent. No running agent offers vpn."
     sign_of_life("gate:1", "vpn")
     periodic.sweep.run()
@@ -37,10 +37,10 @@ def test_an_agent_that_goes_away_is_missed_and_looks_do_not_pile_up(shelf, clock
 
 def test_a_waiting_look_can_be_retried_aborted_or_freed_by_an_edit(shelf, fluxo):
     shelf.apply(demands="office")
-    retried = fluxo.post(f"trigger-runs/{shelf.look()['key']}/retry")
+    retried = fluxo.post(f"trigger-runs/{shelf.poll()['key']}/retry")
     fluxo.post(f"trigger-runs/{retried['key']}/abort")
     assert shelf.health() == "ok"
-    shelf.look()
+    shelf.poll()
     shelf.apply()
     fluxo.work("looks")
     assert (shelf.statuses(), shelf.health()) == (["aborted", "aborted", "succeeded"], "ok")
@@ -48,7 +48,7 @@ def test_a_waiting_look_can_be_retried_aborted_or_freed_by_an_edit(shelf, fluxo)
 
 def test_a_waiting_look_ends_with_its_trigger(shelf, fluxo):
     shelf.apply(demands="office")
-    shelf.look()
+    shelf.poll()
     fluxo.apply("--prune", triggers={})
     periodic.sweep.run()
     assert shelf.statuses() == ["aborted"]

@@ -1,7 +1,7 @@
 import pytest
 
 from fluxo.work import periodic
-from triggers.sdk import LookFailed
+from triggers.sdk import PollFailed
 
 pytestmark = pytest.mark.once
 
@@ -15,9 +15,9 @@ def test_it_says_that_there_is_no_schedule(shelf, fluxo):
 
 def test_it_says_that_the_last_look_failed(shelf):
     shelf.apply_all()
-    shelf.look("a")
-    shelf.before_page[1] = [LookFailed("The door is locked.")]
-    shelf.look("b")
+    shelf.poll("a")
+    shelf.before_page[1] = [PollFailed("The door is locked.")]
+    shelf.poll("b")
     for question in ({}, {"event": "b"}, {"subject": "ann"}, {"q": "boar"}):
         assert "The last look failed: The door is locked." in shelf.why(**question)
 
@@ -33,12 +33,12 @@ def test_it_says_where_an_item_waits_behind_max_items(shelf, fluxo, clock):
     assert "number 1 of 2" in shelf.why(q="BOAR")
     assert shelf.why(event="dog").startswith('No look that is on record found "dog". It last looked at')
     shelf.apply(**{"with": {"room": "attic"}})
-    shelf.look()
+    shelf.poll()
     assert "What was there before Mon 04 Jan 2027 12:00:00 starts nothing." in shelf.why(q="dog")
 
 
 def test_it_says_what_happened_at_a_time(shelf, fluxo, clock):
-    shelf.before_page[0] = [None, None, LookFailed("Away.")]
+    shelf.before_page[0] = [None, None, PollFailed("Away.")]
     shelf.apply(schedule={"every": "5m"})
     fluxo.work("looks")
     shelf.minutes(clock, 13)
@@ -53,8 +53,8 @@ def test_it_says_what_happened_at_a_time(shelf, fluxo, clock):
 
 def test_it_still_knows_an_item_when_its_history_is_pruned(shelf, fluxo, clock):
     shelf.apply()
-    shelf.look("old")
-    shelf.look("new")
+    shelf.poll("old")
+    shelf.poll("new")
     fluxo.work()
     clock.skip(days=40)
     periodic.prune.run()

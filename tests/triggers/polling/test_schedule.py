@@ -1,7 +1,7 @@
 from fluxo.work import periodic
 from tests.support.documents import workflow
 from tests.support.product import at_once
-from triggers.polling.source import LookFailed, PartlyFailed
+from triggers.polling.source import PartlyFailed, PollFailed
 
 EVERY_MINUTE = {"schedule": {"every": "1m"}}
 
@@ -16,7 +16,7 @@ def test_with_a_schedule_it_primes_on_saving_and_then_looks_when_due(shelf, flux
 
 def test_without_a_schedule_it_looks_only_by_hand(shelf, clock):
     shelf.apply()
-    assert shelf.minutes(clock, 2) == [] and shelf.look()["status"] == "succeeded"
+    assert shelf.minutes(clock, 2) == [] and shelf.poll()["status"] == "succeeded"
 
 
 def test_a_trigger_has_one_look_at_a_time(shelf, fluxo):
@@ -29,7 +29,7 @@ def test_a_trigger_has_one_look_at_a_time(shelf, fluxo):
 
 
 def test_failures_back_off_until_a_look_succeeds(shelf, fluxo, clock):
-    shelf.before_page[0] = [LookFailed("Away.")] * 3
+    shelf.before_page[0] = [PollFailed("Away.")] * 3
     shelf.apply(**EVERY_MINUTE)
     fluxo.work("looks")
     assert shelf.minutes(clock, 3) == [1, 3] and shelf.health() == "failing"
@@ -63,14 +63,14 @@ def test_a_trigger_that_is_disabled_during_a_look_stays_so_and_loses_nothing(she
     fluxo.work("looks")
     assert (shelf.statuses(), shelf.health(), fluxo.events()) == (["aborted"], "disabled", [])
     fluxo.post("triggers/shelf/enable")
-    shelf.look()
+    shelf.poll()
     assert shelf.started() == [*"abc"]
 
 
 def test_start_now_looks_although_the_trigger_was_disabled_with_a_look_waiting(shelf, fluxo):
     shelf.apply_all(EVERY_MINUTE)
     fluxo.post("triggers/shelf/disable")
-    shelf.look("a")
+    shelf.poll("a")
     assert shelf.statuses() == ["aborted", "succeeded"] and shelf.started() == ["a"]
 
 
@@ -86,8 +86,8 @@ def test_a_failed_look_can_be_retried_and_a_running_one_aborted(shelf, fluxo):
         fluxo.post(f"trigger-runs/{fluxo.trigger_runs()[-1]['key']}/abort")
 
     shelf.apply_all()
-    shelf.before_page = {0: [LookFailed("Away.")], 2: [abort]}
-    key = shelf.look(*"abc")["key"]
+    shelf.before_page = {0: [PollFailed("Away.")], 2: [abort]}
+    key = shelf.poll(*"abc")["key"]
     for _ in range(2):
         key = fluxo.post(f"trigger-runs/{key}/retry")["key"]
         fluxo.work("looks")
@@ -96,11 +96,11 @@ def test_a_failed_look_can_be_retried_and_a_running_one_aborted(shelf, fluxo):
 
 def test_looks_that_found_nothing_are_kept_for_a_day(shelf, fluxo, clock):
     shelf.apply()
-    shelf.before_page[1] = [None, LookFailed("Away.")]
-    first, found, _, failed = (shelf.look(*new)["key"] for new in ("", "a", "", ""))
+    shelf.before_page[1] = [None, PollFailed("Away.")]
+    first, found, _, failed = (shelf.poll(*new)["key"] for new in ("", "a", "", ""))
     clock.skip(hours=23)
     periodic.prune.run()
     assert len(fluxo.trigger_runs()) == 4
     clock.skip(hours=2)
     periodic.prune.run()
-    assert [look["key"] for look in fluxo.trigger_runs()] == [first, found, failed]
+    assert [poll["key"] for poll in fluxo.trigger_runs()] == [first, found, failed]

@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from fluxo.console.operations import page_of
 from tests.support.product import Product
 from triggers.models import Trigger
-from triggers.sdk import LookFailed, Reconnect
+from triggers.sdk import PollFailed, Reconnect
 
 RESET = "/admin/looks/shelf/reset/"
 
@@ -14,7 +14,7 @@ RESET = "/admin/looks/shelf/reset/"
 def test_the_triggers_page_shows_its_state_as_text_and_hides_empty_looks(shelf, fluxo):
     shelf.apply_all()
     shelf.before_page[1] = [None, Reconnect("Revoked.")]
-    found, empty, failed = (shelf.look(*new)["key"] for new in (["<img src=x>"], [], []))
+    found, empty, failed = (shelf.poll(*new)["key"] for new in (["<img src=x>"], [], []))
     address, viewer = page_of(Trigger.objects.get()), fluxo.member("vic", "view")
     text = viewer.get(address).text
     for shown in (
@@ -30,30 +30,30 @@ def test_the_triggers_page_shows_its_state_as_text_and_hides_empty_looks(shelf, 
 
 def test_a_reset_drops_what_waits_and_primes_anew(shelf, fluxo):
     shelf.apply(**{"with": {"max_items": 1}})
-    shelf.look()
-    shelf.look("a", "b")
+    shelf.poll()
+    shelf.poll("a", "b")
     admin = fluxo.member("ann", "manage")
     assert "will be dropped: 1" in admin.get(RESET).text and shelf.state()["waiting"] == 1
     assert "Not yet: use Start now" in admin.post(RESET, follow=True).text
     assert fluxo.trigger_runs()[-1]["log"][0]["message"].startswith("The state was reset by ann.")
-    shelf.look("c")
-    shelf.look("d")
+    shelf.poll("c")
+    shelf.poll("d")
     assert shelf.started() == ["a", "d"]
 
 
 def test_a_reset_ends_a_running_look_and_makes_no_old_item_new(shelf, fluxo):
     shelf.apply_all()
-    shelf.look("a")
+    shelf.poll("a")
     shelf.before_page[1] = [lambda: fluxo.post("triggers/shelf/reset")]
-    assert shelf.look("b")["status"] == "aborted" and shelf.state()["cursor"] == {}
-    shelf.look()
+    assert shelf.poll("b")["status"] == "aborted" and shelf.state()["cursor"] == {}
+    shelf.poll()
     assert fluxo.verdicts() == ["started", "duplicate", "started"]
 
 
 @pytest.mark.once
 def test_only_a_manager_of_the_organization_may_reset(shelf, fluxo, tmp_path):
     shelf.apply()
-    shelf.look("a")
+    shelf.poll("a")
     (other := Product(tmp_path, "other")).simple()
     assert fluxo.member("olga", "operate").post(RESET).status_code == 403
     assert other.member("mia", "manage").post(RESET).status_code == 404
@@ -74,9 +74,9 @@ def test_metrics_tell_of_look_time_failures_and_what_waits(shelf, fluxo, tmp_pat
         }
 
     shelf.apply_all(max_items=1)
-    shelf.look(*"abc")
-    shelf.before_page[3] = [LookFailed("Away.")]
-    shelf.look()
+    shelf.poll(*"abc")
+    shelf.before_page[3] = [PollFailed("Away.")]
+    shelf.poll()
     fluxo.post("triggers/shelf/fire")
     own = samples(fluxo.token)
     names = ("look_seconds_count", "look_failures", "waiting_items", "backlog")

@@ -39,7 +39,7 @@ class PendingDrain(queues.Drain):
             (last,) = found[0]
             try:
                 worked |= _decide_batch(waiting.filter(channel=last), last)
-            except db.AWAY:
+            except db.UNAVAILABLE:
                 raise
             except Exception:
                 logger.exception("The pending events of a channel could not be decided")
@@ -88,34 +88,34 @@ def _readable(rows: Sequence[Pending]) -> Read:
 
 
 def _firings(read: Read, rules: dict[str, list[gate.Listed]]) -> list[Firing]:
-    firings, linked, sifted = [], [], {}
+    firings, linked, prefiltered = [], [], {}
     in_batch = bool(read) and read[0][0].queue == IMPORT_QUEUE
     for kind in sorted({row.kind for row, _ in read} & rules.keys()):
         for pk, after in rules[kind]:
             plan = plan_of(pk)
             own = [event for row, event in read if row.kind == kind and row.pk > after]
             relevant = [event for event in own if not plan.kind.mismatch(plan, event)]
-            kept = prefilter.sift(plan, relevant) if in_batch else relevant
-            sifted[pk] = len(relevant) - len(kept)
+            kept = prefilter.prefilter(plan, relevant) if in_batch else relevant
+            prefiltered[pk] = len(relevant) - len(kept)
             if plan.cancels or plan.spec.cancel_on:
                 linked += [_firing(plan, [event], in_batch) for event in kept]
                 kept = []
-            if kept or sifted[pk]:
-                firings.append(_firing(plan, kept, in_batch, sifted[pk]))
-    prefilter.count_sifted(sifted)
+            if kept or prefiltered[pk]:
+                firings.append(_firing(plan, kept, in_batch, prefiltered[pk]))
+    prefilter.count_prefiltered(prefiltered)
     # Rules that cancel each other's runs must see events in the order in which they happened.
     position = {id(event): row.pk for row, event in read}
     return firings + sorted(linked, key=lambda each: (position[id(each.events[0])], not each.plan.cancels))
 
 
-def _firing(plan: Plan, events: Sequence[Incoming], in_batch: bool, sifted: int = 0) -> Firing:
+def _firing(plan: Plan, events: Sequence[Incoming], in_batch: bool, prefiltered: int = 0) -> Firing:
     trigger_run = plan.new_trigger_run(
-        Cause.CHANGE, {"channel": plan.channel, "events": len(events) + sifted}
+        Cause.CHANGE, {"channel": plan.channel, "events": len(events) + prefiltered}
     )
     if in_batch:
         trigger_run.quiet = not events
         trigger_run.note(
-            f"Changes from an import: {len(events) + sifted}. Those that did not match are only counted."
+            f"Changes from an import: {len(events) + prefiltered}. Those that did not match are only counted."
         )
     return Firing(plan, trigger_run, events, keeps_non_matches=not in_batch)
 
@@ -134,7 +134,7 @@ def _fire(firings: list[Firing]) -> None:
 def _tried(firings: list[Firing]) -> bool:
     try:
         fire(firings)
-    except db.AWAY:
+    except db.UNAVAILABLE:
         raise
     except Exception:
         logger.exception("Deciding for %s rules failed", len(firings))

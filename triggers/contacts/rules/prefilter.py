@@ -10,7 +10,7 @@ from triggers.pipeline import Incoming, Plan, tallies
 from triggers.pipeline.cases import Case
 
 
-def sift(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
+def prefilter(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
     """Without those that the pipeline is certain to filter out: one scope serves all, and nothing is worded."""
     if not (events and (source := plan.spec.condition)) or plan.spec.subject or "campaign_link" in source:
         return events
@@ -29,6 +29,6 @@ def sift(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
     return kept
 
 
-def count_sifted(sifted: dict[int, int]) -> None:
+def count_prefiltered(prefiltered: dict[int, int]) -> None:
     """By trigger."""
-    tallies.add(tallies.Counts({(pk, Verdict.FILTERED, None): n for pk, n in sifted.items() if n}))
+    tallies.add(tallies.Counts({(pk, Verdict.FILTERED, None): n for pk, n in prefiltered.items() if n}))

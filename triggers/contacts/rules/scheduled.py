@@ -22,7 +22,7 @@ from triggers.contacts.rules import absence, prefilter
 from triggers.contacts.rules.base import InChannel, Rule, channel_of
 from triggers.kinds.timer import CatchUp, planned_id
 from triggers.models import Cause, TriggerRun, TriggerRunStatus, Verdict
-from triggers.pipeline import Asker, Firing, Incoming, Plan, fire, plan_of
+from triggers.pipeline import Actor, Firing, Incoming, Plan, fire, plan_of
 from triggers.spec.kinds import Absence, Due, Question, kinds
 
 _SWITCHED_OFF_PAUSE = timedelta(seconds=5)
@@ -54,11 +54,11 @@ class ContactSchedule(Rule):
                 _begin(plan, Cause.SCHEDULE, due.time)
         return missed
 
-    def start_now(self, plan: Plan, asker: Asker) -> TriggerRun:
-        return _begin(plan, Cause.BY_HAND, timezone.now(), asker)
+    def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
+        return _begin(plan, Cause.BY_HAND, timezone.now(), actor)
 
     @transaction.atomic
-    def retry(self, plan: Plan, trigger_run: TriggerRun, asker: Asker) -> TriggerRun | None:
+    def retry(self, plan: Plan, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
         """Goes on behind the last contact that it decided."""
         if not absence.is_pass(trigger_run):
             return None
@@ -66,7 +66,7 @@ class ContactSchedule(Rule):
         if trigger_run.status not in (TriggerRunStatus.FAILED, TriggerRunStatus.ABORTED):
             raise Conflict(f"This trigger run is {trigger_run.status}, so there is nothing to retry.")
         trigger_run.status = TriggerRunStatus.WAITING
-        trigger_run.note(f"{asker.name} asked to go on.")
+        trigger_run.note(f"{actor.name} asked to go on.")
         _enqueue(trigger_run)
         return trigger_run
 
@@ -91,7 +91,7 @@ class ContactSchedule(Rule):
 
 
 @transaction.atomic
-def _begin(plan: Plan, cause: Cause, planned: datetime, asker: Asker | None = None) -> TriggerRun:
+def _begin(plan: Plan, cause: Cause, planned: datetime, actor: Actor | None = None) -> TriggerRun:
     progress = {
         "planned": planned.isoformat(),
         "over": _over(plan),
@@ -99,7 +99,7 @@ def _begin(plan: Plan, cause: Cause, planned: datetime, asker: Asker | None = No
         "matched": 0,
         "after": None,
     }
-    trigger_run = plan.new_trigger_run(cause, progress, asker)
+    trigger_run = plan.new_trigger_run(cause, progress, actor)
     trigger_run.status = TriggerRunStatus.WAITING
     _enqueue(trigger_run)
     return trigger_run
@@ -142,10 +142,12 @@ class Pass(jobs.Handler):
             plan = plan_of(trigger_run.trigger_id)
             if stopped := _reason_to_stop(plan, trigger_run):
                 return stopped
-            kept = prefilter.sift(plan, [Incoming(None, time=planned, contact=each.values) for each in batch])
+            kept = prefilter.prefilter(
+                plan, [Incoming(None, time=planned, contact=each.values) for each in batch]
+            )
             firing = Firing(plan, trigger_run, kept, keeps_non_matches=False)
             with jobs.holding(job):
-                prefilter.count_sifted({plan.trigger.pk: len(batch) - len(kept)})
+                prefilter.count_prefiltered({plan.trigger.pk: len(batch) - len(kept)})
                 fire([firing] if kept else [])
                 progress["checked"] += len(batch)
                 progress["matched"] += len(firing.decisions)

@@ -11,19 +11,19 @@ from fluxo.schema.problems import Problem
 from triggers.kinds.feed.location import Address, check_hosts
 from triggers.kinds.feed.source import FeedSource
 from triggers.pipeline import Plan
-from triggers.polling.kind import LookingKind
-from triggers.polling.source import LookSettings
+from triggers.polling.kind import PollingKind
+from triggers.polling.source import PollSettings
 from triggers.spec.kinds import kinds
 
 
 @kinds.register
-class FeedKind(LookingKind):
+class FeedKind(PollingKind):
     name, label, Source = "feed", "Feed", FeedSource
     description = "Starts a workflow for each new item of an RSS, Atom or JSON feed."
     item_schema = types.BUILT_IN["FeedItem"]
     credential_types = ("basic", "secret")
 
-    class Settings(LookSettings):
+    class Settings(PollSettings):
         url: specs.Template = Field(description="The feed's address. It may read variables, as {Env.name}.")
 
     def needs_credential(self, settings: Any) -> bool:

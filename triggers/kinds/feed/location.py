@@ -6,7 +6,7 @@ from django.utils import timezone
 from urllib3.util import make_headers
 
 from fluxo import expressions
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.variables import MASK
 from fluxo.outbound import OutboundError, host_matches
 from fluxo.outbound.http import parse_url
@@ -27,10 +27,10 @@ class Address:
         try:
             url = template.url(scope).strip()
         except expressions.ExpressionError as error:
-            raise OutboundError(f"The address cannot be made: {error}.", passing=False) from None
+            raise OutboundError(f"The address cannot be made: {error}.", transient=False) from None
         if parse_url(url).auth:
             raise OutboundError(
-                "Put the user name and password in a credential of type basic.", passing=False
+                "Put the user name and password in a credential of type basic.", transient=False
             )
         return cls(url, variables.mask(url) if variables else url)
 
@@ -63,11 +63,11 @@ def check_hosts(plan: Plan, address: Address) -> None:
             allowed = ", ".join(credential.hosts)
             raise OutboundError(
                 f'The credential "{credential.slug}" may go to {allowed} only, not to {address.host}.',
-                passing=False,
+                transient=False,
             )
 
 
-def authorization(credential: Opened) -> str:
+def authorization(credential: Credential) -> str:
     if credential.type == "secret":
         return f"Bearer {credential.fields.value}"
     pair = f"{credential.fields.username}:{credential.fields.password}"

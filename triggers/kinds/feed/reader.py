@@ -82,10 +82,10 @@ def _serve() -> None:
         signal.signal(number, signal.SIG_DFL)
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
-            _answer(*pickle.load(sys.stdin.buffer))
+            _response(*pickle.load(sys.stdin.buffer))
 
 
-def _answer(body: bytes, charset: str | None, seconds: float) -> None:
+def _response(body: bytes, charset: str | None, seconds: float) -> None:
     signal.setitimer(
         signal.ITIMER_REAL, max(seconds, 0.001)
     )  # its signal ends the process; 0 would not set it

@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import urljoin
 
 from fluxo import outbound
-from fluxo.outbound import Answer
+from fluxo.outbound import Response
 from triggers.kinds.feed import identities, reader
 from triggers.kinds.feed.entries import BadFeed, Entry, Feed
 from triggers.kinds.feed.items import item_of
 from triggers.kinds.feed.location import Address, authorization, check_hosts
-from triggers.polling.source import Found, LookFailed, Page, Source
+from triggers.polling.source import Found, Page, PollFailed, Source
 
 MAX_SIZE = 20 * 1024**2
 _TIMEOUT = 60
@@ -26,63 +26,65 @@ _BLANK = "It has no id, link, title or content."
 
 class FeedSource(Source):
     def pages(self) -> Iterator[Page]:
-        self.address = Address.of(self.look.plan)
-        check_hosts(self.look.plan, self.address)
-        self.is_private = self.address.is_secret or bool(self.look.plan.spec.credential)
-        answer = self._fetch()
-        if answer.status == 304:
+        self.address = Address.of(self.poll.plan)
+        check_hosts(self.poll.plan, self.address)
+        self.is_private = self.address.is_secret or bool(self.poll.plan.spec.credential)
+        response = self._fetch()
+        if response.status == 304:
             return
-        cursor = self._cursor_after(answer)
-        if cursor["digest"] != self.look.cursor.get("digest"):  # many servers ignore conditions
-            feed = _read(answer)
+        cursor = self._cursor_after(response)
+        if cursor["digest"] != self.poll.cursor.get("digest"):  # many servers ignore conditions
+            feed = _read(response)
             cursor |= {"title": feed.title and feed.title[:200], "entries": len(feed.entries)}
-            yield from self._new_in(feed, urljoin(answer.url, "/") if self.address.is_secret else answer.url)
+            yield from self._new_in(
+                feed, urljoin(response.url, "/") if self.address.is_secret else response.url
+            )
         # Last, or a look that dies halfway would be answered with 304 and never see the rest.
-        if cursor != self.look.cursor:
+        if cursor != self.poll.cursor:
             yield Page(cursor=cursor)
 
     def _new_in(self, feed: Feed, base: str) -> Iterator[Page]:
-        new = identities.new_entries(feed.entries, self.look.store)
+        new = identities.new_entries(feed.entries, self.poll.store)
         while part := list(islice(new, _PAGE)):
             yield Page([self._found(identity, entry, base) for identity, entry in part])
 
     def _found(self, identity: str, entry: Entry, base: str) -> Found:
-        item = item_of(entry, identity, base, self.look.settings.max_content_size)
+        item = item_of(entry, identity, base, self.poll.settings.max_content_size)
         return Found(identity, item, date=entry.published, unreadable=_BLANK if entry.is_blank else None)
 
-    def _fetch(self) -> Answer:
-        moved_to = None if self.is_private else self.look.cursor.get("moved_to")
-        answer = self._get(moved_to or self.address.url)
-        if moved_to and answer.status in (404, 410):  # the move may have been a mistake that was undone
-            answer = self._get(self.address.url)
-        if not answer.ok and not (answer.status == 304 and self.look.cursor.keys() & _CONDITIONS):
-            raise self._refusal(answer)
-        return answer
+    def _fetch(self) -> Response:
+        moved_to = None if self.is_private else self.poll.cursor.get("moved_to")
+        response = self._get(moved_to or self.address.url)
+        if moved_to and response.status in (404, 410):  # the move may have been a mistake that was undone
+            response = self._get(self.address.url)
+        if not response.ok and not (response.status == 304 and self.poll.cursor.keys() & _CONDITIONS):
+            raise self._refusal(response)
+        return response
 
-    def _get(self, url: str) -> Answer:
-        self.asked, cursor = url, self.look.cursor
+    def _get(self, url: str) -> Response:
+        self.asked, cursor = url, self.poll.cursor
         headers = {"Accept": _ACCEPT} | {
             name: cursor[key] for key, name in _CONDITIONS.items() if key in cursor
         }
-        if has_credential := bool(self.look.plan.spec.credential):
-            headers["Authorization"] = authorization(self.look.credential())
+        if has_credential := bool(self.poll.plan.spec.credential):
+            headers["Authorization"] = authorization(self.poll.credential())
         return outbound.request(
             "GET", url, headers=headers, timeout=_TIMEOUT, max_size=MAX_SIZE, same_host_only=has_credential
         )
 
-    def _refusal(self, answer: Answer) -> LookFailed:
-        said = f"{self.address.host} answered {answer.status}"
-        if answer.status == 410:
-            return LookFailed(
-                f"{said}: the feed is gone for good.", passing=False, retry_after=timedelta(days=1)
+    def _refusal(self, response: Response) -> PollFailed:
+        said = f"{self.address.host} answered {response.status}"
+        if response.status == 410:
+            return PollFailed(
+                f"{said}: the feed is gone for good.", transient=False, retry_after=timedelta(days=1)
             )
-        if answer.status in (401, 403):
-            slug = self.look.plan.spec.credential
+        if response.status in (401, 403):
+            slug = self.poll.plan.spec.credential
             said += f': it refuses the credential "{slug}"' if slug else ": the feed may need a credential"
-        return LookFailed(f"{said}.", passing=answer.passing, retry_after=answer.retry_after)
+        return PollFailed(f"{said}.", transient=response.transient, retry_after=response.retry_after)
 
-    def _cursor_after(self, answer: Answer) -> dict[str, Any]:
-        old, headers = self.look.cursor, answer.headers
+    def _cursor_after(self, response: Response) -> dict[str, Any]:
+        old, headers = self.poll.cursor, response.headers
         validators = {"etag": headers.get("etag"), "last_modified": headers.get("last-modified")}
         if validators["last_modified"] == headers.get("date"):
             del validators["last_modified"]  # it could change again within that second (RFC 9110, 8.8.2.2)
@@ -90,27 +92,27 @@ class FeedSource(Source):
         cursor |= {
             key: text for key, text in validators.items() if text and text.isascii() and text.isprintable()
         }
-        cursor["digest"] = hashlib.sha256(answer.body).hexdigest()[:32]
+        cursor["digest"] = hashlib.sha256(response.body).hexdigest()[:32]
         # The cursor is shown, so an address that may hold a secret is followed anew each time.
         if (
             not self.is_private
-            and (url := answer.url if answer.moved_permanently else self.asked) != self.address.url
+            and (url := response.url if response.moved_permanently else self.asked) != self.address.url
         ):
             cursor["moved_to"] = url
         return cursor
 
 
-def _read(answer: Answer) -> Feed:
+def _read(response: Response) -> Feed:
     header = Message()
-    header["content-type"] = answer.headers.get("content-type", "")
+    header["content-type"] = response.headers.get("content-type", "")
     try:
         # Several times what an ordinary feed of this size takes. The look's own deadline caps it.
-        seconds = outbound.Deadline(15 + 15 * len(answer.body) / 1024**2).seconds
-        feed = reader.read(answer.body, header.get_content_charset(), seconds)
+        seconds = outbound.Deadline(15 + 15 * len(response.body) / 1024**2).seconds
+        feed = reader.read(response.body, header.get_content_charset(), seconds)
     except BadFeed as error:
-        raise LookFailed(str(error)) from None
+        raise PollFailed(str(error)) from None
     if feed is None:
         what = "a web page, not" if header.get_content_type() == "text/html" else "not"
-        what = what if answer.body.strip() else "empty, not"
-        raise LookFailed(f"The answer is {what} an RSS, Atom or JSON feed.")
+        what = what if response.body.strip() else "empty, not"
+        raise PollFailed(f"The answer is {what} an RSS, Atom or JSON feed.")
     return feed

@@ -15,8 +15,8 @@ from triggers.kinds.files.scope import Area
 from triggers.kinds.files.settings import FileSettings
 from triggers.kinds.files.snapshot import KNOWN, Snapshot, batches
 from triggers.pipeline import Plan
-from triggers.polling.kind import LookingKind
-from triggers.polling.source import Found, Look, LookFailed, Page, Source
+from triggers.polling.kind import PollingKind
+from triggers.polling.source import Found, Page, Poll, PollFailed, Source
 from triggers.polling.store import Store
 
 Steps = Iterator[None]  # pauses wherever the state and the store agree, to be committed as a page
@@ -31,11 +31,11 @@ class FileSource(Source):
     # A service reports the files of a lost folder as deleted, and not always after the folder itself.
     doubts_deletions = True
 
-    def __init__(self, look: Look) -> None:
-        super().__init__(look)
-        self.settings: FileSettings = look.settings
-        self.snapshot = Snapshot(look.store)
-        self.state = deepcopy(look.cursor)
+    def __init__(self, poll: Poll) -> None:
+        super().__init__(poll)
+        self.settings: FileSettings = poll.settings
+        self.snapshot = Snapshot(poll.store)
+        self.state = deepcopy(poll.cursor)
         self.troubles: list[str] = []  # a sentence per folder that is missing; the others are still watched
         self._primed: list[Found] = []
 
@@ -51,14 +51,14 @@ class FileSource(Source):
         for _ in self.survey():
             primed, self._primed = self._primed, []
             yield Page(primed, self.state)
-        if self.state != self.look.cursor:
+        if self.state != self.poll.cursor:
             yield Page(cursor=self.state)
         with_deletions = not (self.troubles and self.doubts_deletions)
         for batch in differences(self.snapshot, with_deletions=with_deletions):
             self.state["batches"] = self.state.get("batches", 0) + 1
             yield Page([self._found(difference) for difference in batch], self.state)
         if self.troubles:
-            raise LookFailed(" ".join([*self.troubles, "Nothing in it counts as deleted."]))
+            raise PollFailed(" ".join([*self.troubles, "Nothing in it counts as deleted."]))
 
     def load(self, found: Found) -> dict[str, Any]:
         item = dict(found.item)
@@ -84,7 +84,7 @@ class FileSource(Source):
             self.snapshot.lose(batch)
             yield
 
-    def largest_answer(self) -> int:
+    def largest_response(self) -> int:
         """More than the cap, to tell when a file is past it, and enough for an error message."""
         return self.settings.max_content_size + 64 * 1024
 
@@ -115,7 +115,7 @@ class FileSource(Source):
 
     def _fingerprint(self, change: str, file: File) -> str:
         """With the number of the batch, or a second change from A to B would be a duplicate of the first."""
-        return digest(self.look.epoch, self.state.get("batches", 0), change, file.place, file.version).hex
+        return digest(self.poll.epoch, self.state.get("batches", 0), change, file.place, file.version).hex
 
 
 class PathSource(FileSource):
@@ -152,7 +152,7 @@ class PathSource(FileSource):
         self.primed, self.state["primed"] = areas, [list(area) for area in areas]
 
 
-class FileKind(LookingKind):
+class FileKind(PollingKind):
     item_schema = types.BUILT_IN["FileChange"]
 
     def why_unwanted(self, plan: Plan, item: Any) -> str | None:

@@ -20,7 +20,7 @@ from triggers.kinds.files.file import File
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.oauth import account_of
 from triggers.pipeline import Plan
-from triggers.polling.source import Look
+from triggers.polling.source import Poll
 from triggers.spec.kinds import kinds
 
 _ID = r"([A-Za-z0-9_-]{1,200})"
@@ -42,9 +42,9 @@ class DriveSettings(FileSettings):
 
 
 class DriveSource(FileSource):
-    def __init__(self, look: Look) -> None:
-        super().__init__(look)
-        self._api, self._tree = DriveApi(look.credential()), Tree(look.store)
+    def __init__(self, poll: Poll) -> None:
+        super().__init__(poll)
+        self._api, self._tree = DriveApi(poll.credential()), Tree(poll.store)
         self._tops: dict[str, str] = self.state.setdefault("folders", {})  # as the trigger names it, to id
         self._tokens: dict[str, str] = self.state.setdefault("tokens", {})  # by drive
         self._missing: list[str] = self.state.setdefault("missing", [])  # tops that were there once
@@ -67,7 +67,7 @@ class DriveSource(FileSource):
             )
 
     def content(self, handle: str, item: dict[str, Any]) -> bytes:
-        content, content_type = self._api.content(handle, item["mime_type"], self.largest_answer())
+        content, content_type = self._api.content(handle, item["mime_type"], self.largest_response())
         if content_type != item["mime_type"]:
             item["content_type"] = content_type
         return content
@@ -247,7 +247,7 @@ class DriveSource(FileSource):
             try:
                 page = self._api.changes(drive, self._tokens[drive])
             except TokenRejected:
-                self.look.note(
+                self.poll.note(
                     "Google Drive refused its own token, so the folders are listed and compared anew."
                 )
                 tops = [top.id for top in self._tree.get_many(self._top_ids()).values() if top.drive == drive]

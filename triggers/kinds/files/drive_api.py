@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 import msgspec
 
-from fluxo.core.credentials.types import Opened
-from fluxo.outbound import Answer
+from fluxo.core.credentials.types import Credential
+from fluxo.outbound import Response
 from triggers.kinds.files import responses
 from triggers.kinds.files.base import GONE, NoContent
 from triggers.oauth import Client, error_in
-from triggers.polling.source import LookFailed
+from triggers.polling.source import PollFailed
 
 T = TypeVar("T")
 MY_DRIVE = "user"  # in place of a shared drive's id: the account's own files, and what is shared with it
@@ -86,12 +86,12 @@ class TokenRejected(Exception):
 
 
 class DriveApi:
-    def __init__(self, credential: Opened) -> None:
+    def __init__(self, credential: Credential) -> None:
         self._client = Client(credential, "drive")
 
     def item(self, id: str) -> Item | None:
-        answer = self._get(f"files/{quote(id, safe='')}", {"fields": _FIELDS}, expect=(404,))
-        return _read(answer, Item) if answer.ok else None
+        response = self._get(f"files/{quote(id, safe='')}", {"fields": _FIELDS}, expect=(404,))
+        return _read(response, Item) if response.ok else None
 
     def children(self, folder: str, drive: str, token: str | None) -> Children | None:
         """None if the folder is gone. Raises `TokenRejected`."""
@@ -101,39 +101,39 @@ class DriveApi:
             **_paging(drive, token),
             "corpora": "user" if drive == MY_DRIVE else "drive",
         }
-        answer = self._get("files", query, expect=(400, 403, 404) if token else (403, 404))
-        self._require_no_other_403(answer)
-        if answer.status == 400:
+        response = self._get("files", query, expect=(400, 403, 404) if token else (403, 404))
+        self._require_no_other_403(response)
+        if response.status == 400:
             raise TokenRejected
-        page = _read(answer, Children) if answer.ok else None
+        page = _read(response, Children) if response.ok else None
         if page and page.incomplete_search:
-            raise LookFailed("Google Drive says that its listing of a folder is incomplete.")
+            raise PollFailed("Google Drive says that its listing of a folder is incomplete.")
         return page
 
     def start_token(self, drive: str) -> str | None:
         """None for a shared drive of which the account is no member."""
         query, expect = ({}, ()) if drive == MY_DRIVE else ({"driveId": drive}, (403, 404))
-        answer = self._get("changes/startPageToken", query, expect=expect)
-        self._require_no_other_403(answer)
-        return _read(answer, _Start).start_page_token if answer.ok else None
+        response = self._get("changes/startPageToken", query, expect=expect)
+        self._require_no_other_403(response)
+        return _read(response, _Start).start_page_token if response.ok else None
 
     def changes(self, drive: str, token: str) -> Changes:
         """Raises `TokenRejected`, also for a shared drive that the account was put out of."""
         query = {"fields": f"nextPageToken,newStartPageToken,changes(fileId,file({_FIELDS}))"}
-        answer = self._get("changes", query | _paging(drive, token), expect=(400, 403, 404, 410))
-        self._require_no_other_403(answer)
-        if not answer.ok:
+        response = self._get("changes", query | _paging(drive, token), expect=(400, 403, 404, 410))
+        self._require_no_other_403(response)
+        if not response.ok:
             raise TokenRejected
-        page = _read(answer, Changes)
+        page = _read(response, Changes)
         if not (page.next_page_token or page.new_start_page_token):
-            raise LookFailed("Google Drive gave a page of changes without a token for the next.")
+            raise PollFailed("Google Drive gave a page of changes without a token for the next.")
         return page
 
     def content(self, id: str, mime_type: str, most: int) -> tuple[bytes, str]:
         """With its type. Of a file that has grown past `most` bytes, the start is enough to tell."""
         path, expect = f"files/{quote(id, safe='')}", (403, 404, 416)
         if export := _EXPORTS.get(mime_type):
-            answer = self._client.request(
+            response = self._client.request(
                 "GET",
                 f"{_API}/{path}/export",
                 query={"mimeType": export},
@@ -142,19 +142,19 @@ class DriveApi:
             )
         else:
             headers = {"Range": f"bytes=0-{most - 1}", "Accept-Encoding": "identity"}
-            answer = self._get(path, {"alt": "media"}, headers=headers, expect=expect, max_size=most)
-        if answer.ok or answer.status == 416:  # an empty file has no first byte
-            return answer.body if answer.ok else b"", export or mime_type
-        if why := GONE if answer.status == 404 else _REFUSALS.get(error_in(answer)[0]):
+            response = self._get(path, {"alt": "media"}, headers=headers, expect=expect, max_size=most)
+        if response.ok or response.status == 416:  # an empty file has no first byte
+            return response.body if response.ok else b"", export or mime_type
+        if why := GONE if response.status == 404 else _REFUSALS.get(error_in(response)[0]):
             raise NoContent(why)
-        raise self._client.failure(answer)
+        raise self._client.failure(response)
 
-    def _require_no_other_403(self, answer: Answer) -> None:
+    def _require_no_other_403(self, response: Response) -> None:
         """A shared drive may be closed to the account. Other refusals are failures."""
-        if answer.status == 403 and error_in(answer)[0] != "teamDriveMembershipRequired":
-            raise self._client.failure(answer)
+        if response.status == 403 and error_in(response)[0] != "teamDriveMembershipRequired":
+            raise self._client.failure(response)
 
-    def _get(self, path: str, query: dict[str, Any], **options: Any) -> Answer:
+    def _get(self, path: str, query: dict[str, Any], **options: Any) -> Response:
         return self._client.request(
             "GET", f"{_API}/{path}", query=query | {"supportsAllDrives": True}, **options
         )
@@ -165,5 +165,5 @@ def _paging(drive: str, token: str | None) -> dict[str, Any]:
     return {"pageSize": _PAGE_SIZE, "pageToken": token, "includeItemsFromAllDrives": True, **shared}
 
 
-def _read(answer: Answer, shape: type[T]) -> T:
-    return responses.read(answer, shape, "Google Drive")
+def _read(response: Response, shape: type[T]) -> T:
+    return responses.read(response, shape, "Google Drive")

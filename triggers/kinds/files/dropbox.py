@@ -8,7 +8,7 @@ import msgspec
 from pydantic import AfterValidator, Field
 
 from fluxo import jsontext
-from fluxo.outbound import Answer
+from fluxo.outbound import Response
 from fluxo.schema import specs
 from triggers.kinds.files import responses, scope
 from triggers.kinds.files.base import GONE, FileKind, NoContent, PathSource, Steps
@@ -18,7 +18,7 @@ from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.kinds.files.snapshot import batches
 from triggers.oauth import Client, account_of, error_in
 from triggers.pipeline import Plan
-from triggers.polling.source import Look
+from triggers.polling.source import Poll
 from triggers.spec.kinds import kinds
 
 _API = "https://api.dropboxapi.com/2/files"
@@ -77,9 +77,9 @@ class DropboxSettings(FileSettings):
 
 
 class DropboxSource(PathSource):
-    def __init__(self, look: Look) -> None:
-        super().__init__(look)
-        self._client = Client(look.credential(), "dropbox")
+    def __init__(self, poll: Poll) -> None:
+        super().__init__(poll)
+        self._client = Client(poll.credential(), "dropbox")
 
     def survey(self) -> Steps:
         areas = scope.outermost(Area(folder, self.settings.recursive) for folder in self._folders())
@@ -96,9 +96,9 @@ class DropboxSource(PathSource):
         for name in dict.fromkeys(self.settings.folders):
             if name in last:
                 lowered[name] = last[name]
-            elif not (answer := self._post("get_metadata", path=name)).ok:
-                self._cannot_list(name, answer)
-            elif (entry := responses.read(answer, _Entry, "Dropbox")).tag == "folder":
+            elif not (response := self._post("get_metadata", path=name)).ok:
+                self._cannot_list(name, response)
+            elif (entry := responses.read(response, _Entry, "Dropbox")).tag == "folder":
                 lowered[name] = entry.place
             else:
                 self.troubles.append(f"{name} is a file, not a folder.")
@@ -109,20 +109,20 @@ class DropboxSource(PathSource):
         cursors, name = self.state["cursors"], _cursor_name(area)
         while True:
             if is_afresh := name not in cursors:
-                answer = self._post(
+                response = self._post(
                     "list_folder", path=area.folder, recursive=area.recursive, limit=_PAGE_SIZE
                 )
             else:
-                answer = self._post("list_folder/continue", cursor=cursors[name])
-            if not answer.ok:
+                response = self._post("list_folder/continue", cursor=cursors[name])
+            if not response.ok:
                 cursors.pop(name, None)
-                if is_afresh or error_in(answer)[0] != "reset":
-                    return self._cannot_list(area.folder or "/", answer)
-                self.look.note(
+                if is_afresh or error_in(response)[0] != "reset":
+                    return self._cannot_list(area.folder or "/", response)
+                self.poll.note(
                     f"Dropbox reset its cursor, so {area.folder or '/'} is listed and compared anew."
                 )
                 continue
-            listing = responses.read(answer, _Listing, "Dropbox")
+            listing = responses.read(response, _Listing, "Dropbox")
             if is_afresh:
                 files = self.snapshot.under(f"{area.folder}/")
                 yield from self.lose(file.place for file in files if area.holds(file.place))
@@ -143,53 +143,53 @@ class DropboxSource(PathSource):
         for are_files, run in groupby(entries, lambda entry: entry.tag == "file"):
             alike = list(run)
             emptied = [entry.place for entry in alike if entry.tag != "folder"]
-            for key in self.look.store.get_many(_FOLDER + place for place in emptied):
+            for key in self.poll.store.get_many(_FOLDER + place for place in emptied):
                 yield from self._lose_folder(key.removeprefix(_FOLDER))
             if are_files:
                 self.see([entry.file() for entry in alike], primes=self.is_unprimed)
                 above = {_FOLDER + folder for entry in alike for folder in _folders_above(entry.place, area)}
-                for key in above - self.look.store.get_many(above).keys():
-                    self.look.store.put(key, primed=False)
+                for key in above - self.poll.store.get_many(above).keys():
+                    self.poll.store.put(key, primed=False)
             else:
                 self.snapshot.lose([entry.place for entry in alike])
 
     def _lose_folder(self, folder: str) -> Steps:
         yield from self.lose(file.place for file in self.snapshot.under(f"{folder}/"))
-        for entry in self.look.store.scan(f"{_FOLDER}{folder}/"):
-            self.look.store.delete(entry.key)
-        self.look.store.delete(_FOLDER + folder)
+        for entry in self.poll.store.scan(f"{_FOLDER}{folder}/"):
+            self.poll.store.delete(entry.key)
+        self.poll.store.delete(_FOLDER + folder)
 
     def forget_all_but(self, areas: list[Area]) -> Steps:
         yield from super().forget_all_but(areas)
-        for batch in batches(self.look.store.scan(_FOLDER)):
+        for batch in batches(self.poll.store.scan(_FOLDER)):
             for entry in batch:
                 folder = entry.key.removeprefix(_FOLDER)
                 if not any(
                     area.holds(f"{folder}/") or area.folder.startswith(f"{folder}/") for area in areas
                 ):
-                    self.look.store.delete(entry.key)
+                    self.poll.store.delete(entry.key)
             yield
 
-    def _post(self, route: str, **arguments: Any) -> Answer:
+    def _post(self, route: str, **arguments: Any) -> Response:
         return self._client.request("POST", f"{_API}/{route}", json=arguments, expect=(409,))
 
-    def _cannot_list(self, folder: str, answer: Answer) -> None:
-        code = error_in(answer)[0]
+    def _cannot_list(self, folder: str, response: Response) -> None:
+        code = error_in(response)[0]
         if not code.startswith("path/"):
-            raise self._client.failure(answer)
+            raise self._client.failure(response)
         what = "does not exist" if code == "path/not_found" else f"cannot be listed ({code})"
         self.troubles.append(f"The folder {folder} {what} in Dropbox.")
 
     def content(self, handle: str, item: dict[str, Any]) -> bytes:
         """By revision: it is the content of this change, whatever came after."""
         argument = {"Dropbox-API-Arg": jsontext.dumps({"path": f"rev:{handle}"})}
-        answer = self._client.request(
-            "POST", _DOWNLOAD, headers=argument, expect=(409,), max_size=self.largest_answer()
+        response = self._client.request(
+            "POST", _DOWNLOAD, headers=argument, expect=(409,), max_size=self.largest_response()
         )
-        if not answer.ok:
-            code = error_in(answer)[0]
+        if not response.ok:
+            code = error_in(response)[0]
             raise NoContent(GONE if code == "path/not_found" else f"Dropbox does not give it out ({code}).")
-        return answer.body
+        return response.body
 
 
 def _cursor_name(area: Area) -> str:

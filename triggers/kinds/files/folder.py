@@ -20,7 +20,7 @@ from triggers.kinds.files.scope import Area
 from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.kinds.files.snapshot import batches
 from triggers.pipeline import Plan
-from triggers.polling.source import LookFailed
+from triggers.polling.source import PollFailed
 from triggers.spec.kinds import kinds
 
 _LONGEST_WAIT = (
@@ -69,7 +69,7 @@ class FolderSource(PathSource):
         # A file that was moved and still waits has not been deleted.
         yield from self.lose(place for place, mark in gone.items() if mark not in waiting)
         for path, why in sorted(walk.skipped.items())[:_MAX_NOTES]:
-            self.look.note(f"Skipped {disk.readable(path)}. {why}.")
+            self.poll.note(f"Skipped {disk.readable(path)}. {why}.")
 
     def _real_folders(self) -> list[str]:
         last, real = self.state.get("folders", {}), {}
@@ -124,7 +124,7 @@ class FolderSource(PathSource):
                     continue
             waiting.add(_mark(before))
         if waiting:
-            self.look.note(f"Still being written, and left for the next look: {len(waiting):,}.")
+            self.poll.note(f"Still being written, and left for the next look: {len(waiting):,}.")
 
     def _time_to_quiet(self, status: os.stat_result) -> float:
         # Not the modification time, which a program that copies a file sets as it likes.
@@ -137,7 +137,7 @@ class FolderSource(PathSource):
                 status = os.fstat(file.fileno())
         except (FileNotFoundError, NotADirectoryError):
             if self._is_in_missing_folder(item["path"]):
-                raise LookFailed(f"The folder of {item['path']} is missing.") from None
+                raise PollFailed(f"The folder of {item['path']} is missing.") from None
             raise NoContent(GONE) from None
         except OSError as error:
             raise NoContent(f"The file cannot be read. {error.strerror}.") from None

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from fluxo.expressions.values import is_number
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
-from triggers.polling.source import LookSettings
+from triggers.polling.source import PollSettings
 
 Change = Literal["created", "modified", "deleted", "moved"]
 MAX_FOLDERS = 100
@@ -40,7 +40,7 @@ def _mime_type(value: str) -> str:
     return value.strip().lower()
 
 
-class FileSettings(LookSettings):
+class FileSettings(PollSettings):
     folders: list[str]
     recursive: bool = Field(False, description="Also watch the folders inside these, at any depth.")
     changes: Annotated[list[Change], specs.OneOrMore] = Field(

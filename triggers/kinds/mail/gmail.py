@@ -17,25 +17,25 @@ from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.kinds.mail.settings import GmailSettings
 from triggers.oauth import Client, account_of
 from triggers.pipeline import Plan
-from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
 from triggers.spec.kinds import kinds
 
 _API = "https://gmail.googleapis.com/gmail/v1/users/me"
 _PAGE = 500
 _SEARCHED_PER_PAGE = 20  # each costs three requests, and a throttle must not undo many
 _SEARCH_LAG_SECONDS = 15 * 60
-_LARGEST_ANSWER = message.MAX_SIZE * 4 // 3 + 64 * 1024
+_LARGEST_RESPONSE = message.MAX_SIZE * 4 // 3 + 64 * 1024
 _SET_ASIDE, _UNINDEXED = "listed ", "unindexed "  # prefixes of store keys; an id has no space
 
 
 class Label(Source):
     def pages(self) -> Iterator[Page]:
-        self._client = Client(self.look.credential(), "gmail")
-        self._label, self._cursor = self._find_label(), self.look.cursor
-        unindexed = sorted(self.look.store.scan(_UNINDEXED), key=lambda entry: entry.value)
+        self._client = Client(self.poll.credential(), "gmail")
+        self._label, self._cursor = self._find_label(), self.poll.cursor
+        unindexed = sorted(self.poll.store.scan(_UNINDEXED), key=lambda entry: entry.value)
         yield from self._offer([entry.key.removeprefix(_UNINDEXED) for entry in unindexed])
         if self._cursor.get("label") != self._label:
-            yield self._start_listing(primes=self.look.priming)
+            yield self._start_listing(primes=self.poll.priming)
         elif "listing" not in self._cursor:
             yield from self._history()
         if "listing" in self._cursor:
@@ -44,24 +44,24 @@ class Label(Source):
 
     def _get(self, path: str, *, unless: int = 0, **query: Any) -> Any:
         """None if the status is `unless`."""
-        answer = self._client.request(
-            "GET", f"{_API}/{path}", query=query, expect=(unless,), max_size=_LARGEST_ANSWER
+        response = self._client.request(
+            "GET", f"{_API}/{path}", query=query, expect=(unless,), max_size=_LARGEST_RESPONSE
         )
-        return self._client.data_in(answer) if answer.ok else None
+        return self._client.data_in(response) if response.ok else None
 
     def _moved(self, items: list[Found] | None = None, **changes: Any) -> Page:
         self._cursor = {name: value for name, value in (self._cursor | changes).items() if value is not None}
         return Page(items or [], self._cursor)
 
     def _find_label(self) -> str:
-        folder = self.look.settings.folder
+        folder = self.poll.settings.folder
         if folder.upper() == "INBOX":
             return "INBOX"
         labels = self._get("labels").get("labels", [])
         for label in labels:
             if label["name"].casefold() == folder.casefold():
                 return str(label["id"])
-        raise LookFailed(unknown("label", folder, [label["name"] for label in labels]), passing=False)
+        raise PollFailed(unknown("label", folder, [label["name"] for label in labels]), transient=False)
 
     # The history
 
@@ -78,7 +78,7 @@ class Label(Source):
                 return
             if records:
                 yield self._moved(history_id=records[-1]["id"])
-        self.look.note("Gmail's history has expired, so the label is listed and compared with what was seen.")
+        self.poll.note("Gmail's history has expired, so the label is listed and compared with what was seen.")
         yield self._start_listing(primes=False)
 
     def _arrivals(self, record: dict[str, Any]) -> list[str]:
@@ -107,14 +107,14 @@ class Label(Source):
                 primed = [self._found(id, primed=True) for id in reversed(ids)]
             elif ids:
                 listing["set_aside"] += 1
-                self.look.store.put(f"{_SET_ASIDE}{listing['set_aside']}", ids)
+                self.poll.store.put(f"{_SET_ASIDE}{listing['set_aside']}", ids)
             yield self._moved(primed, listing=listing)
 
     def _offer_set_aside(self) -> Iterator[Page]:
         for number in range(self._cursor["listing"]["set_aside"], 0, -1):
-            if entry := self.look.store.get(f"{_SET_ASIDE}{number}"):
+            if entry := self.poll.store.get(f"{_SET_ASIDE}{number}"):
                 yield from self._offer(self._unseen(entry.value[::-1]))
-                self.look.store.delete(entry.key)
+                self.poll.store.delete(entry.key)
         yield self._moved(listing=None)
 
     def _list(self, search: str | None, token: str | None, *, unless: int = 0, anywhere: bool = False) -> Any:
@@ -127,21 +127,21 @@ class Label(Source):
     # New messages
 
     def _unseen(self, ids: list[str]) -> list[str]:
-        seen = self.look.store.get_many(ids)
+        seen = self.poll.store.get_many(ids)
         return [id for id in dict.fromkeys(ids) if id not in seen]
 
     def _found(self, id: str, *, primed: bool = False, skip: str | None = None) -> Found:
-        self.look.store.put(id, primed=primed)
-        return Found(id, ref={"skip": skip}, primed=primed, meta={"folder": self.look.settings.folder})
+        self.poll.store.put(id, primed=primed)
+        return Found(id, ref={"skip": skip}, primed=primed, meta={"folder": self.poll.settings.folder})
 
     def _offer(self, ids: list[str]) -> Iterator[Page]:
-        size = _SEARCHED_PER_PAGE if self.look.settings.query else _PAGE
+        size = _SEARCHED_PER_PAGE if self.poll.settings.query else _PAGE
         for start in range(0, len(ids), size):
             yield Page([found for id in ids[start : start + size] if (found := self._against_query(id))])
 
     def _against_query(self, id: str) -> Found | None:
         """The history takes no query, so a search has to find the message. None: the search lags; ask again later."""
-        store, query, skip = self.look.store, self.look.settings.query, None
+        store, query, skip = self.poll.store, self.poll.settings.query, None
         if query and (data := self._message(id, "minimal")):
             arrived = int(data["internalDate"]) // 1000
             around = f"after:{arrived - 2} before:{arrived + 2}"
@@ -150,7 +150,7 @@ class Label(Source):
                 if time.time() - since < _SEARCH_LAG_SECONDS:
                     store.put(id, primed=False)
                     store.put(_UNINDEXED + id, since)
-                    self.look.note(
+                    self.poll.note(
                         f"Gmail's search does not know the message {id} yet. The next look asks again."
                     )
                     return None
@@ -174,7 +174,7 @@ class Label(Source):
         try:
             data = self._message(found.id, "raw")
         except OutboundError as error:
-            if error.passing:
+            if error.transient:
                 raise
             data = self._message(found.id, "metadata")  # it is too large, or else this fails likewise
         if data is None:
@@ -186,7 +186,7 @@ class Label(Source):
             headers = message.header_block(data["payload"]["headers"])
             return message.headers_item(headers, message.TOO_LARGE, unread="UNREAD" in labels)
         raw = base64.urlsafe_b64decode(data.pop("raw") + "==")  # Gmail may leave the padding out
-        return message.whole_item(raw, self.look.settings, unread="UNREAD" in labels)
+        return message.whole_item(raw, self.poll.settings, unread="UNREAD" in labels)
 
 
 def _ids_in(listing: dict[str, Any]) -> list[str]:

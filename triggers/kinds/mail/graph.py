@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from django.utils import timezone
 
-from fluxo.outbound import Answer, OutboundError
+from fluxo.outbound import OutboundError, Response
 from fluxo.schema.problems import unknown
 from triggers.kinds.mail import message
 from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.oauth import Client, account_of, error_in
 from triggers.oauth.microsoft import mailbox_url
 from triggers.pipeline import Plan
-from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
 from triggers.spec.kinds import kinds
 
 # Without immutable ids, a message that is moved while it waits could no longer be fetched.
@@ -27,31 +27,31 @@ _EXPIRED = {"syncstatenotfound", "syncstateinvalid", "resyncrequired"}
 
 class Folder(Source):
     def pages(self) -> Iterator[Page]:
-        self._client = Client(self.look.credential(), "graph_mail", headers=_PREFER)
-        self._mailbox = mailbox_url(self.look.credential())
-        cursor = self.look.cursor
+        self._client = Client(self.poll.credential(), "graph_mail", headers=_PREFER)
+        self._mailbox = mailbox_url(self.poll.credential())
+        cursor = self.poll.cursor
         # Priming a large folder can take several looks, and mail that comes meanwhile is new.
         self._primed_until = datetime.fromisoformat(cursor["began"]) if cursor else None
         began = cursor.get("began") or timezone.now().isoformat()
         link, may_restart = cursor.get("link") or self._first_link(), True
         while True:
-            answer = self._client.request("GET", link, expect=range(400, 500))
-            if may_restart and _has_expired(answer):
-                self.look.note(
+            response = self._client.request("GET", link, expect=range(400, 500))
+            if may_restart and _has_expired(response):
+                self.poll.note(
                     "The delta has expired, so the folder is listed and compared with what was seen."
                 )
                 link, may_restart = self._first_link(), False
                 continue
-            if not answer.ok:
-                raise self._client.failure(answer)
-            data = self._client.data_in(answer)
+            if not response.ok:
+                raise self._client.failure(response)
+            data = self._client.data_in(response)
             link = data.get("@odata.nextLink") or data["@odata.deltaLink"]
             yield Page(self._unseen(data.get("value", [])), {"link": link, "began": began})
             if "@odata.nextLink" not in data:
                 return
 
     def _first_link(self) -> str:
-        first, *below = self.look.settings.folder.strip("/").split("/")
+        first, *below = self.poll.settings.folder.strip("/").split("/")
         folders = f"{self._mailbox}/mailFolders"
         folder = first.lower() if first.lower() in _IN_ANY_LANGUAGE else self._folder_named(first, folders)
         for name in below:
@@ -67,29 +67,29 @@ class Folder(Source):
                     return quote(folder["id"], safe="")
                 names.append(folder["displayName"])
             link = data.get("@odata.nextLink", "")
-        raise LookFailed(unknown("folder", name, names), passing=False)
+        raise PollFailed(unknown("folder", name, names), transient=False)
 
     def _unseen(self, entries: list[dict[str, Any]]) -> list[Found]:
         present: dict[str, dict[str, Any]] = {}
         for entry in entries:
             if "@removed" not in entry:
                 present.setdefault(entry["id"], {}).update(entry)
-        seen = self.look.store.get_many(present)
+        seen = self.poll.store.get_many(present)
         return [self._found(entry) for id, entry in present.items() if id not in seen]
 
     def _found(self, entry: dict[str, Any]) -> Found:
         received = (
             datetime.fromisoformat(entry["receivedDateTime"]) if entry.get("receivedDateTime") else None
         )
-        primed = self.look.priming and not (received and self._primed_until and received > self._primed_until)
+        primed = self.poll.priming and not (received and self._primed_until and received > self._primed_until)
         message_id = message.bare_id(entry.get("internetMessageId") or "") or None
-        self.look.store.put(entry["id"], alt=message_id, primed=primed)
+        self.poll.store.put(entry["id"], alt=message_id, primed=primed)
         known = {
             "message_id": message_id,
             "subject": entry.get("subject"),
             "content_omitted": message.NOT_FETCHED,
         }
-        ref, meta = {"unread": not entry.get("isRead")}, {"folder": self.look.settings.folder}
+        ref, meta = {"unread": not entry.get("isRead")}, {"folder": self.poll.settings.folder}
         return Found(entry["id"], known if primed else None, ref, received, primed, meta=meta)
 
     def load(self, found: Found) -> Any:
@@ -97,24 +97,26 @@ class Folder(Source):
         try:
             raw = self._fetch(f"{url}/$value").body
         except OutboundError as error:
-            if error.passing:
+            if error.transient:
                 raise
             # It is too large, or else this fails likewise.
             data = self._client.data_in(self._fetch(f"{url}?$select=internetMessageHeaders"))
             headers = message.header_block(data.get("internetMessageHeaders") or [])
             return message.headers_item(headers, message.TOO_LARGE, unread=unread)
-        return message.whole_item(raw, self.look.settings, unread=unread)
+        return message.whole_item(raw, self.poll.settings, unread=unread)
 
-    def _fetch(self, url: str) -> Answer:
-        answer = self._client.request("GET", url, expect=(404,), max_size=message.MAX_SIZE)
-        if answer.ok:
-            return answer
+    def _fetch(self, url: str) -> Response:
+        response = self._client.request("GET", url, expect=(404,), max_size=message.MAX_SIZE)
+        if response.ok:
+            return response
         # A mailbox that is being moved answers 404 too, with another code.
-        raise Skipped(GONE) if error_in(answer)[0] == "ErrorItemNotFound" else self._client.failure(answer)
+        raise (
+            Skipped(GONE) if error_in(response)[0] == "ErrorItemNotFound" else self._client.failure(response)
+        )
 
 
-def _has_expired(answer: Answer) -> bool:
-    return answer.status == 410 or (not answer.ok and error_in(answer)[0].lower() in _EXPIRED)
+def _has_expired(response: Response) -> bool:
+    return response.status == 410 or (not response.ok and error_in(response)[0].lower() in _EXPIRED)
 
 
 @kinds.register

@@ -14,7 +14,7 @@ from triggers.kinds.mail import message
 from triggers.kinds.mail.imap_session import Account, Session, said, sign_in, worded
 from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.pipeline import Plan
-from triggers.polling.source import Found, LookFailed, Page, Skipped, Source
+from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
 from triggers.spec.kinds import kinds
 
 _PAGE = 250
@@ -26,22 +26,22 @@ class Mailbox(Source):
     _session: Session | None = None
 
     def pages(self) -> Iterator[Page]:
-        self._account = Account.of(self.look.credential())
+        self._account = Account.of(self.poll.credential())
         with worded(self._account):
-            self._session = session = sign_in(self.look.credential())
+            self._session = session = sign_in(self.poll.credential())
             status = self._examine(session)
-            self._validity, cursor = status[b"UIDVALIDITY"], self.look.cursor
+            self._validity, cursor = status[b"UIDVALIDITY"], self.poll.cursor
             is_rebuilt = cursor.get("uidvalidity", self._validity) != self._validity
             last = 0 if is_rebuilt else cursor.get("uid", 0)
             uids = _uids_after(session, last, status)
             if is_rebuilt:
-                self.look.note(
+                self.poll.note(
                     f"The folder was reset: its UIDVALIDITY went from {cursor['uidvalidity']} to "
                     f"{self._validity}. Messages that were there before are known by their headers."
                 )
             if is_rebuilt or not cursor:
                 # Priming a large folder can take several looks, and mail that comes meanwhile is new.
-                primed = max(uids, default=0) if self.look.priming else 0
+                primed = max(uids, default=0) if self.poll.priming else 0
                 cursor = {"uidvalidity": self._validity, "uid": 0, "primed_up_to": primed}
                 yield Page(cursor=cursor)
             for start in range(0, len(uids), _PAGE):
@@ -49,7 +49,7 @@ class Mailbox(Source):
                 yield Page(self._list(session, part, cursor["primed_up_to"]), cursor | {"uid": part[-1]})
 
     def _examine(self, session: Session) -> dict[bytes, Any]:
-        folder = self.look.settings.folder
+        folder = self.poll.settings.folder
         try:
             return dict(session.select_folder(folder, readonly=True))
         except imaplib.IMAP4.abort:
@@ -57,8 +57,8 @@ class Mailbox(Source):
         except imaplib.IMAP4.error as error:
             names = [str(name) for _, _, name in session.list_folders()]
             if folder in names or folder.upper() == "INBOX":
-                raise LookFailed(f'The folder "{folder}" cannot be opened: {said(error)}') from None
-            raise LookFailed(unknown("folder", folder, names), passing=False) from None
+                raise PollFailed(f'The folder "{folder}" cannot be opened: {said(error)}') from None
+            raise PollFailed(unknown("folder", folder, names), transient=False) from None
 
     def _list(self, session: Session, uids: list[int], primed_up_to: int) -> list[Found]:
         answers = session.fetch(uids, _LISTED)
@@ -68,19 +68,19 @@ class Mailbox(Source):
                 self._require_gone(session, uid)
             else:
                 listed.append(self._found(uid, headers, answers[uid], primed=uid <= primed_up_to))
-        stored = self.look.store.get_many(found.ref["fingerprint"] for found in listed)
+        stored = self.poll.store.get_many(found.ref["fingerprint"] for found in listed)
         counts = {key: entry.value for key, entry in stored.items()}
         return [found for found in listed if self._count(found, counts)]
 
-    def _found(self, uid: int, headers: bytes, answer: dict[bytes, Any], *, primed: bool) -> Found:
+    def _found(self, uid: int, headers: bytes, response: dict[bytes, Any], *, primed: bool) -> Found:
         item = message.headers_item(
-            headers, message.NOT_FETCHED, unread=b"\\Seen" not in answer.get(b"FLAGS", ())
+            headers, message.NOT_FETCHED, unread=b"\\Seen" not in response.get(b"FLAGS", ())
         )
-        size = answer.get(b"RFC822.SIZE", 0)
+        size = response.get(b"RFC822.SIZE", 0)
         # Moving to another server can change a message's size, so that only stands in for a missing id.
         fingerprint = digest(sorted(item["headers"].items()), item["message_id"] or size).hex
         ref = {"uidvalidity": self._validity, "uid": uid, "size": size, "fingerprint": fingerprint}
-        meta = {"folder": self.look.settings.folder, "uid": uid}
+        meta = {"folder": self.poll.settings.folder, "uid": uid}
         return Found(f"{self._validity}:{uid}", item, ref, primed=primed, meta=meta)
 
     def _count(self, found: Found, counts: dict[str, Any]) -> bool:
@@ -95,7 +95,7 @@ class Mailbox(Source):
             }
         counts[key] = count = count | {"now": count["now"] + 1, "uid": found.ref["uid"]}
         count.setdefault("primed", found.primed)
-        self.look.store.put(key, count, alt=found.item["message_id"], primed=count["primed"])
+        self.poll.store.put(key, count, alt=found.item["message_id"], primed=count["primed"])
         return bool(count["now"] > count["before"])
 
     def load(self, found: Found) -> Any:
@@ -103,19 +103,19 @@ class Mailbox(Source):
         uid, is_large = self._uid_today(found.ref), found.ref["size"] > message.MAX_SIZE
         with worded(self._account):
             # PEEK, so that the message stays unread even on a server that ignores EXAMINE.
-            answer = self._session.fetch([uid], ["BODY.PEEK[HEADER]" if is_large else "BODY.PEEK[]"])
-            if (raw := _body_in(answer.get(uid, {}))) is None:
+            response = self._session.fetch([uid], ["BODY.PEEK[HEADER]" if is_large else "BODY.PEEK[]"])
+            if (raw := _body_in(response.get(uid, {}))) is None:
                 self._require_gone(self._session, uid)
                 raise Skipped(GONE)
         if is_large:
             return message.headers_item(raw, message.TOO_LARGE, unread=found.item["unread"])
-        return message.whole_item(raw, self.look.settings, unread=found.item["unread"])
+        return message.whole_item(raw, self.poll.settings, unread=found.item["unread"])
 
     def _uid_today(self, ref: dict[str, Any]) -> int:
         """The folder may have been reset while the message waited."""
         if ref["uidvalidity"] == self._validity:
             return int(ref["uid"])
-        entry = self.look.store.get(ref["fingerprint"])
+        entry = self.poll.store.get(ref["fingerprint"])
         if entry is None or entry.value["uidvalidity"] != self._validity:
             raise Skipped(GONE)
         return int(entry.value["uid"])
@@ -124,7 +124,7 @@ class Mailbox(Source):
         """A server in trouble leaves a message out of its answer just as it does a deleted one."""
         session.noop()  # lets the server tell of deletions
         if uid in session.search(["UID", str(uid)]):
-            raise LookFailed(f"{self._account.host} did not give the message with UID {uid}.")
+            raise PollFailed(f"{self._account.host} did not give the message with UID {uid}.")
 
     def close(self) -> None:
         if self._session:
@@ -144,9 +144,9 @@ def _uids_after(session: Session, last: int, status: dict[bytes, Any]) -> list[i
     return sorted(uid for uid in found if uid > last)  # n:* always includes the last message, even below n
 
 
-def _body_in(answer: dict[bytes, Any]) -> bytes | None:
+def _body_in(response: dict[bytes, Any]) -> bytes | None:
     """Servers differ in how they repeat the name of what was asked for."""
-    return next((value for name, value in answer.items() if name.startswith(b"BODY[")), None)
+    return next((value for name, value in response.items() if name.startswith(b"BODY[")), None)
 
 
 @kinds.register

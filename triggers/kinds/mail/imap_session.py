@@ -14,12 +14,12 @@ from imapclient.exceptions import LoginError
 from pydantic import AfterValidator, Field
 
 from fluxo import outbound
-from fluxo.core.credentials.types import CredentialType, Opened, credential_types
+from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.schema import specs
 from triggers.kinds.mail.message import MAX_SIZE
 from triggers.oauth import account_of, held, probes, tokens
 from triggers.oauth.endpoints import require_host
-from triggers.polling.source import LookFailed, Reconnect
+from triggers.polling.source import PollFailed, Reconnect
 
 _SILENCE_SECONDS = 60
 _OAUTH_HOSTS = {"google": "imap.gmail.com", "microsoft": "outlook.office365.com"}
@@ -56,12 +56,12 @@ class ImapFields(specs.Spec):
 class ImapType(CredentialType):
     name, label, Fields = "imap", "IMAP mailbox, with a password", ImapFields
 
-    def test(self, credential: Opened) -> str:
+    def test(self, credential: Credential) -> str:
         return probes.run(credential, ["imap"])
 
 
 @probes.register("imap")
-def _probe(credential: Opened) -> str:
+def _probe(credential: Credential) -> str:
     account = Account.of(credential)
     with worded(account), closing(sign_in(credential)) as session:
         count = session.select_folder("INBOX", readonly=True)[b"EXISTS"]
@@ -76,7 +76,7 @@ class Account:
     username: str
 
     @classmethod
-    def of(cls, credential: Opened) -> "Account":
+    def of(cls, credential: Credential) -> "Account":
         if credential.type in _OAUTH_HOSTS:
             host, _, port = os.environ.get("FLUXO_PROVIDER_IMAP", "").partition(":")
             return cls(host or _OAUTH_HOSTS[credential.type], int(port or 993), "tls", account_of(credential))
@@ -122,7 +122,7 @@ class Session(IMAPClient):
             self.shutdown()
 
 
-def sign_in(credential: Opened) -> Session:
+def sign_in(credential: Credential) -> Session:
     """Call it within `worded`."""
     account = Account.of(credential)
     require_host(credential, account.host)
@@ -139,8 +139,8 @@ def _signed_in(account: Account, *, password: str = "", token: str = "") -> Sess
     try:
         if account.security == "starttls":
             if not session.has_capability("STARTTLS"):
-                raise LookFailed(
-                    f"{account.host} does not offer STARTTLS on port {account.port}.", passing=False
+                raise PollFailed(
+                    f"{account.host} does not offer STARTTLS on port {account.port}.", transient=False
                 )
             session.starttls()
         if token:
@@ -162,7 +162,7 @@ def _refusal(account: Account, error: LoginError, *, is_oauth: bool) -> Exceptio
     if isinstance(cause, imaplib.IMAP4.abort):
         return cause
     if any(code in said(cause) for code in _BUSY):
-        return LookFailed(f"{account.host} cannot sign in {account.username} now: {said(cause)}")
+        return PollFailed(f"{account.host} cannot sign in {account.username} now: {said(cause)}")
     refused = f"{account.host} refused to sign in {account.username}: {said(cause)}"
     if is_oauth:
         return Reconnect(refused)
@@ -181,14 +181,14 @@ def worded(account: Account) -> Iterator[None]:
         yield
     except ssl.SSLCertVerificationError as error:
         message = f"The certificate of {account.host} is not trusted: {error.verify_message.rstrip('.')}."
-        raise LookFailed(message, passing=False) from None
+        raise PollFailed(message, transient=False) from None
     except TimeoutError:
-        raise LookFailed(f"{account.host} fell silent. Check the credential's port and security.") from None
+        raise PollFailed(f"{account.host} fell silent. Check the credential's port and security.") from None
     except (OSError, imaplib.IMAP4.abort) as error:
         if getattr(error, "reason", None) == "WRONG_VERSION_NUMBER":
             message = f"{account.host} does not speak TLS on port {account.port}. Try security: starttls."
-            raise LookFailed(message, passing=False) from None
+            raise PollFailed(message, transient=False) from None
         words = f"{error.strerror}." if isinstance(error, OSError) and error.strerror else said(error)
-        raise LookFailed(f"The connection to {account.host} broke: {words}") from None
+        raise PollFailed(f"The connection to {account.host} broke: {words}") from None
     except imaplib.IMAP4.error as error:
-        raise LookFailed(f"{account.host} answered: {said(error)}") from None
+        raise PollFailed(f"{account.host} answered: {said(error)}") from None

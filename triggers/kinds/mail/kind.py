@@ -7,13 +7,13 @@ from fluxo.schema.types import BUILT_IN
 from triggers.kinds.mail.message import bare_id
 from triggers.kinds.mail.settings import MailSettings
 from triggers.pipeline import Plan
-from triggers.polling.kind import LookingKind
+from triggers.polling.kind import PollingKind
 from triggers.polling.store import Store
 
 GONE = "the message was deleted or moved before Fluxo could fetch it"
 
 
-class MailKind(LookingKind):
+class MailKind(PollingKind):
     Settings: type[MailSettings] = MailSettings
     item_schema = BUILT_IN["Email"]
 

@@ -5,14 +5,14 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from fluxo.schema import specs
-from triggers.polling.source import LookSettings
+from triggers.polling.source import PollSettings
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 AnyOf = Annotated[list[Words], specs.OneOrMore]
 _ADDRESS = "a whole address, a domain such as @example.com, or any part of an address"
 
 
-class MailSettings(LookSettings):
+class MailSettings(PollSettings):
     folder: Words = Field("INBOX", description="The folder to watch, without the folders in it.")
     senders: AnyOf = Field(
         [], alias="from", title="From", description=f"Only mail from one of these: {_ADDRESS}."

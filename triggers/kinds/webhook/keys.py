@@ -6,24 +6,24 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from fluxo.core.credentials.types import Opened
+from fluxo.core.credentials.types import Credential
 from fluxo.core.definitions.apply import apply
 from triggers.pipeline import Plan
 
 
-def current(credential: Opened) -> str:
+def current(credential: Credential) -> str:
     # No sender's secret starts or ends with a space, but one that is pasted often does.
     fields = credential.fields
     return str(fields.channel_secret if credential.type == "line" else fields.value).strip()
 
 
-def overlap_ends(credential: Opened) -> datetime | None:
+def overlap_ends(credential: Credential) -> datetime | None:
     """When the previous secret stops counting, if it still does."""
     until = getattr(credential.fields, "previous_until", None)
     return until if until and credential.fields.previous and timezone.now() < until else None
 
 
-def accepted(credential: Opened) -> list[str]:
+def accepted(credential: Credential) -> list[str]:
     previous = credential.fields.previous.strip() if overlap_ends(credential) else ""
     return [secret for secret in (current(credential), previous) if secret]
 

@@ -35,7 +35,7 @@ class Reading:
 
     events: list[Incoming]
     problems: list[Problem] = field(default_factory=list)
-    answer: dict[str, Any] = field(default_factory=dict)  # what the sender wants to hear besides
+    response: dict[str, Any] = field(default_factory=dict)  # what the sender wants to hear besides
 
 
 class Reader:
@@ -87,9 +87,9 @@ class Reader:
         whole.meta["webhook_id"] = self.sender.delivery_id(call, whole.item)
         whole.id = whole.meta["webhook_id"] or call.headers.get("idempotency-key") or None
         is_text = self._settings.data_type != "json" or call.method == "GET"
-        if (answer := self.sender.address_check(whole.item)) is not None:
+        if (response := self.sender.address_check(whole.item)) is not None:
             return Reading(
-                [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_ADDRESS_CHECK)], answer=answer
+                [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_ADDRESS_CHECK)], response=response
             )
         if is_text:
             whole.item = self._lead.whole(whole.item)

@@ -12,7 +12,7 @@ from django.db.models.functions import Right
 from fluxo.core.definitions import cache
 from fluxo.core.models import Counter
 from fluxo.db import history
-from fluxo.db.group_commit import Together
+from fluxo.db.group_commit import GroupCommit
 from fluxo.work import counters, periodic
 
 STORED_A_MINUTE = 60
@@ -41,12 +41,12 @@ def _count_all(names: list[str]) -> list[int]:
     return numbers
 
 
-_together = Together(_count_all)
+_group_commit = GroupCommit(_count_all)
 
 
 def count(trigger_id: int) -> bool:
     """Counts a refused call, and says whether it may be stored."""
-    number = _together.submit(name := _name(trigger_id))
+    number = _group_commit.submit(name := _name(trigger_id))
     if number >= STORED_A_MINUTE:
         cache.entries()[_PREFIX, trigger_id] = name
     return number <= STORED_A_MINUTE

@@ -11,7 +11,7 @@ from fluxo import db, jsontext
 from fluxo.core.catalog import find_organization
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
-from fluxo.db.group_commit import Together
+from fluxo.db.group_commit import GroupCommit
 from fluxo.middleware import for_machines
 from fluxo.schema import bodies
 from fluxo.schema.problems import Problem, Refused
@@ -30,7 +30,7 @@ def _fire_all(firings: list[Firing]) -> list[Firing]:
     return firings
 
 
-_together = Together(_fire_all)
+_group_commit = GroupCommit(_fire_all)
 
 
 def _answer(status: int, problems: Sequence[Problem] = (), **body: Any) -> HttpResponse:
@@ -46,8 +46,8 @@ def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
         plan = plan_named(organization.pk, slug) if organization else None
         if plan is None or plan.kind.name != "webhook":
             return _answer(404, [Problem((), "There is no such organization or webhook.")])
-        return _Reception(plan, Call.of(request)).answer(request)
-    except db.AWAY:
+        return _Reception(plan, Call.of(request)).response(request)
+    except db.UNAVAILABLE:
         return _answer(503, [Problem((), "The database is away. Try again.")])
 
 
@@ -65,7 +65,7 @@ class _Reception:
         self.mask = cache.cached((Masking, plan), lambda: _masking(plan))
         self.signature = {"scheme": plan.settings.auth, "verified": False}
 
-    def answer(self, request: HttpRequest) -> HttpResponse:
+    def response(self, request: HttpRequest) -> HttpResponse:
         if refusal := self._admit(request):
             return refusal
         masked = self.mask(self.call)
@@ -77,7 +77,7 @@ class _Reception:
         if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self.reader.foreseen(reading)):
             refusals.count(self.plan.trigger.pk)
             return _answer(400, problems, key=None)
-        return self._outcome(_together.submit(firing), reading)
+        return self._outcome(_group_commit.submit(firing), reading)
 
     def _admit(self, request: HttpRequest) -> HttpResponse | None:
         settings = self.plan.settings
@@ -117,7 +117,7 @@ class _Reception:
         if refusals.count(self.plan.trigger.pk):
             firing = firing or self._firing(self.mask(self.call).record(KEPT_OF_STRANGERS), replayable=False)
             firing.trigger_run.fail(f"Refused with {status}. {message} {detail}".strip())
-            key = _together.submit(firing).trigger_run.key
+            key = _group_commit.submit(firing).trigger_run.key
         return _answer(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
 
     def _outcome(self, firing: Firing, reading: Reading) -> HttpResponse:
@@ -125,7 +125,7 @@ class _Reception:
         if not any(decision.failed for decision in decisions):
             first = decisions[0].first if all(decision.first for decision in decisions) else None
             earlier = first and first.trigger_run
-            return _answer(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.answer)
+            return _answer(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.response)
         if problems := reading.problems or self.reader.problems(decisions, Verdict.REJECTED):
             refusals.count(self.plan.trigger.pk)
             return _answer(400, problems, key=key)

@@ -27,8 +27,8 @@ class Command(worker.Command):
                 raise CommandError(
                     f'No trigger can demand "{offer}": use letters, digits, - and _.'
                 ) from None
-        if options["queues"] and queues.LOOKS not in options["queues"]:
-            raise CommandError(f"An agent needs the queue {queues.LOOKS}.")
+        if options["queues"] and queues.POLLS not in options["queues"]:
+            raise CommandError(f"An agent needs the queue {queues.POLLS}.")
         if not db.is_postgres():
             self.stderr.write(
                 "This agent uses the database in FLUXO_HOME. On another machine it needs DATABASE_URL."

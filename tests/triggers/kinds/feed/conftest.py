@@ -32,23 +32,23 @@ class Site:
         flow = workflow(parameters={"Data": {"type": "FeedItem"}})
         self.fluxo.apply(workflows={"flow": flow}, triggers={"news": definition}, **dict(sections))
 
-    def answer(self, body, status=200, **headers):
+    def response(self, body, status=200, **headers):
         """Look, while the server answers so."""
         self.server.default = (
             status,
             body,
             {name.replace("_", "-"): value for name, value in headers.items()},
         )
-        return self.look()
+        return self.poll()
 
     def publish(self, *items, **headers):
-        return self.answer(self.rss(*items), **headers)
+        return self.response(self.rss(*items), **headers)
 
-    def look(self):
+    def poll(self):
         key = self.fluxo.post("triggers/news/fire")["key"]
         self.fluxo.work("looks")
-        look = self.fluxo.get(f"trigger-runs/{key}")
-        return look | {"said": " ".join(line["message"] for line in look["log"])}
+        poll = self.fluxo.get(f"trigger-runs/{key}")
+        return poll | {"said": " ".join(line["message"] for line in poll["log"])}
 
     def items(self):
         return [event["item"] for event in self.fluxo.events(verdict="started")]

@@ -13,21 +13,21 @@ MONDAY = "Mon, 04 Jan 2021 10:00:00 GMT"
 def test_validators_are_echoed_and_304_is_a_quiet_success(site):
     site.apply()
     site.publish("a", ETag='W/"1"', Last_Modified=MONDAY)
-    look = site.answer(b"", 304)
+    poll = site.response(b"", 304)
     sent = site.server.requests[-1].headers
     assert (sent["If-None-Match"], sent["If-Modified-Since"]) == ('W/"1"', MONDAY)
-    assert (look["status"], look["said"]) == ("succeeded", "Nothing new.")
+    assert (poll["status"], poll["said"]) == ("succeeded", "Nothing new.")
 
 
 def test_a_feed_that_changed_in_the_second_of_the_request_is_fetched_in_full_again(site):
-    def answer(request, stream):
+    def response(request, stream):
         stream.write(
             f"HTTP/1.0 200 OK\r\nDate: {MONDAY}\r\nLast-Modified: {MONDAY}\r\n\r\n".encode() + site.rss()
         )
 
     site.apply()
-    site.server.default = answer
-    assert [site.look()["status"] for _ in range(2)] == ["succeeded"] * 2
+    site.server.default = response
+    assert [site.poll()["status"] for _ in range(2)] == ["succeeded"] * 2
     assert "If-Modified-Since" not in site.server.requests[-1].headers
 
 
@@ -38,10 +38,10 @@ def test_a_permanent_move_is_remembered_and_keeps_relative_ids(site):
     site.publish("posts/1")
     site.server.replies = [(301, b"", {"Location": "/new/feed"})]
     site.publish({"guid": "posts/2", "link": "2.html"}, "posts/1")
-    site.look()
+    site.poll()
     site.server.replies = [(404, b"")]
-    site.look()
-    site.look()
+    site.poll()
+    site.poll()
     paths = [request.path for request in site.server.requests]
     assert paths == ["/feed", "/feed", "/for-now", "/feed", *["/new/feed"] * 3, "/feed", "/feed"]
     assert [(item["id"], item["link"]) for item in site.items()] == [
@@ -66,8 +66,8 @@ def test_an_answer_that_is_no_whole_feed_fails_and_primes_nothing(site, fluxo):
         (entity + site.rss("@").replace(b"@", b"&a;" * 20_000), 200, {}, "entities"),
         (gzip.compress(b" " * (20 * 1024**2 + 1), 1), 200, {"Content_Encoding": "gzip"}, "larger than 20MB"),
     ]:
-        look = site.answer(body, status, **headers)
-        assert look["status"] == "failed" and said in look["said"]
+        poll = site.response(body, status, **headers)
+        assert poll["status"] == "failed" and said in poll["said"]
     assert fluxo.get("triggers/news")["health"] == "failing"
     site.publish("b", "a")
     assert "If-None-Match" not in site.server.requests[-1].headers
@@ -83,8 +83,8 @@ def test_a_silent_or_dripping_server_meets_the_deadline_and_the_next_look_happen
 
     site.apply(start="all")
     site.server.replies, settings.FLUXO_LOOK_SECONDS = [stall], 0.5
-    look = site.look()
-    assert (look["status"], look["said"]) == ("failed", "The look did not end within 0.5 s.")
+    poll = site.poll()
+    assert (poll["status"], poll["said"]) == ("failed", "The look did not end within 0.5 s.")
     settings.FLUXO_LOOK_SECONDS = 300
     site.publish("a")
     assert site.titles() == ["a"]
@@ -112,14 +112,14 @@ def test_a_credential_goes_to_the_feed_and_follows_no_redirect_elsewhere(site):
     )
     site.apply(trigger={"credential": "key"})
     with Receiver() as other:
-        assert "a secret does not follow" in site.answer(b"", 302, Location=other.url)["said"]
+        assert "a secret does not follow" in site.response(b"", 302, Location=other.url)["said"]
     assert site.server.requests[1].headers["Authorization"] == "Bearer the-webhook-key" and not other.requests
 
 
 def test_a_private_address_is_not_fetched_unless_allowed(site, settings):
     settings.FLUXO_ALLOW_NETWORKS = []
     site.apply()
-    assert "FLUXO_ALLOW_NETWORKS" in site.look()["said"] and not site.server.requests
+    assert "FLUXO_ALLOW_NETWORKS" in site.poll()["said"] and not site.server.requests
 
 
 def test_a_wrong_address_is_refused_on_saving(site):

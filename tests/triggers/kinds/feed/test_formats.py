@@ -49,7 +49,7 @@ def test_every_format_and_encoding_gives_the_same_item(site):
     ]
     for number, (body, content_type) in enumerate(bodies):
         site.apply(url=f"{site.url}/{number}", start="all")
-        site.answer(body, Content_Type=content_type)
+        site.response(body, Content_Type=content_type)
         assert site.items()[number:] == [ITEM], content_type
 
 
@@ -57,7 +57,7 @@ def test_one_odd_item_holds_up_no_other(site, fluxo):
     site.apply(start="all")
     odd = [{"title": "script", "link": "javascript:alert(1)"}, {"title": "bracket", "link": "http://["}, {}]
     body = site.rss("last", "half @", *odd, dated := {"title": "first", "pubDate": "0000-01-01T00:00:00Z"})
-    site.answer(body.replace(b"@", b"&#xD800;&#99999999999;"))
+    site.response(body.replace(b"@", b"&#xD800;&#99999999999;"))
     assert site.titles() == [dated["title"], "bracket", "script", "half \ufffd\ufffd", "last"]
     assert {item["link"] for item in site.items()} == {None}
     assert [event["reason"] for event in fluxo.events(verdict="error")] == [
@@ -79,7 +79,7 @@ def test_json_fields_of_the_wrong_type_count_as_missing(site, fluxo):
         },
         "no item",
     ]
-    site.answer({"version": "1", "items": items})
+    site.response({"version": "1", "items": items})
     assert fluxo.verdicts() == ["error", "started", "started"]
     assert [(item["id"], item["title"]) for item in site.items()] == [
         ("a", None),
@@ -89,7 +89,7 @@ def test_json_fields_of_the_wrong_type_count_as_missing(site, fluxo):
 
 def test_large_content_is_left_out_with_the_reason(site):
     site.apply(start="all", max_content_size=10)
-    site.answer(RSS.encode())
+    site.response(RSS.encode())
     omitted = "The content passed max_content_size, 10B."
     assert site.items() == [ITEM | {"content": None, "content_omitted": omitted}]
 
@@ -104,8 +104,8 @@ def test_the_feeds_of_other_projects_give_their_titles_and_dates(site, fluxo, co
     wrong = []
     for name, case in json.loads((corpus / "feeds/expected.json").read_text()).items():
         site.apply(url=f"{site.url}/{name}", start="all")
-        look, expected = site.answer((corpus / "feeds" / name).read_bytes()), case["expected"]
-        items = [event["item"] for event in fluxo.events(trigger_run=look["key"], verdict="started")]
+        poll, expected = site.response((corpus / "feeds" / name).read_bytes()), case["expected"]
+        items = [event["item"] for event in fluxo.events(trigger_run=poll["key"], verdict="started")]
         found = [plain(site.state()["cursor"].get("title")), sorted(plain(item["title"]) for item in items)]
         wanted = [plain(expected["title"]), sorted(map(plain, expected["item_titles"]))]
         if "item_dates" in expected:

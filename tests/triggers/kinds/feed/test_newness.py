@@ -89,7 +89,7 @@ def test_items_beyond_max_items_fire_oldest_first_though_the_server_says_304_or_
     site.publish()
     site.publish(*"edcba", ETag='"1"')
     assert site.titles() == ["a", "b"] and site.state()["waiting"] == 3
-    site.answer(b"", 304)
+    site.response(b"", 304)
     assert site.titles() == ["a", "b", "c", "d"]
     site.publish("f")
     assert site.titles() == [*"abcdef"]

@@ -33,7 +33,7 @@ class Watch:
 
     def prime(self, *paths, **settings):
         self.apply(*paths, **settings)
-        assert self.look() == []
+        assert self.poll() == []
 
     def items(self, status="succeeded"):
         """Looks, and gives the items that started a run since the last time."""
@@ -45,7 +45,7 @@ class Watch:
         new, self._told = started[self._told :], len(started)
         return [event["item"] for event in new]
 
-    def look(self, status="succeeded"):
+    def poll(self, status="succeeded"):
         """The same as sorted lines, such as "created in/a.txt" and "moved in/a.txt in/b.txt"."""
         words = ((item["change"], item["old_path"], item["path"]) for item in self.items(status))
         return sorted(

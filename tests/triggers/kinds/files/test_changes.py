@@ -8,7 +8,7 @@ import pytest
 
 from triggers.kinds.files import snapshot
 from triggers.polling.poller import Poller
-from triggers.polling.source import LookFailed
+from triggers.polling.source import PollFailed
 
 once = pytest.mark.once
 
@@ -26,13 +26,13 @@ def test_the_first_look_primes_and_then_each_change_fires_once(watch):
     store.move("in/renamed.txt", "in/Überweisung 100%.txt")
     store.write("in/deeper/ignored.txt")
     store.write("in2/ignored.txt")
-    assert watch.look() == [
+    assert watch.poll() == [
         "created in/new.txt",
         "deleted in/gone.txt",
         "modified in/edited.txt",
         "moved in/renamed.txt in/Überweisung 100%.txt",
     ]
-    assert watch.look() == []
+    assert watch.poll() == []
 
 
 @once
@@ -43,9 +43,9 @@ def test_an_old_date_or_a_move_from_outside_is_created_and_a_move_out_is_deleted
     watch.store.write("in/old.txt", modified=datetime(2003, 1, 1, tzinfo=UTC))
     watch.store.move("out/a.txt", "in/a.txt")
     watch.store.move("out/box", "in/box")
-    assert watch.look() == ["created in/a.txt", "created in/box/b.txt", "created in/old.txt"]
+    assert watch.poll() == ["created in/a.txt", "created in/box/b.txt", "created in/old.txt"]
     watch.store.move("in/box", "out/box")
-    assert watch.look() == ["deleted in/box/b.txt"]
+    assert watch.poll() == ["deleted in/box/b.txt"]
 
 
 @once
@@ -55,12 +55,12 @@ def test_a_change_that_repeats_an_earlier_one_fires_again(watch):
     watch.prime()
     for content in (b"B", b"A", b"B"):
         watch.store.write("in/f", content, dates[content])
-        assert watch.look() == ["modified in/f"]
+        assert watch.poll() == ["modified in/f"]
     for _ in range(2):
         watch.store.delete("in/f")
-        assert watch.look() == ["deleted in/f"]
+        assert watch.poll() == ["deleted in/f"]
         watch.store.write("in/f", b"B", dates[b"B"])
-        assert watch.look() == ["created in/f"]
+        assert watch.poll() == ["created in/f"]
 
 
 @once
@@ -72,7 +72,7 @@ def test_files_that_take_each_others_names_are_moves_whatever_the_batches(watch,
     for old, new in [("log.1", "log.2"), ("log", "log.1"), ("a", "c"), ("b", "a"), ("c", "b")]:
         watch.store.move(f"in/{old}", f"in/{new}")
     watch.store.write("in/log", b"fresh")
-    assert watch.look() == [
+    assert watch.poll() == [
         "created in/log",
         "moved in/a in/b",
         "moved in/b in/a",
@@ -89,25 +89,25 @@ def test_editing_the_folders_neither_floods_nor_deletes_nor_loses_a_change(watch
 
     store.write("in/1")
     watch.apply("in", "other")
-    assert watch.look() == ["created in/1"]
+    assert watch.poll() == ["created in/1"]
 
     store.write("other/2")
     watch.apply("in", "other", recursive=True)
-    assert watch.look() == ["created other/2"]
+    assert watch.poll() == ["created other/2"]
 
     store.write("in/sub/3")
     watch.apply("in", recursive=True)
-    assert watch.look() == ["created in/sub/3"]
+    assert watch.poll() == ["created in/sub/3"]
 
     store.delete("other/c")
     store.write("other/while-unwatched")
     store.delete("in/a")
     watch.apply("in", "other")
-    assert watch.look() == ["deleted in/a"]
+    assert watch.poll() == ["deleted in/a"]
 
     store.write("in/sub/4")
     store.delete("other/d")
-    assert watch.look() == ["deleted other/d"]
+    assert watch.poll() == ["deleted other/d"]
 
 
 @once
@@ -129,7 +129,7 @@ def test_start_all_fires_what_is_there_oldest_first_but_not_for_an_added_folder(
     watch.apply(start="all", max_items=2)
     assert [item["name"] for item in watch.items()] == ["b", "c"]
     watch.apply("in", "other", start="all", max_items=2)
-    assert watch.look() == ["created in/a"]
+    assert watch.poll() == ["created in/a"]
 
 
 @once
@@ -137,11 +137,11 @@ def test_editing_a_filter_changes_only_what_fires_from_then_on(watch):
     watch.store.write("in/old.txt")
     watch.prime(pattern="*.pdf")
     watch.store.write("in/unwanted.txt")
-    assert watch.look() == []
+    assert watch.poll() == []
     assert "does not match *.pdf" in watch.fluxo.events(verdict="filtered")[0]["reason"]
     watch.store.write("in/new.txt")
     watch.apply(pattern="*.txt", trigger={"name": "Renamed"})
-    assert watch.look() == ["created in/new.txt"]
+    assert watch.poll() == ["created in/new.txt"]
 
 
 @once
@@ -151,13 +151,13 @@ def test_a_missing_folder_is_a_failure_that_deletes_nothing_and_stops_no_other(w
     watch.prime("in", "other", recursive=True)
     watch.store.delete("in")
     watch.store.write("other/new")
-    assert watch.look("failed") == ["created other/new"]
+    assert watch.poll("failed") == ["created other/new"]
     assert "Nothing in it counts as deleted" in watch.log
-    assert watch.look("failed") == []
+    assert watch.poll("failed") == []
     assert watch.fluxo.get("triggers/files")["health"] == "failing"
 
     watch.apply("other", recursive=True)
-    assert watch.look() == []
+    assert watch.poll() == []
 
 
 @once
@@ -189,7 +189,7 @@ def test_events_keep_a_copy_true_through_random_changes_and_broken_looks(watch, 
     def breaking(*arguments):
         pages_left[0] -= 1
         if pages_left[0] == 0:
-            raise LookFailed("Broken off.")
+            raise PollFailed("Broken off.")
         commit(*arguments)
 
     monkeypatch.setattr(Poller, "_commit_page", breaking)
@@ -201,7 +201,7 @@ def test_events_keep_a_copy_true_through_random_changes_and_broken_looks(watch, 
         if chance.random() < 0.3 and store.credential:
             store.expire_cursors()
         pages_left[0] = chance.randint(1, 8)
-        for line in watch.look(status=None) + _whole_look(watch, pages_left):
+        for line in watch.poll(status=None) + _whole_poll(watch, pages_left):
             change, *paths = line.split()
             assert change == "created" or paths[0] in copy, line
             assert change not in ("created", "moved") or paths[-1] not in copy, line
@@ -209,9 +209,9 @@ def test_events_keep_a_copy_true_through_random_changes_and_broken_looks(watch, 
         assert copy == {path for path in there if path.startswith("in/")}
 
 
-def _whole_look(watch, pages_left):
+def _whole_poll(watch, pages_left):
     pages_left[0] = -1
-    return watch.look()
+    return watch.poll()
 
 
 def _change_something(chance, store, there, names):

@@ -24,7 +24,7 @@ def test_52_files_with_one_timestamp_all_fire_although_page_two_fails_once(cloud
     for number in range(52):
         cloud.store.write(f"in/{number:02}", modified=datetime(2026, 1, 1, tzinfo=UTC))
     providers.fail(CHANGES[cloud.store.kind], (503, {}), after=1)
-    assert cloud.look("failed") + cloud.look() == [f"created in/{number:02}" for number in range(52)]
+    assert cloud.poll("failed") + cloud.poll() == [f"created in/{number:02}" for number in range(52)]
     assert cloud.fluxo.verdicts() == ["started"] * 52
 
 
@@ -42,9 +42,9 @@ def test_after_a_dead_cursor_only_real_changes_fire_and_half_a_listing_deletes_n
     cloud.store.write("in/e", b"other")
     cloud.store.expire_cursors()
     providers.fail(LISTING[cloud.store.kind], fault, after=2)
-    assert cloud.look("failed") == []
+    assert cloud.poll("failed") == []
     assert "listed and compared anew" in cloud.log
-    assert cloud.look() == ["deleted in/b", "modified in/e", "moved in/a in/z"]
+    assert cloud.poll() == ["deleted in/b", "modified in/e", "moved in/a in/z"]
 
 
 @once
@@ -55,9 +55,9 @@ def test_priming_that_breaks_off_goes_on_where_it_was_even_with_an_expired_page(
     cloud.apply()
     providers.fail(LISTING[cloud.store.kind], (500, {}), after=2)
     providers.fail(LISTING[cloud.store.kind], (500, {}), after=3)
-    assert cloud.look("failed") + cloud.look("failed") == []
+    assert cloud.poll("failed") + cloud.poll("failed") == []
     cloud.store.expire_cursors()
-    assert cloud.look() == []
+    assert cloud.poll() == []
     assert cloud.fluxo.verdicts() == ["primed"] * 9
 
 
@@ -79,11 +79,11 @@ def test_an_unchanged_folder_costs_one_request_and_writes_nothing_to_the_snapsho
 
     monkeypatch.setattr(Store, "write", recorded_write)
     providers.calls.clear()
-    assert cloud.look() == []
+    assert cloud.poll() == []
     assert (len(providers.calls), statements) == (1, [])
 
     cloud.store.write("in/0/new")
-    assert cloud.look() == ["created in/0/new"]
+    assert cloud.poll() == ["created in/0/new"]
     assert statements
 
 
@@ -97,12 +97,12 @@ def test_a_throttle_holds_off_the_schedule_and_a_revoked_credential_says_to_reco
         "dropbox": dropbox_error(429, "too_many_requests", retry_after=7),
     }
     providers.fail(CHANGES[cloud.store.kind], throttles[cloud.store.kind])
-    assert cloud.look("failed") == []
+    assert cloud.poll("failed") == []
     assert "No scheduled look comes before" in cloud.log
     providers.expire_tokens()
-    assert cloud.look() == ["created in/a"]
+    assert cloud.poll() == ["created in/a"]
     providers.revoke()
-    cloud.look("failed")
+    cloud.poll("failed")
     assert "reconnect" in cloud.log.lower()
 
 
@@ -121,7 +121,7 @@ def test_a_file_that_is_moved_and_edited_gives_both_changes(cloud):
     cloud.store.write("in/a")
     cloud.prime("")
     cloud.apply("", recursive=True)
-    cloud.look()
+    cloud.poll()
     cloud.store.move("in/a", "in/sub/b")
     cloud.store.write("in/sub/b", b"other")
     assert [(item["change"], item["name"]) for item in cloud.items()] == [("moved", "b"), ("modified", "b")]
@@ -130,7 +130,7 @@ def test_a_file_that_is_moved_and_edited_gives_both_changes(cloud):
 @once
 def test_a_folder_that_is_not_there_fails_by_name(cloud):
     cloud.apply(folders=["Invoices"])
-    cloud.look("failed")
+    cloud.poll("failed")
     assert "Invoices" in cloud.log
 
 
@@ -145,7 +145,7 @@ def test_dropbox_ignores_case_and_a_file_that_replaces_a_folder_deletes_what_was
     store.delete("in/Box")
     store.log.pop()  # Dropbox need only tell of the file
     store.write("in/box")
-    assert dropbox.look() == ["created in/box", "deleted in/Box/deep/a"]
+    assert dropbox.poll() == ["created in/box", "deleted in/Box/deep/a"]
 
 
 @once
@@ -155,12 +155,12 @@ def test_dropbox_compares_a_folder_that_comes_back_and_gives_each_change_its_own
     store.write("in/lost")
     dropbox.prime(include_content=True, max_items=1)
     store.move("in", "away")
-    assert dropbox.look("failed") == []
+    assert dropbox.poll("failed") == []
     store.delete("away/lost")
     store.write("away/new", b"first")
     store.write("away/notes.paper")
     store.move("away", "in")
-    assert dropbox.look() == ["deleted in/lost"]
+    assert dropbox.poll() == ["deleted in/lost"]
     store.write("in/new", b"second")
     first, paper, second = dropbox.items() + dropbox.items() + dropbox.items()
     assert (content(first), content(second)) == (b"first", b"second")
@@ -176,9 +176,9 @@ def test_drive_takes_a_pasted_address_and_renaming_that_folder_moves_nothing(dri
     address = f"https://drive.google.com/drive/u/0/folders/{drive.store.name('in')}?usp=sharing"
     drive.prime(folders=address, recursive=True)
     drive.store.move("in", "elsewhere/inbox")
-    assert drive.look() == []
+    assert drive.poll() == []
     drive.store.move("elsewhere/inbox/sub", "elsewhere/inbox/2027")
-    assert drive.look() == ["moved inbox/sub/a inbox/2027/a"]
+    assert drive.poll() == ["moved inbox/sub/a inbox/2027/a"]
 
 
 @once
@@ -189,10 +189,10 @@ def test_drive_follows_a_shared_drive_by_its_own_log(drive):
     drive.prime("in", "shared/team")
     drive.store.write("shared/team/new")
     drive.store.move("in/b", "shared/team/b")
-    assert drive.look() == ["created team/new", "moved in/b team/b"]
+    assert drive.poll() == ["created team/new", "moved in/b team/b"]
     drive.store.move("shared/team/b", "in/b")
     drive.store.delete("shared/team/a")
-    assert drive.look() == ["deleted team/a", "moved team/b in/b"]
+    assert drive.poll() == ["deleted team/a", "moved team/b in/b"]
 
 
 @once
@@ -202,7 +202,7 @@ def test_drive_follows_a_folder_of_a_shared_drive_without_being_its_member(drive
     drive.store.is_member = False
     for name in "bc":
         drive.store.write(f"shared/team/{name}")
-        assert drive.look() == [f"created team/{name}"]
+        assert drive.poll() == [f"created team/{name}"]
 
 
 @once
@@ -212,12 +212,12 @@ def test_drive_believes_no_deletion_until_it_has_seen_that_the_folder_is_there(d
     before = dict(drive.store.nodes)
     drive.store.delete("in")
     drive.store.log.pop()  # the folder's own entry is late
-    assert drive.look("failed") == []
+    assert drive.poll("failed") == []
     for node in before.values():
         drive.store.nodes[node.path] = node
         drive.store.written(node)
     drive.store.write("in/b")
-    assert drive.look() == ["created in/b"]
+    assert drive.poll() == ["created in/b"]
 
 
 @once
@@ -226,7 +226,7 @@ def test_drive_deletes_nothing_on_an_incomplete_search(drive, providers):
     drive.prime()
     drive.store.expire_cursors()
     providers.fail("v3/files?", (200, {"files": [], "incompleteSearch": True}))
-    assert drive.look("failed") + drive.look() == []
+    assert drive.poll("failed") + drive.poll() == []
 
 
 @once

@@ -18,7 +18,7 @@ def test_a_file_that_is_still_being_written_waits_and_then_fires_once_with_all_o
     disk_clock.ahead = 0
     for content in (b"half", b"half and the rest"):
         disk.store.write("in/upload", content, modified=datetime(2001, 1, 1, tzinfo=UTC))
-        assert disk.look() == []
+        assert disk.poll() == []
     assert "Still being written" in disk.log
     disk_clock.ahead = 61
     (item,) = disk.items()
@@ -39,7 +39,7 @@ def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypa
         wait_until(lambda: growing.write_bytes(b"more") and growing.stat().st_ctime > written)
 
     monkeypatch.setattr(folder, "time", SimpleNamespace(time=lambda: now, sleep=sleep))
-    assert disk.look() == ["created in/done"]
+    assert disk.poll() == ["created in/done"]
 
 
 @once
@@ -48,9 +48,9 @@ def test_a_move_that_has_to_wait_is_no_deletion(disk, disk_clock):
     disk.prime(quiet_for="1m")
     disk_clock.ahead = 0
     disk.store.move("in/a", "in/b")
-    assert disk.look() == []
+    assert disk.poll() == []
     disk_clock.ahead = 61
-    assert disk.look() == ["moved in/a in/b"]
+    assert disk.poll() == ["moved in/a in/b"]
 
 
 @once
@@ -64,7 +64,7 @@ def test_the_ways_in_which_programs_save_files(disk):
     store.move("in/upload.csv.part", "in/upload.csv")
     (store.root / "in/touched.csv").chmod(0o600)
     os.link(store.root / "in/touched.csv", store.root / "in/twin.csv")
-    assert disk.look() == [
+    assert disk.poll() == [
         "created in/twin.csv",
         "created in/upload.csv.part in/upload.csv",
         "modified in/report.csv",
@@ -81,7 +81,7 @@ def test_odd_names_fire_once_and_a_pipe_is_no_file(disk):
         ("caf\ufffd", b"caf\xe8"),
         ("two\nlines {Env.x}", b"two\nlines {Env.x}"),
     ]
-    assert disk.look() == []
+    assert disk.poll() == []
 
 
 @once
@@ -96,11 +96,11 @@ def test_links_are_followed_once_and_only_within_the_roots(disk, tmp_path):
     disk.apply(recursive=True, start="all")
     disk.store.write("elsewhere/a")
     disk.store.write("in/b")
-    assert disk.look() == ["created in/b", "created in/ok/a"]
+    assert disk.poll() == ["created in/b", "created in/ok/a"]
     assert "outside FLUXO_FOLDER_ROOTS" in disk.log
 
     disk.store.delete("elsewhere")
-    assert disk.look() == []
+    assert disk.poll() == []
 
     for path in ("in/out", "../root-private"):
         with pytest.raises(CommandError, match="FLUXO_FOLDER_ROOTS"):
@@ -114,7 +114,7 @@ def test_a_link_that_is_put_in_later_does_not_lead_out_of_the_roots(disk, tmp_pa
     disk.prime(include_content=True, max_items=1)
     disk.store.write("in/a")
     disk.store.write("in/b")
-    assert disk.look() == ["created in/a"]
+    assert disk.poll() == ["created in/a"]
     disk.store.delete("in/b")
     (disk.store.root / "in/b").symlink_to(outside / "b")
     (item,) = disk.items()
@@ -123,7 +123,7 @@ def test_a_link_that_is_put_in_later_does_not_lead_out_of_the_roots(disk, tmp_pa
 
     disk.store.delete("in")
     (disk.store.root / "in").symlink_to(outside)
-    assert disk.look("failed") == []
+    assert disk.poll("failed") == []
     assert "FLUXO_FOLDER_ROOTS" in disk.log
 
 
@@ -133,10 +133,10 @@ def test_a_folder_that_comes_back_is_compared_also_when_it_is_named_by_a_link(di
     (link := disk.store.root / "link").symlink_to("in")
     disk.prime("link")
     link.unlink()
-    assert disk.look("failed") == []
+    assert disk.poll("failed") == []
     disk.store.write("in/b")
     link.symlink_to("in")
-    assert disk.look() == ["created in/b"]
+    assert disk.poll() == ["created in/b"]
 
 
 @once
@@ -152,16 +152,16 @@ def test_an_unmounted_disk_or_an_unreadable_subfolder_deletes_nothing(disk, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", refusing)
-        assert disk.look() == []
+        assert disk.poll() == []
         assert "Permission denied" in disk.log
 
     disk.store.delete("in/sub")
     with monkeypatch.context() as patch:
         on_another_disk = lambda path, **more: os.stat_result((*stat(path, **more)[:2], 0, *[0] * 7))  # noqa: E731
         patch.setattr(folder.Path, "stat", on_another_disk)
-        assert disk.look("failed") == []
+        assert disk.poll("failed") == []
         assert "not mounted" in disk.log
-    assert disk.look() == ["deleted in/sub/a"]
+    assert disk.poll() == ["deleted in/sub/a"]
 
 
 @once

@@ -25,12 +25,12 @@ class Watched:
 
     def primed(self, **settings):
         self.apply(**settings)
-        assert self.look()["status"] == "succeeded"
+        assert self.poll()["status"] == "succeeded"
 
     def add(self, *subjects, **how):
         self.box.add(*(letter(each) if isinstance(each, str) else each for each in subjects), **how)
 
-    def look(self, *new):
+    def poll(self, *new):
         """The trigger run, with its log as one text."""
         if new:
             self.add(*new)

@@ -11,11 +11,11 @@ from tests.support.providers import google_error, graph_error
 def test_a_look_that_fails_halfway_loses_and_repeats_nothing(cloud, providers):
     cloud.primed()
     providers.fail(cloud.box.listing, (503, b""), after=1)
-    assert cloud.look(*"abcdefg")["status"] == "failed"
+    assert cloud.poll(*"abcdefg")["status"] == "failed"
     providers.fail(cloud.box.fetching, None, after=2)
-    assert cloud.look()["status"] == "failed"
+    assert cloud.poll()["status"] == "failed"
     assert cloud.started() == list("ab")
-    cloud.look()
+    cloud.poll()
     assert cloud.started() == list("abcdefg")
     assert len(cloud.fluxo.events()) == 7
 
@@ -23,14 +23,14 @@ def test_a_look_that_fails_halfway_loses_and_repeats_nothing(cloud, providers):
 def test_an_expired_cursor_is_recovered_from_without_trusting_dates(cloud, providers):
     cloud.add(*"1234")
     cloud.primed()
-    cloud.look("a")
+    cloud.poll("a")
     cloud.add("late", received=time.time() - 400 * 86400)
     cloud.add(*"bcde")
     cloud.box.expire_cursors()
     providers.fail("/messages?" if cloud.kind == "gmail" else "skiptoken", (500, b""), after=1)
-    assert "has expired" in cloud.look()["log"]
-    cloud.look()
-    cloud.look("f")
+    assert "has expired" in cloud.poll()["log"]
+    cloud.poll()
+    cloud.poll("f")
     assert cloud.started() == ["a", "late", *"bcdef"]
     assert len(cloud.fluxo.events()) == 11
 
@@ -40,10 +40,10 @@ def test_mail_that_comes_while_priming_is_cut_short_is_new(cloud, providers):
     cloud.add(*"12345", received=time.time() - 60)
     cloud.apply()
     providers.fail("pageToken" if cloud.kind == "gmail" else "skiptoken", (500, b""))
-    assert cloud.look()["status"] == "failed"
+    assert cloud.poll()["status"] == "failed"
     providers.fail("pageToken", google_error(400, "invalidArgument", "Invalid pageToken"))
-    cloud.look("new")
-    cloud.look()
+    cloud.poll("new")
+    cloud.poll()
     assert cloud.fluxo.verdicts() == ["primed"] * 5 + ["started"]
 
 
@@ -51,7 +51,7 @@ def test_mail_that_comes_while_priming_is_cut_short_is_new(cloud, providers):
 def test_a_throttle_is_waited_out(cloud, providers, clock):
     cloud.primed(trigger={"schedule": {"every": "1m"}})
     providers.fail(cloud.box.fetching, cloud.box.throttle)
-    assert "slow down" in cloud.look("a")["log"]
+    assert "slow down" in cloud.poll("a")["log"]
     for minutes, started in [(9, []), (2, ["a"])]:
         clock.live(minutes=minutes)
         cloud.fluxo.tick()
@@ -68,10 +68,10 @@ def test_a_message_moved_in_fires_and_other_changes_do_not(cloud, providers):
     cloud.box.move("old", "Archive 2027")
     cloud.box.move("old", "INBOX")
     cloud.box.move("filed", "INBOX")
-    cloud.look()
+    cloud.poll()
     assert cloud.fluxo.verdicts() == ["primed", "started"] and cloud.started() == ["filed"]
     providers.calls.clear()
-    cloud.look()
+    cloud.poll()
     assert len(providers.calls) == 1
 
 
@@ -79,13 +79,13 @@ def test_a_message_moved_in_fires_and_other_changes_do_not(cloud, providers):
 def test_a_revoked_credential_says_to_reconnect_and_a_new_token_keeps_the_state(cloud, providers):
     cloud.primed()
     providers.expire_tokens()
-    cloud.look("a")
+    cloud.poll("a")
     providers.revoke()
-    assert 'Reconnect the credential "box"' in cloud.look("b")["log"]
+    assert 'Reconnect the credential "box"' in cloud.poll("b")["log"]
     assert cloud.health() == "failing"
     cloud.credential = cloud.box.credential()
     cloud.apply()
-    cloud.look()
+    cloud.poll()
     assert (cloud.started(), cloud.health()) == (["a", "b"], "ok")
 
 
@@ -96,11 +96,11 @@ def test_gmail_applies_a_query_and_waits_for_a_search_that_lags(gmail, providers
     gmail.add(*(letter(subject, body="invoice") for subject in ("hit", "slow", "draft")), "miss")
     gmail.box.unindexed.add(gmail.box.find("slow").id)
     gmail.box.drafts.add(gmail.box.find("draft").id)
-    gmail.look()
+    gmail.poll()
     assert gmail.started() == ["hit"]
     gmail.box.unindexed.clear()
-    gmail.look()
-    gmail.look()
+    gmail.poll()
+    gmail.poll()
     assert gmail.started() == ["hit", "slow"]
     assert gmail.reasons() == [
         "Not started: it is a draft.",
@@ -117,7 +117,7 @@ def test_graph_reads_a_nested_folder_as_an_app_and_resyncs_on_a_400(graph, provi
     graph.add("new", folder="INBOX/Invoices")
     graph.box.expired = graph_error(400, "syncStateNotFound")
     graph.box.expire_cursors()
-    graph.look()
+    graph.poll()
     assert graph.started() == ["new"]
     assert all(call.path.startswith("/v1.0/users/office@example.com/") for call in providers.calls)
 
@@ -126,5 +126,5 @@ def test_graph_reads_a_nested_folder_as_an_app_and_resyncs_on_a_400(graph, provi
 def test_graph_follows_no_link_to_another_host(graph, providers):
     graph.apply()
     providers.fail("/delta", (200, {"value": [], "@odata.nextLink": "https://elsewhere.test/next"}))
-    assert "is not sent to elsewhere.test" in graph.look()["log"]
+    assert "is not sent to elsewhere.test" in graph.poll()["log"]
     assert len(providers.calls) == 1

@@ -32,10 +32,10 @@ def test_the_first_look_primes_and_then_each_new_message_fires_once_in_order(mai
     mail.add("old 1", "old 2", "old 3", "old 4")
     mail.primed()
     assert mail.fluxo.verdicts() == ["primed"] * 4
-    mail.look(*"abcde")
-    assert mail.look()["log"] == "Nothing new."
+    mail.poll(*"abcde")
+    assert mail.poll()["log"] == "Nothing new."
     mail.apply({"name": "Renamed"})
-    mail.look("f")
+    mail.poll("f")
     assert mail.started() == list("abcdef")
     assert len(mail.fluxo.events()) == 10
 
@@ -43,10 +43,10 @@ def test_the_first_look_primes_and_then_each_new_message_fires_once_in_order(mai
 def test_start_all_fires_what_is_there_oldest_first_and_max_items_leaves_the_rest_waiting(mail):
     mail.add(*"abcdefg")
     mail.apply(start="all", max_items=4)
-    mail.look()
+    mail.poll()
     assert mail.started() == list("abcd")
     mail.box.delete("f")
-    mail.look("h")
+    mail.poll("h")
     assert mail.started() == list("abcdegh")
     assert "deleted or moved" in mail.reasons()[0]
 
@@ -54,7 +54,7 @@ def test_start_all_fires_what_is_there_oldest_first_and_max_items_leaves_the_res
 @pytest.mark.once
 def test_the_item_has_one_shape(mail):
     mail.primed(max_content_size=10)
-    mail.look(with_files("Façade", één=b"%PDF\0\xff", large=b"x" * 11))
+    mail.poll(with_files("Façade", één=b"%PDF\0\xff", large=b"x" * 11))
     [item] = mail.items()
     assert item.pop("headers")["subject"] == "Façade"
     file = {
@@ -90,9 +90,9 @@ def test_the_item_has_one_shape(mail):
 @pytest.mark.once
 def test_the_date_of_a_message_decides_nothing(mail):
     mail.primed()
-    mail.look(letter("tomorrow", Date="Fri, 1 Jan 2100 00:00:00 +0000"))
-    mail.look(letter("today"))
-    mail.look(letter("late", Date="Sat, 1 Jan 2000 00:00:00 +0000"), letter("undated", Date=None))
+    mail.poll(letter("tomorrow", Date="Fri, 1 Jan 2100 00:00:00 +0000"))
+    mail.poll(letter("today"))
+    mail.poll(letter("late", Date="Sat, 1 Jan 2000 00:00:00 +0000"), letter("undated", Date=None))
     assert mail.started() == ["tomorrow", "today", "late", "undated"]
 
 
@@ -104,11 +104,11 @@ def test_only_the_named_folder_counts_and_another_one_primes_anew(mail):
     mail.add("there", folder="Entwürfe")
     mail.add("read", folder="Entwürfe", read=True)
     mail.apply(folder="Entwürfe", unread_only=True)
-    mail.look("elsewhere")
+    mail.poll("elsewhere")
     assert mail.started() == ["there"]
     assert "read already" in mail.reasons()[0]
     mail.apply(folder="Entwurfe")
-    assert 'The nearest is "Entwürfe"' in mail.look()["log"]
+    assert 'The nearest is "Entwürfe"' in mail.poll()["log"]
     assert mail.health() == "failing"
 
 
@@ -117,7 +117,7 @@ def test_a_message_past_the_limit_fires_without_content(mail, monkeypatch):
     monkeypatch.setattr(message, "MAX_SIZE", 2000)
     monkeypatch.setattr(gmail, "_LARGEST_ANSWER", 3000)
     mail.primed(has_attachment=True)
-    mail.look(with_files("Huge", scan=b"x" * 3000))
+    mail.poll(with_files("Huge", scan=b"x" * 3000))
     [item] = mail.items()
     assert (item["subject"], item["from"], item["attachments"]) == ("Huge", "zoe@example.com", [])
     assert "larger than 50MB" in item["content_omitted"]
@@ -126,7 +126,7 @@ def test_a_message_past_the_limit_fires_without_content(mail, monkeypatch):
 @pytest.mark.once
 def test_items_gives_a_run_for_each_attachment(gmail):
     gmail.primed(trigger={"items": "{Item.attachments}"}, include_content=False, subject="scans")
-    gmail.look(with_files("Scans", a=b"1", b=b"2"), with_files("Other", c=b"3"), "No scans")
+    gmail.poll(with_files("Scans", a=b"1", b=b"2"), with_files("Other", c=b"3"), "No scans")
     assert [(file["name"], file["content_base64"]) for file in gmail.items()] == [
         ("a.pdf", None),
         ("b.pdf", None),

@@ -24,15 +24,15 @@ def test_a_fetch_that_fails_once_loses_and_repeats_nothing(imap):
     imap.primed()
     imap.add("ten", "eleven", "twelve")
     imap.apply(max_items=1)
-    imap.look()
+    imap.poll()
     [eleven] = [path for path in imap.box.maildir.glob("[nc]*/*") if b"eleven" in path.read_bytes()]
     eleven.chmod(0)
     imap.apply()
-    assert imap.look()["status"] == "failed"
+    assert imap.poll()["status"] == "failed"
     assert imap.started() == ["ten"]
     eleven.chmod(0o600)
-    imap.look()
-    imap.look()
+    imap.poll()
+    imap.poll()
     assert imap.started() == ["ten", "eleven", "twelve"]
     assert imap.health() == "ok"
 
@@ -40,29 +40,29 @@ def test_a_fetch_that_fails_once_loses_and_repeats_nothing(imap):
 @pytest.mark.once
 def test_the_last_message_is_not_new_when_a_later_one_came_and_went(imap):
     imap.primed()
-    imap.look("kept")
+    imap.poll("kept")
     imap.add("gone")
     imap.box.delete("gone")
-    assert imap.look()["log"] == "Nothing new."
+    assert imap.poll()["log"] == "Nothing new."
 
 
 def test_after_a_rebuild_only_the_new_message_fires_and_one_that_waited_still_does(imap):
     twin = letter("twin", Message_ID=None)
     imap.add("old", twin)
     imap.primed(max_items=1)
-    imap.look("fired", "waited")
+    imap.poll("fired", "waited")
     imap.apply()
     imap.box.rebuild(letter("new"), letter("waited"), twin, letter("fired"))
-    assert "UIDVALIDITY" in imap.look()["log"]
+    assert "UIDVALIDITY" in imap.poll()["log"]
     assert imap.started() == ["fired", "waited", "new"]
-    imap.look("old", twin)  # the restore was not finished, and the twin comes a second time
+    imap.poll("old", twin)  # the restore was not finished, and the twin comes a second time
     assert imap.started() == ["fired", "waited", "new", "twin"]
 
 
 @pytest.mark.once
 def test_mail_stays_unread_and_equal_message_ids_do_not_hide_each_other(imap):
     imap.primed()
-    imap.look("same", "same")
+    imap.poll("same", "same")
     assert imap.started() == ["same", "same"]
     with imap.box.client() as client:
         client.select_folder("INBOX")
@@ -77,9 +77,9 @@ def test_mail_that_comes_while_priming_is_cut_short_is_new(imap, monkeypatch):
     [last] = [path for path in imap.box.maildir.glob("[nc]*/*") if b"Subject: e" in path.read_bytes()]
     last.chmod(0)
     imap.apply()
-    assert imap.look()["status"] == "failed"
+    assert imap.poll()["status"] == "failed"
     last.chmod(0o600)
-    imap.look("new")
+    imap.poll("new")
     assert imap.fluxo.verdicts() == ["primed"] * 5 + ["started"]
 
 
@@ -88,12 +88,12 @@ def test_a_wrong_password_says_so_and_correcting_it_keeps_the_state(imap):
     imap.primed()
     imap.credential["password"] = "a-wrong-password"
     imap.apply()
-    log = imap.look("meanwhile")["log"]
+    log = imap.poll("meanwhile")["log"]
     assert "refused to sign in" in log and "reconnect" in log and "a-wrong-password" not in log
     assert imap.health() == "failing"
     imap.credential["password"] = dovecots.PASSWORD
     imap.apply()
-    imap.look()
+    imap.poll()
     assert imap.started() == ["meanwhile"]
     assert "Messages in INBOX: 1." in try_connection(imap)
 
@@ -114,12 +114,12 @@ def test_encryption_needs_a_trusted_certificate(imap, dovecot, monkeypatch, secu
 def test_a_credential_goes_only_where_it_may(imap, settings):
     imap.credential["hosts"] = ["mail.example.com"]
     imap.apply()
-    assert "may not be sent to 127.0.0.1" in imap.look()["log"]
+    assert "may not be sent to 127.0.0.1" in imap.poll()["log"]
     imap.credential |= {"hosts": [], "security": "tls"}
     imap.apply()
-    assert "does not speak TLS" in imap.look()["log"]
+    assert "does not speak TLS" in imap.poll()["log"]
     settings.FLUXO_ALLOW_NETWORKS = []
-    assert "FLUXO_ALLOW_NETWORKS" in imap.look()["log"]
+    assert "FLUXO_ALLOW_NETWORKS" in imap.poll()["log"]
     imap.credential["username"] = "ann\r\nbob"
     with pytest.raises(CommandError, match="line break"):
         imap.apply()
@@ -133,7 +133,7 @@ def test_oauth_signs_in_and_replaces_a_token_that_is_refused(imap, dovecot, prov
     providers.fail("/token", (200, {"access_token": dovecots.PASSWORD, "expires_in": 3600}))
     imap.credential = providers.credential("microsoft", account=imap.box.username, use_for="imap")
     imap.primed()
-    imap.look("by token")
+    imap.poll("by token")
     assert imap.started() == ["by token"]
     assert len(providers.requests) == 2 and b"IMAP.AccessAsUser.All" in providers.requests[0].body
 
@@ -150,7 +150,7 @@ def test_the_deadline_ends_a_look_at_a_server_that_drips(imap, settings):
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
         imap.credential["port"], settings.FLUXO_LOOK_SECONDS = listener.getsockname()[1], 0.5
         imap.apply()
-        log = imap.look()["log"]
+        log = imap.poll()["log"]
         done.set()
     assert "did not end within 0.5 s" in log
     imap.credential["port"], settings.FLUXO_LOOK_SECONDS = real_port, 60

@@ -33,7 +33,7 @@ def test_every_message_of_the_corpus_fires_with_its_expected_values(imap, corpus
     cases = json.loads((corpus / "mail/expected.json").read_bytes())
     assert len(cases) == len(list((corpus / "mail").glob("*/*.eml")))
     imap.primed()
-    imap.look(*((corpus / "mail" / name).read_bytes() for name in cases))
+    imap.poll(*((corpus / "mail" / name).read_bytes() for name in cases))
     for (name, case), item in zip(cases.items(), imap.items(), strict=True):
         for key, value in (case["expected"] or {}).items():
             if key == "text_contains":
@@ -48,7 +48,7 @@ def test_odd_messages_stop_no_look(gmail):
         b"--%d\r\nContent-Type: multipart/mixed; boundary=%d\r\n\r\n" % (n, n + 1) for n in range(990)
     )
     gmail.primed()
-    gmail.look(
+    gmail.poll(
         multipart(*[b"\r\npart"] * 1001),
         letter("deep", Content_Type="multipart/mixed; boundary=0", body=nested),
         letter("nul \0", Message_ID="<\0>", body=b"\0\xff"),

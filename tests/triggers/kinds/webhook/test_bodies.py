@@ -29,9 +29,9 @@ XSD = """<?xml version="1.0" encoding="UTF-16"?>
 
 def item_of(fluxo, body, content_type):
     """What a call becomes, with every digit."""
-    answer = fluxo.call(body if isinstance(body, bytes) else body.encode(), content_type=content_type)
-    assert answer.status_code == 200, answer.content
-    return Event.objects.get(trigger_run=answer.json()["key"]).item
+    response = fluxo.call(body if isinstance(body, bytes) else body.encode(), content_type=content_type)
+    assert response.status_code == 200, response.content
+    return Event.objects.get(trigger_run=response.json()["key"]).item
 
 
 def test_json_arrives_intact_or_is_refused(fluxo, receiver):

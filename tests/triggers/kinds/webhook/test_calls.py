@@ -26,14 +26,14 @@ def test_checks_come_in_order_and_each_but_the_first_leaves_a_trigger_run(fluxo)
     fluxo.post("triggers/hook/enable")
     answers.append(send(b"{", BEARER))
 
-    assert [answer.status_code for answer in answers] == [404, 405, 413, 401, 503, 400]
+    assert [response.status_code for response in answers] == [404, 405, 413, 401, 503, 400]
     assert answers[1]["Allow"] == "POST"
     kept = fluxo.trigger_runs()
     assert answers[-1].json()["key"] == kept[-1]["key"]
     assert [each["received"]["body"] for each in kept] == ["", "", "{", "{", "{"]
-    for trigger_run, answer in zip(kept, answers[1:], strict=True):
+    for trigger_run, response in zip(kept, answers[1:], strict=True):
         assert trigger_run["status"] == "failed"
-        assert answer.json()["errors"][0]["message"] in trigger_run["log"][0]["message"]
+        assert response.json()["errors"][0]["message"] in trigger_run["log"][0]["message"]
 
 
 @pytest.mark.once
@@ -54,8 +54,8 @@ def test_a_call_that_fails_does_not_use_up_its_id_and_equal_bodies_are_not_dupli
 @pytest.mark.once
 def test_a_workflow_that_is_not_published_is_a_500_with_a_key(fluxo):
     fluxo.apply(workflows={"flow": workflow(publish=False)}, triggers={"hook": webhook()})
-    assert "no published version" in errors(answer := fluxo.call(1), 500)[""]
-    assert answer.json()["key"] == fluxo.trigger_runs()[0]["key"]
+    assert "no published version" in errors(response := fluxo.call(1), 500)[""]
+    assert response.json()["key"] == fluxo.trigger_runs()[0]["key"]
 
 
 def test_a_batch_is_routed_and_deduplicated_by_element_and_one_misfit_stops_all(fluxo):
@@ -180,20 +180,20 @@ def test_a_bulk_replay_reads_refused_calls_anew_and_takes_a_senders_retries_once
 @pytest.mark.once
 def test_a_call_in_the_wrong_format_is_replayed_once_the_webhook_takes_it(fluxo):
     typed(fluxo)
-    answer = fluxo.call(b"<S><Reference>a</Reference></S>", content_type=XML)
-    assert errors(answer) == {
+    response = fluxo.call(b"<S><Reference>a</Reference></S>", content_type=XML)
+    assert errors(response) == {
         "": "Send the body with Content-Type: application/json; it was application/xml."
     }
     typed(fluxo, data_type="xml")
-    fluxo.post(f"trigger-runs/{answer.json()['key']}/retry")
+    fluxo.post(f"trigger-runs/{response.json()['key']}/retry")
     assert started(fluxo) == [{"Reference": "a"}]
 
 
 @pytest.mark.once
 def test_test_reads_an_item_as_a_call_would_be_read(fluxo):
     typed(fluxo, data_type="xml", event_id="{Item.Reference}", schema={"required": ["Weight"]})
-    answer = fluxo.post("triggers/hook/test", {"item": "<S><Reference>a</Reference><Weight>3</Weight></S>"})
-    assert (answer["events"][0]["id"], answer["parameters"]) == (
+    response = fluxo.post("triggers/hook/test", {"item": "<S><Reference>a</Reference><Weight>3</Weight></S>"})
+    assert (response["events"][0]["id"], response["parameters"]) == (
         "a",
         {"Shipment": {"Reference": "a", "Weight": 3}},
     )

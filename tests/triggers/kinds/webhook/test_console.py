@@ -97,9 +97,9 @@ def test_a_new_key_is_shown_once_and_the_old_one_works_through_the_overlap(fluxo
     assert fluxo.member("olga", "operate").get(NEW_KEY).status_code == 403
     manager = fluxo.member("ann", "manage")
     form = {"edition": manager.get(NEW_KEY).context["form"]["edition"].value(), "hours": 1}
-    answer = manager.post(NEW_KEY, form)
-    key = shown(answer.text, "new-key")
-    assert "no-store" in answer["Cache-Control"]
+    response = manager.post(NEW_KEY, form)
+    key = shown(response.text, "new-key")
+    assert "no-store" in response["Cache-Control"]
     assert "was changed since" in (reloaded := manager.post(NEW_KEY, form).text)
     assert key not in reloaded + panel(fluxo) + fluxo.command("export", "acme")
 

@@ -132,7 +132,7 @@ def test_a_scheme_reads_the_bytes_as_sent_knows_its_senders_id_and_keeps_no_secr
 def test_the_time_window_is_the_senders(fluxo, clock, auth, ahead):
     typed(fluxo, "Any", secret=SECRET, auth=auth)
     answers = [send(b"{}", signed(auth, b"{}", age=age)) for age in (300, -300, -301, 301)]
-    assert [answer.status_code for answer in answers] == [200, 200, ahead, 401]
+    assert [response.status_code for response in answers] == [200, 200, ahead, 401]
     assert "301 seconds old" in errors(answers[-1], 401)[""]
 
 
@@ -159,10 +159,10 @@ def test_the_api_key_comes_in_three_ways(fluxo):
         send(b"1", basic),
         *(send(b"1", query=f"/?x=1&api_key={key}") for key in ("a+b:c/d=", "a%2Bb%3Ac%2Fd%3D")),
     ]
-    assert [answer.status_code for answer in answers] == [200] * 3
+    assert [response.status_code for response in answers] == [200] * 3
     for headers in ({}, {"Authorization": "Basic é"}, {"Authorization": "Bearer "}):
-        assert (answer := send(b"1", headers)).status_code == 401
-        assert answer["WWW-Authenticate"].startswith("Basic")
+        assert (response := send(b"1", headers)).status_code == 401
+        assert response["WWW-Authenticate"].startswith("Basic")
 
 
 def test_a_check_of_the_address_is_answered_and_recorded_but_starts_nothing(fluxo):
@@ -179,9 +179,9 @@ def test_line_events_are_deduplicated_one_by_one_and_never_by_their_flag(fluxo):
     typed(fluxo, "Any", secret=SECRET, auth="line", trigger={"items": "{Item.events}"})
     for ids, again in (("ab", False), ("cb", True)):
         events = [{"webhookEventId": each, "deliveryContext": {"isRedelivery": again}} for each in ids]
-        answer = send(body := json.dumps({"events": events}).encode(), signed("line", body)).json()
+        response = send(body := json.dumps({"events": events}).encode(), signed("line", body)).json()
     assert [event["webhookEventId"] for event in started(fluxo)] == ["a", "b", "c"]
-    assert (answer["duplicate_of"], answer["reason"]) == (None, "2 events: 1 started, 1 duplicate.")
+    assert (response["duplicate_of"], response["reason"]) == (None, "2 events: 1 started, 1 duplicate.")
 
 
 def test_the_previous_secret_counts_until_its_time(fluxo, clock):
