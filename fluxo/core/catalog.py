@@ -11,7 +11,8 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
 from fluxo.core.models import Credential as CredentialRow
 from fluxo.core.models import DataType, Definition, Environment, Group, Organization
-from fluxo.core.variables import Masker, Variables, credential_named_by
+from fluxo.core.variables import Variables, credential_named_by
+from fluxo.masking import Masker
 from fluxo.schema.problems import Problem, unknown
 from fluxo.schema.types import Types
 

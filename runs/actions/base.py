@@ -9,8 +9,8 @@ from uuid import UUID
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials.types import Credential
-from fluxo.core.variables import Masker
 from fluxo.failures import Failure
+from fluxo.masking import Masker
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from fluxo.schema.registry import Registry

@@ -13,8 +13,8 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 from fluxo import jsontext, outbound
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials.types import Credential
-from fluxo.core.variables import MASK
 from fluxo.expressions import as_text, parse_template, show
+from fluxo.masking import MASK
 from fluxo.outbound.http import parse_url
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem

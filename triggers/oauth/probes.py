@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.variables import Masker
+from fluxo.masking import Masker
 from fluxo.outbound import Deadline, OutboundError
 from triggers.polling.source import PollFailed, Reconnect
 

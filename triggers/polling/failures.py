@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from fluxo import db
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.variables import Masker
+from fluxo.masking import Masker
 from fluxo.outbound import Deadline, OutboundError
 from fluxo.work.jobs import LeaseLost
 from triggers.models import TriggerState

@@ -16,7 +16,7 @@ from fluxo.core.credentials.store import SHARED, open_credential
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential, Role
-from fluxo.core.variables import Masker
+from fluxo.masking import Masker
 from fluxo.outbound import OutboundError
 
 

@@ -7,7 +7,7 @@ from urllib3.util import make_headers
 
 from fluxo import expressions
 from fluxo.core.credentials.types import Credential
-from fluxo.core.variables import MASK
+from fluxo.masking import MASK
 from fluxo.outbound import OutboundError, host_matches
 from fluxo.outbound.http import parse_url
 from triggers.pipeline import Plan

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl, quote_plus, urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from django.conf import settings
 from django.http import HttpRequest
 
-from fluxo.core.variables import MASK
+from fluxo.masking import MASK, Masker
 
 # Of a call that proved nothing, only this much is kept: anyone can send one.
 KEPT_OF_STRANGERS = 16 * 1024
@@ -95,14 +95,10 @@ class Masking:
 
     def __init__(self, secrets: Iterable[str], signature_header: str = "") -> None:
         self._secrets, self._signature_header = frozenset(secrets), signature_header
-        long = [secret for secret in self._secrets if len(secret) >= _UNMISTAKABLE]
-        self._spellings = sorted({*long, *map(quote_plus, long)}, key=len, reverse=True)
-        self._encoded = [spelling.encode() for spelling in self._spellings]
+        self._mask = Masker(secret for secret in self._secrets if len(secret) >= _UNMISTAKABLE)
 
     def __call__(self, call: Call) -> Call:
-        body = call.body
-        for spelling in self._encoded:
-            body = body.replace(spelling, MASK.encode())
+        body = self._mask(call.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         headers = {name: self._header(name, value) for name, value in call.headers.items()}
         return replace(call, headers=headers, query=call.query and self._query(call.query), body=body)
 
@@ -126,6 +122,4 @@ class Masking:
         )
 
     def _text(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
-        return MASK if text in self._secrets else text
+        return MASK if text in self._secrets else str(self._mask(text))

@@ -9,7 +9,7 @@ from django.utils.http import parse_header_parameters
 
 from fluxo import expressions
 from fluxo.core.definitions import cache
-from fluxo.core.variables import MASK
+from fluxo.masking import MASK
 from fluxo.schema import bodies
 from fluxo.schema.problems import Path, Problem, Refused
 from triggers.kinds.webhook import forms, xml, xsd
