@@ -59,7 +59,7 @@ _JSON = _escaping(
 )
 _URL = _escaping(r"%(?:[cdCD]H%HH|[eE]H%HH%HH|[fF]H%HH%HH%HH|HH)", unquote)
 _HTML = _escaping(r"&(?:amp|lt|gt|quot|apos|#[0-9]{2,6}|#[xX]H{2,5});", lambda it: html.unescape(it) or " ")
-_LAYERS = (_JSON, _JSON, _HTML, _URL, _JSON, _URL)
+_LAYERS = (_HTML, _JSON, _JSON, _URL, _JSON, _URL)
 
 
 def _folded(text: str) -> str:
