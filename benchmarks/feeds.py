@@ -1,4 +1,4 @@
-"""What a look at a feed costs, at two sizes. The server is on loopback.
+"""What a poll of a feed costs, at two sizes. The server is on loopback.
 
     python -m benchmarks.feeds [--items 20000]
 
@@ -42,7 +42,7 @@ def poll(stack, server, slug, body, *, honours_etag=False, new=0):
         seconds_so_far(stack, slug),
         f"trigger-runs/{stack.api('POST', f'triggers/{slug}/fire')['key']}",
     )
-    done = servers.wait_until(lambda: (seen := stack.api("GET", route))["received"] and seen, "the look", 600)
+    done = servers.wait_until(lambda: (seen := stack.api("GET", route))["received"] and seen, "the poll", 600)
     assert (done["status"], done["received"]["decided"]) == ("succeeded", new), done
     return seconds_so_far(stack, slug) - before
 

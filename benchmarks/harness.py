@@ -64,7 +64,7 @@ def post_to(url, **more):
 
 @contextmanager
 def fluxo(scaled=True):
-    """Not started yet. Its settings are the defaults, but for the address of the receiver."""
+    """Not started yet. Its settings are the defaults, but for the URL of the receiver."""
     postgres = servers.Postgres(durable=True).start() if scaled else None
     stack = Stack(servers.scratch_folder(), postgres=postgres, scaled=scaled)
     del stack.env["FLUXO_LEASE_SECONDS"]
@@ -97,7 +97,7 @@ def until(condition, every=0.1, timeout=600):
 
 
 def wrk(url, seconds):
-    """How many calls were answered. Any answer but 200 ends the benchmark."""
+    """How many calls were answered. Any response but 200 ends the benchmark."""
     script = servers.scratch_folder() / "post.lua"
     script.write_text(
         f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(order("load"))}]==]\n'

@@ -37,14 +37,14 @@ def mailbox(kind: str, stack: Any, cleanup: ExitStack) -> Any:
 
 
 def catch_up(kind: str, count: int) -> tuple[float, float]:
-    """The worker's peak memory in MB, and the seconds that the look took."""
+    """The worker's peak memory in MB, and the seconds that the poll took."""
     from tests.support.mailboxes import letter
     from tests.support.product import workflow
     from tests.support.stack import Stack
 
     with ExitStack() as cleanup:
         stack = cleanup.enter_context(closing(Stack(servers.scratch_folder())))
-        stack.env["FLUXO_LOOK_SECONDS"] = str(SECONDS)
+        stack.env["FLUXO_POLL_SECONDS"] = str(SECONDS)
         box = mailbox(kind, stack, cleanup)
         headers = {"Content_Type": "application/pdf; name=a.pdf", "Content_Transfer_Encoding": "base64"}
         box.add(*(letter(f"Message {number}", body=ATTACHMENT, **headers) for number in range(count)))
@@ -61,7 +61,7 @@ def catch_up(kind: str, count: int) -> tuple[float, float]:
             poll["status"] != "succeeded"
             or poll["received"]["decided"] - poll["received"]["unreadable"] != count
         ):
-            sys.exit(f"The look did not take every message: {poll['log']}")
+            sys.exit(f"The poll did not take every message: {poll['log']}")
         return memory.peak(fluxo, command="worker"), time.monotonic() - began
 
 

@@ -1,4 +1,4 @@
-"""What a look at a large folder costs when nothing, or one file, has changed.
+"""What a poll of a large folder costs when nothing, or one file, has changed.
 
     python -m benchmarks.unchanged_folder [--files 100000] [--kinds drive dropbox folder]
 
@@ -65,7 +65,7 @@ class Bench:
         self.fluxo.work("looks")
         seconds, trigger_run = time.perf_counter() - began, self.fluxo.get(f"trigger-runs/{key}")
         if trigger_run["status"] != "succeeded":
-            raise SystemExit(f"The look failed: {trigger_run['log']}")
+            raise SystemExit(f"The poll failed: {trigger_run['log']}")
         return Cost(seconds, len(self.providers.calls), self.rows, trigger_run["received"]["decided"])
 
     def unchanged(self, slug: str) -> Cost:
@@ -82,7 +82,7 @@ class Bench:
         costs[f"unchanged, {_SMALL} files"] = baseline = self.unchanged(small)
         store.write("large/0/new.txt")
         if isinstance(store, Disk):
-            time.sleep(3)  # quiet_for, which is no cost of the look
+            time.sleep(3)  # quiet_for, which is no cost of the poll
         costs["one new file"] = change = self.poll(large)
         for name, cost in costs.items():
             print(

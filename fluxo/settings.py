@@ -31,7 +31,7 @@ FLUXO_TASK_BROKER_URL = env.str("FLUXO_TASK_BROKER_URL", default="")
 FLUXO_HISTORY_DAYS = env.int("FLUXO_HISTORY_DAYS", default=30)
 FLUXO_EVENT_ID_DAYS = env.int("FLUXO_EVENT_ID_DAYS", default=90)
 FLUXO_LEASE_SECONDS = env.int("FLUXO_LEASE_SECONDS", default=20)
-FLUXO_LOOK_SECONDS = env.int("FLUXO_LOOK_SECONDS", default=300)
+FLUXO_POLL_SECONDS = env.int("FLUXO_POLL_SECONDS", default=env.int("FLUXO_LOOK_SECONDS", default=300))
 FLUXO_METRICS_TOKEN = env.str("FLUXO_METRICS_TOKEN", default="")
 ENABLE_TRIGGER_EVALUATION = env.bool("ENABLE_TRIGGER_EVALUATION", default=True)
 ENABLE_TRIGGER_SOURCE_TYPE_CACHE = env.bool("ENABLE_TRIGGER_SOURCE_TYPE_CACHE", default=True)
@@ -205,7 +205,7 @@ LOGGING = {
             for name in ("fluxo", "runs", "triggers")
         },
         "django": {"handlers": [], "level": "WARNING"},
-        # These three quote addresses, which can hold a key or a signed token.
+        # These three quote URLs, which can hold a key or a signed token.
         "django.request": {"level": "ERROR"},
         "urllib3": {"level": "CRITICAL"},
         "axes": {"level": "ERROR"},

@@ -53,7 +53,7 @@ class Form(Kind):
 
     def panel(self, plan: Plan, request: HttpRequest) -> str:
         context = {
-            "address": settings.FLUXO_PUBLIC_URL + self.open_url(plan),
+            "url": settings.FLUXO_PUBLIC_URL + self.open_url(plan),
             "layout": layout_of(plan),
             "submitters": plan.settings.submitters,
         }

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from fluxo.core.catalog import Catalog
 from fluxo.expressions import Scope
 
-# Set by the layer that knows contacts: (organization id, channel, contact id, campaign) to an address.
+# Set by the layer that knows contacts: (organization id, channel, contact id, campaign) to a URL.
 campaign_links: list[Callable[[int, str, str, str], str]] = []
 
 

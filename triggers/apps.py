@@ -3,7 +3,7 @@ from importlib.metadata import entry_points
 
 from django.apps import AppConfig
 
-# Importing these registers their kinds, sections, drains and chores.
+# Importing these registers their kinds, sections, tasks and periodic tasks.
 _OWN_MODULES = (
     "triggers.monitoring.alarms",
     "triggers.definitions.section",

@@ -99,7 +99,7 @@ class Plan(Protocol):
 
 
 def register(cls: _C) -> _C:
-    """A class decorator. A class that is not complete is refused now, and not in the middle of a look."""
+    """A class decorator. A class that is not complete is refused now, and not in the middle of a poll."""
     base = next((base for base in _BASES if issubclass(cls, base)), None)
     if base is None:
         raise TypeError(f"{cls.__name__} must derive from {' or '.join(each.__name__ for each in _BASES)}.")

@@ -35,15 +35,15 @@ class World:
 
         send = {"url": self.receiver.url, "json": {"name": "{Data}"}}
         step = {"name": "send", "action": "http", "retries": {"for": "1h"}, "with": send}
-        looks = {"schedule": {"every": "1s"}}
+        polls = {"schedule": {"every": "1s"}}
         triggers = {
             "hook": webhook() | trigger("webhook", "{Item.name}"),
-            "timer": trigger("timer", "timer {Event.time}", **looks, **{"with": {"catch_up": "all"}}),
+            "timer": trigger("timer", "timer {Event.time}", **polls, **{"with": {"catch_up": "all"}}),
             "feed": trigger(
-                "feed", "{Item.title}", **looks, **{"with": {"url": self.feed.url, "start": "all"}}
+                "feed", "{Item.title}", **polls, **{"with": {"url": self.feed.url, "start": "all"}}
             ),
             "mail": trigger(
-                "imap", "{Item.subject}", **looks, credential="mail", **{"with": {"start": "all"}}
+                "imap", "{Item.subject}", **polls, credential="mail", **{"with": {"start": "all"}}
             ),
             "tracked": trigger(
                 "friend_track_event",
@@ -80,7 +80,7 @@ class World:
         self.stopping.set()
         for thread in self.threads:
             thread.join(120)
-            assert not thread.is_alive(), "A sender never got its answer."
+            assert not thread.is_alive(), "A sender never got its response."
         assert not self.errors, self.errors
 
     def close(self):
@@ -99,7 +99,7 @@ class World:
             self.errors.append(error)
 
     def _insist(self, method, route, body, headers):
-        """As a provider does: again until the answer is good. Only "not now" may come in between."""
+        """As a provider does: again until the response is good. Only "not now" may come in between."""
         for _ in range(3000):
             with suppress(urllib3.exceptions.HTTPError):
                 response = self.stack.request(method, route, json=body, headers=headers)

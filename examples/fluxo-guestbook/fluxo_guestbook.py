@@ -17,7 +17,7 @@ from triggers import sdk
 def call(account: sdk.Credential, method: str, path: str, data: Any = None, key: str = "") -> sdk.Response:
     url = account.fields.url.rstrip("/") + path
     if account.hosts and not sdk.host_matches(urlsplit(url).hostname or "", account.hosts):
-        raise sdk.CredentialError("The guestbook's address is not among the credential's hosts.")
+        raise sdk.CredentialError("The guestbook's URL is not among the credential's hosts.")
     headers = {"Authorization": f"Bearer {account.fields.token}"}
     if data is None:
         return sdk.request(method, url, headers=headers, same_host_only=True)
@@ -30,7 +30,7 @@ class GuestbookAccount(sdk.CredentialType):
     name, label = "guestbook", "Guestbook account"
 
     class Fields(sdk.Spec):
-        url: str = Field(pattern="^https?://", description="The address of the guestbook's API.")
+        url: str = Field(pattern="^https?://", description="The URL of the guestbook's API.")
         token: sdk.Secret
 
     def test(self, credential: sdk.Credential) -> str:

@@ -38,7 +38,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refused):
         response, problems = Response(status=409 if isinstance(error, Conflict) else 400), error.problems
     elif isinstance(error, db.UNAVAILABLE):
-        response, problems = Response(status=503), [Problem((), "The database is away. Try again.")]
+        response, problems = Response(status=503), [Problem((), "The database is unavailable. Try again.")]
     elif (handled := exception_handler(error, context)) is not None:
         response, problems = handled, list(_flattened(handled.data, ()))
     else:

@@ -46,8 +46,8 @@ class Layout:
     settings_of: dict[str, dict[str, Schema]] = field(default_factory=dict)
 
 
-def answering(work: Callable[[Submission], dict[str, Any]], request: HttpRequest) -> HttpResponse:
-    """A refusal is an answer too, which the editor shows beside the fields."""
+def respond_with(work: Callable[[Submission], dict[str, Any]], request: HttpRequest) -> HttpResponse:
+    """A refusal is a normal response, which the editor shows beside the fields."""
     try:
         response = work(Submission.read(jsontext.loads(request.body)))
     except jsontext.DecodeError:
@@ -86,7 +86,7 @@ class EditorAdmin(ScopedAdmin):
         if not may_write and (request.method == "POST" or not row):
             raise PermissionDenied
         if request.method == "POST":
-            return answering(lambda given: self._save(request, row, given), request)
+            return respond_with(lambda given: self._save(request, row, given), request)
         layout, organization = self.layout(request, definition), current_organization(request)
         editor = vars(layout) | {
             "slug": {"value": slug, "label": self.slug_label, "help": self.slug_help},
@@ -218,7 +218,7 @@ class DefinitionAdmin(EditorAdmin):
                     "fields": self.fields_on_offer(organization, given),
                 }
 
-            return answering(response, request)
+            return respond_with(response, request)
 
         return [self.route("assist/", require_POST(assist), "assist"), *super().get_urls()]
 

@@ -8,7 +8,7 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 
 logger = logging.getLogger(__name__)
 
-# The database is away, full, or ended this session: the work is fine, and can be tried again.
+# The database is unavailable, full, or ended this session: the work is fine, and can be tried again.
 UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 

@@ -2,4 +2,4 @@ from fluxo.failures import Failure
 
 
 class OutboundError(Failure):
-    """No usable answer. The message names the host at most, since the rest of a URL can be a secret."""
+    """No usable response. The message names the host at most, since the rest of a URL can be a secret."""

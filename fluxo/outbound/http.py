@@ -1,4 +1,4 @@
-"""HTTP with a checked address, a deadline, a cap on the answer, and secrets that follow no redirect."""
+"""HTTP with a checked address, a deadline, a cap on the response, and secrets that follow no redirect."""
 
 import re
 import socket
@@ -122,9 +122,7 @@ def parse_url(url: str) -> Url:
     except ValueError:
         parsed = Url()
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise OutboundError(
-            "The address must start with http:// or https:// and name a host.", transient=False
-        )
+        raise OutboundError("The URL must start with http:// or https:// and name a host.", transient=False)
     return parsed
 
 
@@ -138,7 +136,7 @@ def request(
     max_size: int = 1024**2,
     same_host_only: bool = False,
 ) -> Response:
-    """Any status is an `Response`; no answer is an `OutboundError`. `timeout` covers it all, redirects too.
+    """Any status is a `Response`; no response is an `OutboundError`. `timeout` covers it all, redirects too.
 
     A redirect to another host drops the headers that could hold a secret; `same_host_only` refuses it.
     """
@@ -174,7 +172,7 @@ def _joined(url: str, location: str) -> str:
     try:
         return urljoin(url, location)
     except ValueError:
-        raise OutboundError("A redirect leads to an address that cannot be read.", transient=False) from None
+        raise OutboundError("A redirect leads to a URL that cannot be read.", transient=False) from None
 
 
 def _same_site(old: Url, new: Url) -> bool:
@@ -226,7 +224,7 @@ def _read(response: urllib3.BaseHTTPResponse, target: Url, max_size: int) -> byt
             response.close()
             response.release_conn()
             raise OutboundError(
-                f"The answer of {target.host} is larger than {write_size(max_size)}.", transient=False
+                f"The response of {target.host} is larger than {write_size(max_size)}.", transient=False
             )
     response.release_conn()
     return bytes(content)

@@ -1,4 +1,4 @@
-"""Types are JSON Schemas. They refer to each other by name, and never make Fluxo fetch an address."""
+"""Types are JSON Schemas. They refer to each other by name, and never make Fluxo fetch a URL."""
 
 import itertools
 import string

@@ -59,7 +59,7 @@ class Settings(specs.Spec):
 
 @actions.register
 class Http(Action):
-    name, label, Settings, queue = "http", "Call an HTTP address", Settings, queues.WEB_REQUESTS
+    name, label, Settings, queue = "http", "Call an HTTP URL", Settings, queues.WEB_REQUESTS
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
         for field, types in _CREDENTIAL_TYPES.items():

@@ -213,7 +213,7 @@ def _perform(action: Action, step: StepContext) -> Outcome:
     except db.UNAVAILABLE:
         if action.effect != "outside":
             raise
-        return StepError("The database was away.", transient=True)
+        return StepError("The database was unavailable.", transient=True)
     except Exception as error:
         failure = _as_step_error(error, step)
         output = step.mask(jsontext.normalise(failure.output))

@@ -79,7 +79,7 @@ class StartForm(specs.Spec):
 class Retries(specs.Spec):
     """A number of further attempts, or a time during which to keep trying."""
 
-    count: int | None = Field(None, ge=0, le=1000, description="Further attempts after a passing fault.")
+    count: int | None = Field(None, ge=0, le=1000, description="Further attempts after a transient fault.")
     during: specs.Duration | None = Field(None, alias="for", description="Keep trying for this long.")
 
     @model_validator(mode="after")

@@ -1,12 +1,12 @@
 // Follows an import: replaces the progress card until the work ends, then shows the whole result.
 async function follow() {
   try {
-    const answer = await fetch(location.href);
-    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById("progress");
+    const response = await fetch(location.href);
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("progress");
     if (!fresh?.dataset.busy) return location.reload();
     document.getElementById("progress").replaceChildren(...fresh.childNodes);
   } catch {
-    // The server is away for a moment.
+    // The server is unavailable for a moment.
   }
   setTimeout(follow, 1000);
 }

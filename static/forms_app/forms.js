@@ -36,8 +36,8 @@ async function follow(pause, shown) {
   const part = document.querySelector("[data-follow]");
   if (!part) return;
   await new Promise((resolve) => setTimeout(resolve, pause));
-  const answer = document.hidden ? null : await fetch(part.dataset.follow, { redirect: "manual" }).catch(() => null);
-  const latest = answer?.ok ? await answer.text() : shown;
+  const response = document.hidden ? null : await fetch(part.dataset.follow, { redirect: "manual" }).catch(() => null);
+  const latest = response?.ok ? await response.text() : shown;
   if (latest !== shown) part.outerHTML = latest;
   follow(Math.min(pause * 1.4, 10000), latest);
 }

@@ -191,14 +191,14 @@ def test_a_contacts_attributes_are_edited_as_rows(fluxo, console):
 def test_saving_any_definition_untouched_changes_nothing(everything, console):
     pages, _ = walk(everything.member("walker", "manage"))
     editors = [
-        address
-        for address, response in pages.items()
-        if address.endswith("/change/") and b"data-editor" in response.content
+        url
+        for url, response in pages.items()
+        if url.endswith("/change/") and b"data-editor" in response.content
     ]
     assert len(editors) > 20
     page, before = console(), everything.command("export", "acme")
-    for address in editors:
-        page.goto(address)
+    for url in editors:
+        page.goto(url)
         page.locator("[data-save]").first.click()
         expect(page.get_by_text(re.compile("Nothing had changed|Ltd.* was saved"))).to_be_visible()
     assert everything.command("export", "acme") == before
@@ -207,11 +207,11 @@ def test_saving_any_definition_untouched_changes_nothing(everything, console):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_no_page_has_serious_axe_findings(everything, console, scheme):
     pages, _ = walk(everything.member("walker", "manage"))
-    html = [address for address in sorted(pages) if pages[address]["Content-Type"].startswith("text/html")]
-    shapes = {shape(address)[0]: address for address in reversed(html)}  # unfiltered, where there is one
+    html = [url for url in sorted(pages) if pages[url]["Content-Type"].startswith("text/html")]
+    shapes = {shape(url)[0]: url for url in reversed(html)}  # unfiltered, where there is one
     page, findings = console(color_scheme=scheme), []
-    for name, address in shapes.items():
-        page.goto(address)
+    for name, url in shapes.items():
+        page.goto(url)
         # Every tab and every folded part at once.
         page.evaluate("""() => {
             document.querySelectorAll("[data-tab]").forEach(each => each.hidden = false);

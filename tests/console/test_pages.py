@@ -28,26 +28,26 @@ def api_routes(patterns=None):
 def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_nothing(everything):
     pages, posts = walk(everything.member("boss", "manage"))
     assert len(pages) > 100
-    for address, response in pages.items():
-        assert response.status_code == 200, address
+    for url, response in pages.items():
+        assert response.status_code == 200, url
         if response["Content-Type"].startswith("text/html"):
             text = body_of(response)
             assert not re.search(
                 r"<img src=x|<script>alert|<i>|<b>zebra|hidden-(one|two|three|address)", text
-            ), address
-            assert "the-webhook-key" not in text, address
+            ), url
+            assert "the-webhook-key" not in text, url
     assert sum("&lt;img src=x" in page.content.decode() for page in pages.values() if not page.streaming) > 20
 
     other = Product(everything.folder, "other")
     other.simple()
     stranger, changes = other.member("stranger", "manage"), Change.objects.count()
     own_pages, _ = walk(stranger)
-    for address in {*pages, *own_pages}:
-        said = body_of(stranger.get(address, follow=True)).lower()
-        # A page may repeat what the address asked for.
-        assert "zebra" not in said or "zebra" in address.lower(), address
-    for address in posts - own_pages.keys():
-        assert stranger.post(address).status_code in (403, 404), address
+    for url in {*pages, *own_pages}:
+        said = body_of(stranger.get(url, follow=True)).lower()
+        # A page may repeat what the URL asked for.
+        assert "zebra" not in said or "zebra" in url.lower(), url
+    for url in posts - own_pages.keys():
+        assert stranger.post(url).status_code in (403, 404), url
     assert Change.objects.count() == changes
 
 
@@ -58,8 +58,8 @@ def test_a_member_of_two_organizations_can_switch_on_every_sort_of_page(fluxo):
     other.simple()
     browser = fluxo.member("boss", "manage")
     Member.objects.create(organization=other.organization, user=Member.objects.get().user, role="view")
-    for address in ("/admin/", "/admin/triggers/trigger/", "/admin/triggers/trigger/add/"):
-        assert '<option value="acme" selected>' in body_of(browser.get(address)), address
+    for url in ("/admin/", "/admin/triggers/trigger/", "/admin/triggers/trigger/add/"):
+        assert '<option value="acme" selected>' in body_of(browser.get(url)), url
     browser.post("/admin/switch/", {"organization": "aardvark"})
     assert '<option value="aardvark" selected>' in body_of(browser.get("/admin/triggers/trigger/"))
 
@@ -98,13 +98,11 @@ def test_a_role_gets_only_its_own_buttons(everything, role, allowed):
     _, all_posts = walk(everything.member("boss", "manage"))
     client = everything.member("someone", role)
     pages, posts = walk(client)
-    assert [address for address, response in pages.items() if response.status_code != 200] == []
-    assert {address.split("/")[-2] for address in posts if "/do/" in address} == allowed
-    definitions = [
-        address for address in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", address)
-    ]
-    for address in [*(all_posts - posts - pages.keys()), *definitions]:
-        assert client.post(address).status_code == 403, address
+    assert [url for url, response in pages.items() if response.status_code != 200] == []
+    assert {url.split("/")[-2] for url in posts if "/do/" in url} == allowed
+    definitions = [url for url in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", url)]
+    for url in [*(all_posts - posts - pages.keys()), *definitions]:
+        assert client.post(url).status_code == 403, url
 
 
 @pytest.mark.once
@@ -189,12 +187,12 @@ def test_operations_work_from_the_console(everything):
     client.post("/admin/triggers/hold/", {"action": "start", "_selected_action": held["key"]})
     assert everything.get(f"events/{held['key']}")["verdict"] == "started"
 
-    answer = client.get("/admin/explain/", {"text": f"zebra 2 {MARKUP}", "trigger": "zebra-orders"})
-    assert "Not started: {Item.skip} was true" in answer.content.decode()
+    response = client.get("/admin/explain/", {"text": f"zebra 2 {MARKUP}", "trigger": "zebra-orders"})
+    assert "Not started: {Item.skip} was true" in response.content.decode()
     test_page = re.search(
         r"/admin/test/\d+/",
         client.get(
-            f"/admin/triggers/trigger/{answer.context['explanation'].event.trigger_id}/change/"
+            f"/admin/triggers/trigger/{response.context['explanation'].event.trigger_id}/change/"
         ).content.decode(),
     )[0]
     assert (
@@ -237,8 +235,8 @@ def test_a_definition_in_use_is_not_removed_and_nobodys_edit_is_overwritten(flux
     loaded = json.loads(client.get(f"/admin/triggers/trigger/{hook}/change/").context["editor"])
     fluxo.post("triggers/hook/disable")
     edit = {"base": loaded["base"], "definition": loaded["definition"] | {"name": "Mine"}}
-    answer = client.post(f"/admin/triggers/trigger/{hook}/change/", edit, "application/json").json()
-    assert "Someone changed this" in answer["problems"][0]["message"]
+    response = client.post(f"/admin/triggers/trigger/{hook}/change/", edit, "application/json").json()
+    assert "Someone changed this" in response["problems"][0]["message"]
 
     client.post(f"/admin/triggers/trigger/{hook}/delete/")
     assert fluxo.call({}).status_code == 404

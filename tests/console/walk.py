@@ -20,9 +20,9 @@ class _Targets(HTMLParser):
             self.posts.append(target)
 
 
-def shape(address):
-    """The address without the keys in it, and without the values of its query unless they pick a form."""
-    path, query = urlsplit(address)[2:4]
+def shape(url):
+    """The URL without the keys in it, and without the values of its query unless they pick a form."""
+    path, query = urlsplit(url)[2:4]
     picks = path.endswith("/add/")
     return re.sub(r"/([0-9a-f-]{36}|\d+)(?=/|$)", "/*", path), query if picks else re.sub(
         r"=[^&]*", "", query
@@ -30,16 +30,16 @@ def shape(address):
 
 
 def walk(client):
-    """The answer for each page, and the addresses that their buttons post to."""
+    """The response for each page, and the URLs that their buttons post to."""
     pages, posts, waiting, filters = {}, set(), ["/admin/"], set()
     while waiting:
-        if (address := waiting.pop()) in pages:
+        if (url := waiting.pop()) in pages:
             continue
-        pages[address] = response = client.get(address, follow=True)
+        pages[url] = response = client.get(url, follow=True)
         if not response["Content-Type"].startswith("text/html"):
             continue
         (found := _Targets()).feed(response.content.decode())
-        here = response.redirect_chain[-1][0] if response.redirect_chain else address
+        here = response.redirect_chain[-1][0] if response.redirect_chain else url
         posts |= {urljoin(here, target) for target in found.posts} - {"/admin/logout/", "/admin/switch/"}
         for link in (urljoin(here, link).partition("#")[0] for link in found.links):
             link = re.sub(r"[?&]_changelist_filters=[^&]*", "", link)

@@ -18,7 +18,7 @@ def test_the_demos_claim_goes_from_submit_to_approval(new_stack, browser, tmp_pa
     passwords = dict(re.findall(r"Sign in as (\w+) with password (\S+)", up.log.read_text()))
     findings = []
 
-    def look_at(page):
+    def check_page(page):
         findings.extend(serious_axe_findings(page))
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
@@ -27,7 +27,7 @@ def test_the_demos_claim_goes_from_submit_to_approval(new_stack, browser, tmp_pa
         page.goto(stack.url)
         page.get_by_label("Username").fill(name)
         page.get_by_label("Password").fill(passwords[name])
-        look_at(page)
+        check_page(page)
         page.get_by_role("button", name="Sign in").click()
         return page
 
@@ -43,22 +43,22 @@ def test_the_demos_claim_goes_from_submit_to_approval(new_stack, browser, tmp_pa
     employee.get_by_label("Receipt").set_input_files(receipt)
     employee.get_by_role("button", name="Submit").click()
     expect(employee.get_by_text("This field is required.")).to_be_visible(timeout=PATIENCE)
-    look_at(employee)
+    check_page(employee)
     employee.get_by_label("Reason").fill("Train to Antwerp")
     employee.get_by_role("button", name="Submit").dblclick()
     expect(employee.get_by_text("Waiting for approval")).to_be_visible(timeout=PATIENCE)
-    look_at(employee)
+    check_page(employee)
 
     approver = sign_in("approver", color_scheme="dark")
     request = approver.get_by_role("link", name="Pay €1234.50 to Test Employee?")
     request.wait_for()
-    look_at(approver)
+    check_page(approver)
     request.click()
     with approver.expect_download() as download:
         approver.get_by_role("link", name="receipt.pdf").click()
     assert download.value.path().read_bytes() == b"%PDF"
     approver.get_by_label("Comment").fill("Have a good trip")
-    look_at(approver)
+    check_page(approver)
     approver.get_by_role("button", name="Approve").click()
 
     expect(employee.get_by_text("It was approved")).to_be_visible(timeout=PATIENCE)  # without a reload

@@ -31,11 +31,11 @@ def test_the_demo_runs_a_shipment_once_and_stops_cleanly(new_stack):
 def test_fifty_simultaneous_calls_with_one_id_give_one_run(stack):
     stack.apply(workflows={"flow": workflow()}, triggers={"hook": webhook()})
     stack.up("--web-processes", "2")
-    answers = at_once(50, lambda _: stack.call({}, id="one"))
+    responses = at_once(50, lambda _: stack.call({}, id="one"))
 
     [run] = stack.finished_runs(1)
-    assert {response.status for response in answers} == {200}
-    assert [response.json()["duplicate_of"] for response in answers].count(run["trigger_run"]) == 49
+    assert {response.status for response in responses} == {200}
+    assert [response.json()["duplicate_of"] for response in responses].count(run["trigger_run"]) == 49
 
 
 def test_up_restarts_what_dies(stack):
@@ -48,7 +48,7 @@ def test_up_restarts_what_dies(stack):
     wait_until(lambda: before.isdisjoint(family(up)), "the old processes to end")
     wait_until(lambda: up.log.read_text().count("starting it again") >= 2)
 
-    wait_until(lambda: stack.call({}, id="a"), "an answer")
+    wait_until(lambda: stack.call({}, id="a"), "a response")
     assert [run["status"] for run in stack.finished_runs(1)] == ["succeeded"]
 
 

@@ -42,7 +42,7 @@ def test_steps_read_earlier_ones_across_queues_and_when_skips(fluxo, receiver):
     assert run["steps"][2]["output"]["message"] == "7 true"
 
 
-def test_a_passing_fault_is_retried_with_one_key_and_not_before_retry_after(fluxo, receiver, clock):
+def test_a_transient_fault_is_retried_with_one_key_and_not_before_retry_after(fluxo, receiver, clock):
     receiver.replies = [(503, {}), (429, {}, {"Retry-After": "120"})]
     fluxo.simple(post(receiver))
     fluxo.call({})

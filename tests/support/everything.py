@@ -15,7 +15,7 @@ FORM = "/organizations/acme/forms/zebra-form"
 
 
 def stand_in(receiver, monkeypatch, stories=3):
-    """The receiver answers for the file's fixed address: it serves the feed, and refuses all else."""
+    """The receiver answers for the file's fixed URL: it serves the feed, and refuses all else."""
     connect = addresses.connect
     monkeypatch.setattr(
         addresses, "connect", lambda host, _, *more: connect(host, receiver.server_port, *more)

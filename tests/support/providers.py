@@ -111,7 +111,7 @@ class Providers(Receiver):
         self.refresh_tokens.clear()
 
     def fail(self, text, reply, *, after=0, times=1):
-        """Of the requests with `text` in their address, let `after` pass, then give this reply.
+        """Of the requests with `text` in their URL, let `after` pass, then give this reply.
 
         None hangs up. A function of the `Call` gives the reply.
         """

@@ -137,7 +137,7 @@ class Stack:
         return None
 
     def call(self, data, slug="hook", *, id=None):
-        """The webhook's answer, or None if there was none."""
+        """The webhook's response, or None if there was none."""
         headers = {"Authorization": f"Bearer {KEY}", **({"Idempotency-Key": id} if id else {})}
         with suppress(urllib3.exceptions.HTTPError):
             return self.request(

@@ -43,7 +43,7 @@ def guestbook(url, **trigger):
     }
 
 
-def test_an_installed_package_adds_a_kind_that_an_agent_looks_for(stack, installed, receiver):
+def test_an_installed_package_adds_a_kind_that_an_agent_polls(stack, installed, receiver):
     entries = [{"number": 1, "author": "Old", "stars": 5}]
     receiver.default = lambda request, _: (
         200,
@@ -80,13 +80,13 @@ def test_an_installed_package_gets_checks_and_forms(fluxo, installed, receiver, 
     )
     assert "the-token" not in fluxo.command("export", "acme")
     admin = fluxo.member("ann", "manage")
-    for address, shown in [
+    for url, shown in [
         ("/admin/triggers/trigger/add/", "each new entry in a guestbook"),
         ("/admin/triggers/trigger/add/?kind=guestbook", "Entries with fewer stars are filtered out."),
-        (page_of(Credential.objects.get(slug="book")), "The address of the guestbook"),
+        (page_of(Credential.objects.get(slug="book")), "The URL of the guestbook"),
         (page_of(Workflow.objects.get()), "What to reply."),
     ]:
-        assert shown in admin.get(address).text, address
+        assert shown in admin.get(url).text, url
 
 
 @pytest.mark.once

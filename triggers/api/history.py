@@ -27,7 +27,7 @@ class TriggerRunDetail(OrganizationView):
 class TriggerRunRetry(OrganizationView):
     @documented("retry_trigger_run", TriggerRunSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
-        """Answers the trigger run that tries again."""
+        """Returns the trigger run that tries again."""
         retried = operations.retry(self.find(TriggerRun.objects.all(), key=key), Actor(self.actor))
         return Response(TriggerRunSerializer(retried).data, status=202)
 

@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from drf_spectacular.utils import extend_schema_serializer
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -75,14 +76,15 @@ class TrialSerializer(base.Serializer):
     trace = StageSerializer(many=True)
 
 
-class TestAnswer(TrialSerializer):
+@extend_schema_serializer(component_name="TestAnswer")  # the released name
+class TestResponse(TrialSerializer):
     events = DataField(help_text="The same for every event; the other fields are the first one's.")
 
 
 class Test(TriggerView):
-    @documented("test_trigger", TestAnswer, body=TestRequest)
+    @documented("test_trigger", TestResponse, body=TestRequest)
     def post(self, request: Request, org: str, slug: str) -> Response:
-        """Changes nothing. With neither `item` nor `event`, it previews a source's next look."""
+        """Changes nothing. With neither `item` nor `event`, it previews a source's next poll."""
         plan, given = plan_of(self.trigger(slug).pk), self.read(TestRequest, request.data)
         if "event" in given:
             results = trial.try_event(plan, self.find(Event.objects.all(), key=given["event"]))
@@ -92,8 +94,8 @@ class Test(TriggerView):
                 if given
                 else trial.preview(plan)
             )
-        first = results[0] if results else {"reason": "The next look would find nothing.", "trace": []}
-        return Response(TestAnswer(first | {"events": results}).data)
+        first = results[0] if results else {"reason": "The next poll would find nothing.", "trace": []}
+        return Response(TestResponse(first | {"events": results}).data)
 
 
 class BacktestRequest(base.Serializer):
@@ -131,7 +133,7 @@ class Backtest(TriggerView):
 class ReplayOne(EventView):
     @documented("replay_event", EventSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
-        """Answers the new event. Asked again within ten minutes, it answers the same one."""
+        """Returns the new event. Asked again within ten minutes, it returns the same one."""
         trigger_run = replay.replay_event(self.event(key), Actor(self.actor))
         return Response(
             EventSerializer(

@@ -10,7 +10,7 @@ from django.urls import URLPattern
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from fluxo.console.editor import Layout, PickedAdmin, Submission, answering
+from fluxo.console.editor import Layout, PickedAdmin, Submission, respond_with
 from fluxo.console.schemas import schema_of
 from fluxo.console.scoped import require
 from fluxo.core.catalog import catalog
@@ -23,7 +23,7 @@ from runs.workflows import checks
 from runs.workflows.section import Workflows
 from triggers.contacts.channels import channels_of
 from triggers.insight.backtest import backtest
-from triggers.kinds.webhook.kind import address_of
+from triggers.kinds.webhook.kind import url_of
 from triggers.models import Event, Trigger
 from triggers.pipeline import Incoming, plan_named
 from triggers.spec.kinds import Kind, kinds
@@ -42,7 +42,7 @@ def _heading(kind: Kind) -> str:
 
 class TriggerEditor(PickedAdmin):
     picked_key = "kind"
-    slug_label, slug_help = "Slug", "Names the trigger in addresses and commands. It cannot change later."
+    slug_label, slug_help = "Slug", "Names the trigger in URLs and commands. It cannot change later."
 
     def options(self) -> dict[str, list[Any]]:
         grouped: dict[str, list[Any]] = {}
@@ -117,17 +117,17 @@ class TriggerEditor(PickedAdmin):
             request, row, with_key, {"credentials": {name: {"type": "secret", "value": key}}}
         )
         plan = plan_named(organization.pk, slug)
-        return response | {"once": {"Key": key, "Address": plan and address_of(plan)}}
+        return response | {"once": {"Key": key, "URL": plan and url_of(plan)}}
 
     def get_urls(self) -> list[URLPattern]:
         def preview(request: HttpRequest) -> HttpResponse:
             organization = require(request, Role.VIEW)
-            return answering(lambda given: _preview(organization, given), request)
+            return respond_with(lambda given: _preview(organization, given), request)
 
         def try_change(request: HttpRequest, object_id: str) -> HttpResponse:
             trigger = self.find(request, object_id)
             require(request, Role.MANAGE)
-            return answering(lambda given: self._backtest(request, trigger, given), request)
+            return respond_with(lambda given: self._backtest(request, trigger, given), request)
 
         return [
             self.route("schedule/", require_POST(preview), "schedule"),

@@ -34,7 +34,7 @@ def _cell(text: str | None) -> str:
 
 
 class QuietFilter(SimpleListFilter):
-    title, parameter_name = "looks that found nothing", "quiet"
+    title, parameter_name = "polls that found nothing", "quiet"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [("shown", "Shown")]
@@ -213,7 +213,7 @@ class HoldAdmin(RecordAdmin):
 
 @register(Alarm, site=site)
 class AlarmAdmin(RecordAdmin):
-    list_display = ["began", "ended", "trouble", "about", "message"]
+    list_display = ["began", "ended", "condition", "about", "message"]
     list_display_links = None
     list_filter = [TriggerFilter]
     list_select_related = ["trigger"]
@@ -232,7 +232,7 @@ class AlarmAdmin(RecordAdmin):
         return markup.moment(row.ended_at) if row.ended_at else "Still on"
 
     @display(description="Kind")
-    def trouble(self, row: Alarm) -> str:
+    def condition(self, row: Alarm) -> str:
         return markup.badge(row.kind)
 
     @display(description="Trigger")

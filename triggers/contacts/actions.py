@@ -186,7 +186,7 @@ def _sent(response: outbound.Response, step: StepContext) -> Output:
         )
         return {"request_id": request_id, "sent_messages": data.get("sentMessages", [])}
     said = str(data.get("message", response.text.strip()))
-    # 429 is also LINE's answer to a used-up monthly quota, which no retry helps.
+    # 429 is also LINE's response to a used-up monthly quota, which no retry helps.
     transient = response.transient and "monthly limit" not in said
     raise StepError(
         f"LINE answered {response.status}: {show(step.mask(said))}.",

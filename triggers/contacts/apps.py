@@ -2,7 +2,7 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-# Importing these registers their sections, kinds, actions, drains and chores.
+# Importing these registers their sections, kinds, actions, tasks and periodic tasks.
 _OWN_MODULES = (
     "triggers.contacts.actions",
     "triggers.contacts.channels",

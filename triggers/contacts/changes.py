@@ -14,7 +14,7 @@ from fluxo.schema.problems import Refused
 from fluxo.work import wake
 from triggers.contacts import attributes, reading
 from triggers.contacts.channels import KnownChannel
-from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, Happening, Membership, Pending, Source
+from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, ContactEvent, Membership, Pending, Source
 from triggers.contacts.reading import Profile
 
 
@@ -94,7 +94,7 @@ def delete(profile: Profile) -> None:
     with _own_write():
         Contact.objects.filter(pk=profile.pk).delete()
         Membership.objects.filter(contact=profile.pk).delete()
-        Happening.objects.filter(contact=profile.pk).delete()
+        ContactEvent.objects.filter(contact=profile.pk).delete()
 
 
 def _locked(channel: KnownChannel, ids: set[str]) -> tuple[dict[str, Profile], set[str]]:
@@ -119,7 +119,7 @@ class _Batch:
         self._now, self._chain = timezone.now(), jsontext.dumps(origin.chain)
         self._changed: dict[int, Profile] = {}
         self._memberships: dict[tuple[int, str], bool] = {}
-        self._history: list[Happening] = []
+        self._history: list[ContactEvent] = []
         self._pending: list[Pending] = []
 
     def apply(self, profile: Profile, edit: Edit) -> Result:
@@ -150,7 +150,7 @@ class _Batch:
             "event_id": event.id,
             "created_at": self._now,
         }
-        self._history.append(Happening(origin=origin.name, in_batch=origin.in_batch, **shared))
+        self._history.append(ContactEvent(origin=origin.name, in_batch=origin.in_batch, **shared))
         self._pending.append(
             Pending(
                 queue=IMPORT_QUEUE if origin.in_batch else QUEUES[event.kind],

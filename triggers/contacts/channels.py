@@ -21,10 +21,10 @@ AudienceName = Annotated[specs.Name, specs.Hint(choices="audiences")]
 CampaignName = Annotated[specs.Name, specs.Hint(choices="campaigns")]
 
 
-def web_address(value: str) -> str:
+def web_url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or not value.isprintable():
-        raise ValueError("Write a whole address, such as https://shop.example.com/spring.")
+        raise ValueError("Write a whole URL, such as https://shop.example.com/spring.")
     return value
 
 
@@ -35,7 +35,7 @@ def _attribute_name(value: str) -> str:
 
 
 class CampaignSpec(specs.Spec):
-    url: Annotated[str, Field(max_length=2000), AfterValidator(web_address)] = Field(
+    url: Annotated[str, Field(max_length=2000), AfterValidator(web_url)] = Field(
         title="URL", description="Where a click on the campaign's link leads."
     )
 

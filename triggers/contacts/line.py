@@ -1,4 +1,4 @@
-"""A LINE account: its credential, and the address that LINE calls with its users' events."""
+"""A LINE account: its credential, and the URL that LINE calls with its users' events."""
 
 import base64
 import hmac
@@ -16,7 +16,7 @@ from fluxo.schema import bodies, specs
 from fluxo.schema.problems import Problem, Refused
 from triggers.contacts import attributes, changes
 from triggers.contacts.changes import Edit, Occurrence, Origin
-from triggers.contacts.channels import channels_of, web_address
+from triggers.contacts.channels import channels_of, web_url
 from triggers.contacts.models import Source
 from triggers.pipeline.items import MAX_ITEMS
 
@@ -29,8 +29,8 @@ class LineFields(specs.Spec):
     access_token: Annotated[str, specs.Hint(widget="secret")] | None = Field(
         None, min_length=1, repr=False, description="The channel access token, for line_push."
     )
-    api_url: Annotated[str, AfterValidator(web_address)] = Field(
-        "https://api.line.me", title="API address", description="Change it only for a proxy or a stand-in."
+    api_url: Annotated[str, AfterValidator(web_url)] = Field(
+        "https://api.line.me", title="API URL", description="Change it only for a proxy or a stand-in."
     )
 
 

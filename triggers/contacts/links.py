@@ -1,4 +1,4 @@
-"""Campaign links. The token names a channel, a contact and a campaign, never the address that it leads to."""
+"""Campaign links. The token names a channel, a contact and a campaign, never the URL that it leads to."""
 
 from django.conf import settings
 from django.core import signing

@@ -1,4 +1,4 @@
-"""Others may write `Contact`, `Membership` and `Happening` with plain SQL, so their columns are public."""
+"""Others may write `Contact`, `Membership` and `ContactEvent` with plain SQL, so their columns are public."""
 
 from typing import Any
 
@@ -77,7 +77,7 @@ class Membership(models.Model):
         indexes = [models.Index(fields=["audience", "contact"], name="membership_by_audience")]
 
 
-class Happening(models.Model):
+class ContactEvent(models.Model):
     """A contact's history: a change or an event."""
 
     contact = models.ForeignKey(Contact, **UNCHECKED)
@@ -89,6 +89,7 @@ class Happening(models.Model):
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
+        db_table = "contacts_happening"  # the released name
         indexes = [
             models.Index(fields=["contact", "id"], name="happening_by_contact"),
             models.Index(
@@ -106,7 +107,7 @@ class Happening(models.Model):
 
 
 class Pending(models.Model):
-    """A happening that rules have yet to decide. Written under its contact's lock, so ids give the order."""
+    """A contact event that rules have yet to decide. Written under its contact's lock, so ids give the order."""
 
     queue = models.CharField(max_length=40)
     channel = models.ForeignKey(Channel, **UNCHECKED)

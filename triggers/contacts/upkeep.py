@@ -15,8 +15,8 @@ from fluxo.db import history
 from fluxo.work import periodic
 from triggers.contacts.models import (
     SCHEDULE_QUEUE,
+    ContactEvent,
     DeadLetter,
-    Happening,
     Import,
     ImportPart,
     ImportStatus,
@@ -31,9 +31,9 @@ _FILES_KEPT = timedelta(days=1)
 @periodic.prune.add
 def prune_contact_history() -> None:
     cutoff = history.kept_since()
-    old = Happening.objects.filter(created_at__lt=cutoff).order_by("pk")
+    old = ContactEvent.objects.filter(created_at__lt=cutoff).order_by("pk")
     # Ids rise with time, so the first row that stays bounds the search, and no index on the time is needed.
-    if first_kept := Happening.objects.filter(created_at__gte=cutoff).order_by("pk").first():
+    if first_kept := ContactEvent.objects.filter(created_at__gte=cutoff).order_by("pk").first():
         old = old.filter(pk__lt=first_kept.pk)
     periodic.delete_in_batches(old)
 

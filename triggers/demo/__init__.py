@@ -13,7 +13,7 @@ from fluxo import jsontext
 from fluxo.core.definitions.document import apply_document
 from fluxo.core.definitions.yaml_file import Document
 from fluxo.core.models import Group, Member, Organization
-from triggers.kinds.webhook.kind import address_of
+from triggers.kinds.webhook.kind import url_of
 from triggers.pipeline import plan_named
 
 _ACCOUNTS = {"employee": "Employees", "approver": "Approvers"}
@@ -57,5 +57,5 @@ def _how_to_ship(organization: Organization, key: str) -> list[str]:
     if not (plan := plan_named(organization.pk, "shipments")):
         return []
     headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
-    line = shlex.join(["curl", address_of(plan), *headers, "-d", jsontext.dumps(_SHIPMENT)])
+    line = shlex.join(["curl", url_of(plan), *headers, "-d", jsontext.dumps(_SHIPMENT)])
     return ["Post a shipment, then post it again:", line]

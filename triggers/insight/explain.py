@@ -77,9 +77,9 @@ def explain(plan: Plan, question: Question) -> Explanation:
             later.others = [*filter(None, [found.event]), *found.others][:_OTHERS]
             return later
         return found or _from_kind(plan, question) or _no_event(plan, f"about {show(question.subject)}")
-    in_trouble = TriggerState.objects.filter(trigger=plan.trigger).exclude(error="", waiting_for="").exists()
+    is_stuck = TriggerState.objects.filter(trigger=plan.trigger).exclude(error="", waiting_for="").exists()
     return (
-        (in_trouble and _from_kind(plan, question))
+        (is_stuck and _from_kind(plan, question))
         or _latest(own)
         or _from_kind(plan, question)
         or _no_event(plan, "at all")

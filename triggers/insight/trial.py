@@ -59,6 +59,6 @@ def try_event(plan: Plan, event: Event) -> list[dict[str, Any]]:
 def preview(plan: Plan) -> list[dict[str, Any]]:
     if (events := plan.kind.preview(plan)) is None:
         raise Refused(
-            "Give an `item` or an earlier `event`: this kind of trigger has no next look to preview."
+            "Give an `item` or an earlier `event`: this kind of trigger has no next poll to preview."
         )
     return _decided(plan, events)

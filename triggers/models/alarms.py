@@ -22,7 +22,7 @@ class Alarm(models.Model):
     trigger = models.ForeignKey(Trigger, models.CASCADE, null=True, related_name="alarms")
     kind = models.CharField(max_length=20, choices=AlarmKind.choices)
     message = SafeText()
-    # Set while it lasts, and unique: however many workers sweep, a trouble is one alarm.
+    # Set while it lasts, and unique: however many workers sweep, a condition is one alarm.
     open_as = models.CharField(max_length=100, null=True, unique=True)
     began_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)

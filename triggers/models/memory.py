@@ -39,7 +39,7 @@ class Subject(models.Model):
 
 
 class Hold(models.Model):
-    """A run that is decided on but not started: delayed, debouncing, or in line for its turn."""
+    """A run that is decided on but not started: delayed, debouncing, or queued for its turn."""
 
     event = models.OneToOneField(Event, primary_key=True, **UNCHECKED)
     organization = models.ForeignKey(Organization, **UNCHECKED)
@@ -50,7 +50,7 @@ class Hold(models.Model):
     planned_at = models.DateTimeField()
     quiet_at = models.DateTimeField(null=True, help_text="Until then, a newer event replaces this one.")
     expires_at = models.DateTimeField(null=True)
-    in_line = models.BooleanField(default=False)
+    in_line = models.BooleanField(default=False)  # queued behind `concurrency`
     due_at = models.DateTimeField(null=True, help_text="When a worker next looks at it.")
 
     class Meta:

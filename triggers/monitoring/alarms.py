@@ -31,10 +31,10 @@ def sweep_alarms() -> None:
     # Read first: an alarm that another sweep opens meanwhile must not be taken for one that ended.
     opened = {alarm.open_as: alarm for alarm in Alarm.objects.filter(open_as__isnull=False)}
     current = conditions.current()
-    for name, trouble in current.items():
+    for name, condition in current.items():
         if name not in opened:
             with suppress(IntegrityError), transaction.atomic():
-                _tell(Alarm.objects.create(**vars(trouble), open_as=name))
+                _tell(Alarm.objects.create(**vars(condition), open_as=name))
     for alarm in (alarm for name, alarm in opened.items() if name not in current):
         with transaction.atomic():
             alarm.ended_at = timezone.now()

@@ -104,4 +104,4 @@ finders: list[Callable[[], Iterator[Condition]]] = [_silent, _stuck, _events_fai
 
 
 def current() -> dict[str, Condition]:
-    return {trouble.name: trouble for find in reversed(finders) for trouble in find()}
+    return {condition.name: condition for find in reversed(finders) for condition in find()}

@@ -41,7 +41,7 @@ class Client:
         expect: Container[int] = (),
         max_size: int = _MAX_SIZE,
     ) -> Response:
-        """An answer whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
+        """A response whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
         target = self._target(url, query or {})
         body = None if json is None else jsontext.encode(json)
         sent = (
@@ -82,7 +82,7 @@ class Client:
         return PollFailed(f"{self.provider.company} answered {quoted(response)}", transient=False)
 
     def _target(self, url: str, query: Mapping[str, Any]) -> str:
-        # Some addresses come from answers, such as Graph's links to the next page.
+        # Some URLs come from responses, such as Graph's links to the next page.
         host = endpoints.host_of(url)
         if not url.startswith("https://") or host not in self.provider.api_hosts:
             raise PollFailed(f"A token for {self.provider.company} is not sent to {host}.", transient=False)

@@ -23,7 +23,7 @@ def redirect_uri() -> str:
     return f"{settings.FLUXO_PUBLIC_URL}{reverse('oauth-callback')}"
 
 
-def address(credential: Credential, state: str, verifier: str) -> str:
+def url(credential: Credential, state: str, verifier: str) -> str:
     """The provider's page that asks the user."""
     url, own = provider_of(credential).consent(credential.fields)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()

@@ -9,7 +9,7 @@ from fluxo.outbound import host_matches
 
 
 def routed(url: str) -> str:
-    """With FLUXO_PROVIDER_URL, https://host/path becomes that address plus /host/path.
+    """With FLUXO_PROVIDER_URL, https://host/path becomes that URL plus /host/path.
 
     Only the operator can set it: a definition that could would be a way to read stored secrets.
     """

@@ -27,7 +27,7 @@ def run(credential: Credential, services: Iterable[str]) -> str:
                 reached.append(_probes[service](credential))
             except (PollFailed, CredentialError, OutboundError) as error:
                 problems.append(
-                    f"There was no answer within {_SECONDS} s." if deadline.passed else _advice(error)
+                    f"There was no response within {_SECONDS} s." if deadline.passed else _advice(error)
                 )
     if problems:
         raise CredentialError(Masker(credential.secrets)(" ".join(dict.fromkeys(problems + reached))))

@@ -49,7 +49,7 @@ class Provider(CredentialType):
         raise NotImplementedError
 
     def consent(self, fields: Any) -> tuple[str, dict[str, str]]:
-        """The address of the consent page, and the provider's own parameters for it."""
+        """The URL of the consent page, and the provider's own parameters for it."""
         raise NotImplementedError
 
     def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:

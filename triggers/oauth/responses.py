@@ -42,7 +42,7 @@ def quoted(response: Response) -> str:
 
 
 def transient_failure(provider: str, response: Response) -> PollFailed | None:
-    """If the answer is a throttle or an outage."""
+    """If the response is a throttle or an outage."""
     if response.status == 429 or (response.status == 403 and error_in(response)[0] in _THROTTLED_WITH_403):
         return PollFailed(f"{provider} asks to slow down: {quoted(response)}", retry_after=_pause(response))
     if response.transient:

@@ -42,7 +42,7 @@ def _grant(credential: Credential, service: str) -> dict[str, Any]:
 
 
 def redeem(credential: Credential, form: dict[str, str]) -> dict[str, Any]:
-    """The token endpoint's answer, which has an `access_token`."""
+    """The token endpoint's response, which has an `access_token`."""
     provider, fields = provider_of(credential), credential.fields
     url = provider.token_url(fields)
     endpoints.require_host(credential, endpoints.host_of(url))

@@ -30,13 +30,13 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
     row, environment = _managed(request, pk), request.GET.get("environment", "")
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(64)
     try:
-        address = consent.address(_opened(row, environment), state, verifier)
+        url = consent.url(_opened(row, environment), state, verifier)
     except CredentialError as error:
         messages.error(request, str(error))
         return _back_to(row)
     attempt = {"credential": pk, "environment": environment, "verifier": verifier, "at": time.time()}
     request.session[_SESSION_KEY] = _attempts(request) | {state: attempt}
-    return HttpResponseRedirect(address)
+    return HttpResponseRedirect(url)
 
 
 @require_GET
@@ -47,7 +47,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     if attempt is None:
         messages.error(
             request,
-            "This consent is too old, or was not begun in this browser at this address. "
+            "This consent is too old, or was not begun in this browser at this URL. "
             "Open the credential and press Connect again.",
         )
         return HttpResponseRedirect("/admin/core/credential/")

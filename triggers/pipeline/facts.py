@@ -21,13 +21,13 @@ class SubjectFacts:
     uses: dict[UUID, Use] = field(default_factory=dict)  # by event
     holds: dict[UUID, Hold] = field(default_factory=dict)  # those that an event could replace or cancel
     running: int = 0
-    in_line: int = 0
+    queued: int = 0
 
     def end_hold(self, hold: Hold) -> None:
         """Give back what it reserved."""
         self.holds.pop(hold.pk, None)
         self.uses.pop(hold.pk, None)
-        self.in_line -= hold.in_line
+        self.queued -= hold.in_line
 
     def use(self, event: UUID, at: datetime, *, reserved: bool, keep: int) -> None:
         """Only the last `keep` uses can matter, besides the reserved ones, which may yet be given back."""

@@ -30,7 +30,7 @@ _NON_MATCHES = (Verdict.FILTERED, Verdict.NO_ROUTE)
 class Firing:
     plan: Plan
     # One that is not saved yet is stored with its events, and fails if one of them does.
-    # One that is saved already, such as a look's, stays its owner's to update.
+    # One that is saved already, such as a poll's, stays its owner's to update.
     trigger_run: TriggerRun
     events: Sequence[Incoming]
     all_or_nothing: bool = False  # one event that does not fit keeps all from starting

@@ -68,9 +68,9 @@ def count_unfinished(facts: Facts, triggers_by_subject: dict[UUID, int]) -> None
         running = Run.objects.filter(group__in=groups, slot__in=chunk, finished_at=None)
         for key, count in running.values_list("slot").annotate(Count("slot")):
             facts.subjects[key].running = count
-        in_line = Hold.objects.filter(subject_key__in=chunk, in_line=True)
-        for key, count in in_line.values_list("subject_key").annotate(Count("subject_key")):
-            facts.subjects[key].in_line = count
+        queued = Hold.objects.filter(subject_key__in=chunk, in_line=True)
+        for key, count in queued.values_list("subject_key").annotate(Count("subject_key")):
+            facts.subjects[key].queued = count
 
 
 def save_subjects(facts: Facts, keys: Iterable[UUID]) -> None:

@@ -86,10 +86,10 @@ def _start(decision: Decision) -> Decision:
 
 def _must_wait(case: Case, subject: SubjectFacts, *, has_turn: bool = False) -> bool:
     limit = case.plan.spec.concurrency
-    return limit is not None and (subject.running >= limit or (subject.in_line > 0 and not has_turn))
+    return limit is not None and (subject.running >= limit or (subject.queued > 0 and not has_turn))
 
 
-def _in_line(case: Case) -> str:
+def _why_queued(case: Case) -> str:
     return (
         f"Held: at most {case.plan.spec.concurrency} unfinished at a time{_whom(case)}, so it waits its turn."
     )
@@ -103,7 +103,7 @@ def start_or_hold(decision: Decision, facts: Facts) -> Decision:
     if planned == case.now and not _must_wait(case, subject):
         return _start(decision)
     assert decision.program
-    expires_at, in_line = planned + spec.expires_after if spec.expires_after else None, planned == case.now
+    expires_at, queued = planned + spec.expires_after if spec.expires_after else None, planned == case.now
     decision.hold = Hold(
         event_id=case.key,
         organization_id=case.plan.trigger.organization_id,
@@ -114,8 +114,8 @@ def start_or_hold(decision: Decision, facts: Facts) -> Decision:
         planned_at=planned,
         quiet_at=case.now + spec.debounce if spec.debounce else None,
         expires_at=expires_at,
-        in_line=in_line,
-        due_at=expires_at if in_line else planned,
+        in_line=queued,
+        due_at=expires_at if queued else planned,
     )
     replaced = (
         f"Not started: a newer event{_whom(case)} replaced it at {case.plan.clock(case.now)} (debounce)."
@@ -123,7 +123,9 @@ def start_or_hold(decision: Decision, facts: Facts) -> Decision:
     decision.endings += [Ending(hold, Verdict.DEBOUNCED, replaced) for hold in _replaceable(case, subject)]
     unless = ", unless a newer event replaces it" if spec.debounce else ""
     return decision.stop(
-        "hold", Verdict.HELD, _in_line(case) if in_line else f"Held until {case.plan.clock(planned)}{unless}."
+        "hold",
+        Verdict.HELD,
+        _why_queued(case) if queued else f"Held until {case.plan.clock(planned)}{unless}.",
     )
 
 
@@ -145,7 +147,7 @@ def cancel_others(decision: Decision, facts: Facts) -> None:
 
 
 def decide_due(case: Case, hold: Hold, workflow: Workflow, facts: Facts) -> Decision:
-    """A held run is due. With `recheck`, the case has the contact as it is now. `by_hand` skips the line."""
+    """A held run is due. With `recheck`, the case has the contact as it is now. `by_hand` skips the queue."""
     decision, plan = Decision(case, given=hold.given), case.plan
     if not plan.trigger.enabled and not case.by_hand:
         gone = "removed" if plan.trigger.removed_at else "disabled"
@@ -158,7 +160,7 @@ def decide_due(case: Case, hold: Hold, workflow: Workflow, facts: Facts) -> Deci
         return decision.stop("due", Verdict.EXPIRED, reason)
     if not case.by_hand and _must_wait(case, facts.subjects[hold.subject_key], has_turn=hold.in_line):
         decision.hold = hold
-        return decision.stop("due", Verdict.HELD, _in_line(case))
+        return decision.stop("due", Verdict.HELD, _why_queued(case))
     if plan.spec.recheck:
         if case.error:
             return decision.stop("recheck", Verdict.ERROR, f"Not started at its recheck: {case.error}.")
@@ -176,7 +178,7 @@ def _use(decision: Decision, subject: SubjectFacts) -> None:
         )
     if hold:
         subject.holds[hold.pk] = hold
-        subject.in_line += hold.in_line
+        subject.queued += hold.in_line
     else:
         subject.running += 1
 

@@ -110,20 +110,20 @@ def end_holds(endings: Sequence[Ending]) -> tallies.Counts:
         row.verdict, row.reason = ending.verdict, ending.reason
         row.trace.append({"stage": "hold", "passed": False, "detail": ending.reason})
     counts = conclude(list(rows.values()))
-    # One of them may have been next in line.
+    # One of them may have been next in its queue.
     call_next({ending.hold.subject_key: ending.hold.trigger_id for ending in endings if ending.hold.in_line})
     return counts
 
 
 def call_next(triggers_by_subject: dict[UUID, int]) -> None:
-    """Make as many holds due as each subject has room for, from the front of its line. The caller has the locks."""
+    """Make as many holds due as each subject has room for, from the front of its queue. The caller has the locks."""
     facts = Facts()
     count_unfinished(facts, triggers_by_subject)
     for key, subject in facts.subjects.items():
-        room = (plan_of(triggers_by_subject[key]).spec.concurrency or subject.in_line) - subject.running
-        if subject.in_line and room > 0:
-            line = Hold.objects.filter(subject_key=key, in_line=True).order_by("planned_at", "event")
-            Hold.objects.filter(pk__in=list(line.values_list("pk", flat=True)[:room])).update(
+        room = (plan_of(triggers_by_subject[key]).spec.concurrency or subject.queued) - subject.running
+        if subject.queued and room > 0:
+            queue = Hold.objects.filter(subject_key=key, in_line=True).order_by("planned_at", "event")
+            Hold.objects.filter(pk__in=list(queue.values_list("pk", flat=True)[:room])).update(
                 due_at=timezone.now()
             )
             wake.wake(queues.HELD_RUNS)

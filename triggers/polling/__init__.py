@@ -1,1 +1,1 @@
-"""The one poller of all kinds that look. `source` is what a kind implements; the rest serves it."""
+"""The one poller of all polling kinds. `source` is what a kind implements; the rest serves it."""

@@ -1,4 +1,4 @@
-"""Why a looking trigger has no event for what someone asks about."""
+"""Why a polling trigger has no event for what someone asks about."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def explain(kind: PollingKind, plan: Plan, question: Question) -> Absence | None
         primed_at = state.primed and state.first_listed_at
         before = f" What was there before {plan.clock(primed_at)} starts nothing." if primed_at else ""
         return _about_item(kind, plan, state, name) or Absence(
-            f"No look that is on record found {show(name)}.{before} {_standing(plan, state)}"
+            f"No poll that is on record found {show(name)}.{before} {_standing(plan, state)}"
         )
     if question.subject and not (state.error or state.waiting_for):
         return None
@@ -62,50 +62,50 @@ def _about_item(kind: PollingKind, plan: Plan, state: states.State, name: str) -
         )
         return Absence(summary, seen.verdict)
     if memory.source and kind.was_primed(plan, memory.cursor, Store(plan.trigger.pk), name):
-        when = f", at {plan.clock(memory.first_listed_at)}" if memory.first_listed_at else ""
-        return Absence(f"Not started: it was already there when Fluxo first looked{when}.", Verdict.PRIMED)
+        when = f", on {plan.clock(memory.first_listed_at)}" if memory.first_listed_at else ""
+        return Absence(f"Not started: it was already there at the first poll{when}.", Verdict.PRIMED)
     row = history.containing(waiting, name, data=("found",)).first()
     return Absence(_waits(plan, state, row)) if row else None
 
 
 def _waits(plan: Plan, state: states.State, row: Waiting) -> str:
-    why = f"max_items lets {plan.settings.max_items:,} fire in a look" if plan.settings.max_items else ""
+    why = f"max_items lets {plan.settings.max_items:,} fire in a poll" if plan.settings.max_items else ""
     if row.failures:
         why = "fetching it failed"
-    place = f"number {backlog.place_of(row):,} of {state.waiting:,} in line"
+    place = f"number {backlog.place_of(row):,} of {state.waiting:,} in the backlog"
     return f"It was found, and waits as {place}{why and f': {why}'}. {_standing(plan, state)}"
 
 
 def _standing(plan: Plan, state: states.State) -> str:
-    """How the last look went, and what the next one waits for."""
+    """How the last poll went, and what the next one waits for."""
     if state.waiting_for:
-        return f"Its look waits for an agent. {state.waiting_for}"
+        return f"Its poll waits for an agent. {state.waiting_for}"
     if state.error:
-        looks = f"The last {state.failures} looks" if state.failures > 1 else "The last look"
-        past = f"{looks} failed: {state.error}"
+        polls = f"The last {state.failures} polls" if state.failures > 1 else "The last poll"
+        past = f"{polls} failed: {state.error}"
     elif state.succeeded_at and state.first_listed_at:
-        past = f"It last looked at {plan.clock(state.succeeded_at)}."
+        past = f"It last polled at {plan.clock(state.succeeded_at)}."
     else:
-        past = "It has not looked yet."
+        past = "It has not polled yet."
     if state.idle:
-        return f"{past} It does not look by itself, since {state.idle}."
-    return f"{past} The next look is at {plan.clock(state.next_look_at)}." if state.next_look_at else past
+        return f"{past} It does not poll by itself, since {state.idle}."
+    return f"{past} The next poll is at {plan.clock(state.next_look_at)}." if state.next_look_at else past
 
 
 def _at(plan: Plan, state: states.State, at: datetime) -> str:
-    looks = TriggerRun.objects.filter(trigger=plan.trigger).order_by("-key")
-    poll = history.between(looks, None, at + _NEAR).first()
+    polls = TriggerRun.objects.filter(trigger=plan.trigger).order_by("-key")
+    poll = history.between(polls, None, at + _NEAR).first()
     when = plan.clock(at)
     is_near = poll is not None and at - poll.created_at < _NEAR
     if not is_near and timezone.now() - at > _EMPTY_POLLS_KEPT and plan.spec.schedule:
-        return f"No look at {when} is on record; looks that found nothing are kept for a day."
+        return f"No poll at {when} is on record; polls that found nothing are kept for a day."
     if poll is None:
-        return f"There was no look at or before {when}. {_standing(plan, state)}"
+        return f"There was no poll at or before {when}. {_standing(plan, state)}"
     outcome = _OUTCOMES.get(poll.status, poll.status)
     told = (
         f"at {plan.clock(poll.created_at)} {outcome}. {' '.join(each['message'] for each in poll.log[-3:])}"
     )
     if is_near:
-        return f"The look {told}".strip()
-    idle = f" It does not look by itself now, since {state.idle}." if state.idle else ""
-    return f"There was no look at {when}. The one before {told}".strip() + idle
+        return f"The poll {told}".strip()
+    idle = f" It does not poll by itself now, since {state.idle}." if state.idle else ""
+    return f"There was no poll at {when}. The one before {told}".strip() + idle

@@ -1,4 +1,4 @@
-"""Agents are workers that offer something. A look with demands waits for one that meets them all."""
+"""Agents are workers that offer something. A poll with demands waits for one that meets them all."""
 
 from collections.abc import Collection
 
@@ -24,7 +24,7 @@ def is_online(agent: Heartbeat) -> bool:
 
 
 def missing(demands: Collection[str]) -> str:
-    """What keeps a look with these demands waiting; empty if nothing does."""
+    """What keeps a poll with these demands waiting; empty if nothing does."""
     if not demands:
         return ""
     offered = [set(agent.offers) for agent in known() if is_online(agent)]

@@ -21,12 +21,12 @@ _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def of(trigger_id: int) -> QuerySet[Waiting]:
-    return Waiting.objects.filter(trigger=trigger_id).order_by("look", "date", "key")
+    return Waiting.objects.filter(trigger=trigger_id).order_by("poll", "date", "key")
 
 
 def place_of(row: Waiting) -> int:
     in_its_poll = Q(date__lt=row.date) | Q(date=row.date, key__lte=row.key)
-    return of(row.trigger_id).filter(Q(look__lt=row.look) | (Q(look=row.look) & in_its_poll)).count()
+    return of(row.trigger_id).filter(Q(poll__lt=row.poll) | (Q(poll=row.poll) & in_its_poll)).count()
 
 
 def rows_for(
@@ -41,7 +41,7 @@ def rows_for(
             Waiting(
                 key=new_key(),
                 trigger_id=trigger_id,
-                look=poll,
+                poll=poll,
                 date=after,
                 id_key=digest(found.id),
                 source=source,
@@ -66,7 +66,7 @@ def found_in(row: Waiting) -> Found:
 
 
 def primed(found: Found, source: UUID) -> Incoming:
-    reason = "Not started: it was already there when Fluxo first looked."
+    reason = "Not started: it was already there at the first poll."
     return replace(_incoming(found, source), verdict=Verdict.PRIMED, reason=reason)
 
 

@@ -1,4 +1,4 @@
-"""The console's pages about looks."""
+"""The console's pages about polls."""
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse

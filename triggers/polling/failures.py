@@ -1,4 +1,4 @@
-"""What a failed look says, and how long the next one waits."""
+"""What a failed poll says, and how long the next one waits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,7 +37,7 @@ def worded(deadline: Deadline) -> Iterator[None]:
 
 
 def out_of_time(deadline: Deadline) -> PollFailed:
-    return PollFailed(f"The look did not end within {deadline.seconds:g} s.")
+    return PollFailed(f"The poll did not end within {deadline.seconds:g} s.")
 
 
 def masked(plan: Plan, text: T) -> T:

@@ -1,4 +1,4 @@
-"""The base of every kind that looks."""
+"""The base of every polling kind."""
 
 from contextlib import closing, suppress
 from typing import Any
@@ -66,7 +66,7 @@ class PollingKind(Kind):
         return digest(self.name, self.watches(plan))
 
     def is_other_source(self, plan: Plan, known: UUID | None) -> bool:
-        with suppress(CredentialError, OutboundError, PollFailed):  # the next look tells of it
+        with suppress(CredentialError, OutboundError, PollFailed):  # the next poll tells of it
             return known != self.source_key(plan)
         return False
 
@@ -99,7 +99,7 @@ class PollingKind(Kind):
     @transaction.atomic
     def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
         if idle := requests.why_idle(plan, by_hand=True):
-            raise Conflict(f"It does not look while {idle}.")
+            raise Conflict(f"It does not poll while {idle}.")
         return requests.ask_by_hand(plan, actor)
 
     @transaction.atomic
@@ -122,7 +122,7 @@ class PollingKind(Kind):
 
     def preview(self, plan: Plan) -> list[Incoming]:
         if plan.spec.demands:
-            raise Conflict("Only an agent may look at this source, so it has no preview. Use Start now.")
+            raise Conflict("Only an agent may poll this source, so it has no preview. Use Start now.")
         try:
             with Deadline(_PREVIEW_SECONDS) as deadline, failures.worded(deadline):
                 return self._preview(plan, deadline)
@@ -147,7 +147,7 @@ class PollingKind(Kind):
                     break
                 if deadline.passed:
                     raise failures.out_of_time(deadline)
-            rows.sort(key=lambda row: (row.look, row.date, row.key))
+            rows.sort(key=lambda row: (row.poll, row.date, row.key))
             events = events[-most:]
             events += [
                 backlog.event_of(plan, row, source if row.source == key else None) for row in rows[:most]

@@ -11,21 +11,21 @@ import msgspec
 from fluxo import jsontext
 from triggers.models import TriggerState
 
-_PLACE = "look"
+_PLACE = "look"  # the stored key
 
 
 class Memory(msgspec.Struct, omit_defaults=True):
-    source: UUID | None = None  # a digest, since an address can hold a secret
+    source: UUID | None = None  # a digest, since a URL can hold a secret
     epoch: str = ""
     cursor: dict[str, Any] = {}
-    first_listed_at: datetime | None = None  # when a look first listed this source to the end
-    primed: bool = False  # whether that look primed
+    first_listed_at: datetime | None = None  # when a poll first listed this source to the end
+    primed: bool = False  # whether that poll primed
     last_item: str | None = None
     succeeded_at: datetime | None = None
     failures: int = 0  # in a row
     needs_someone: bool = False  # the last failure will not pass by itself
     not_before: datetime | None = None
-    looks: int = 0  # that have ended, and the milliseconds they took together
+    looks: int = 0  # polls that have ended, under the stored key; below, their total time
     milliseconds: int = 0
 
     @classmethod
@@ -41,7 +41,7 @@ class Memory(msgspec.Struct, omit_defaults=True):
         return cls.of(TriggerState.objects.get(pk=trigger_id))
 
     def forget_source(self) -> None:
-        """The next look empties the store and starts afresh."""
+        """The next poll empties the store and starts afresh."""
         self.source, self.cursor, self.last_item = None, {}, None
         self.first_listed_at, self.primed = None, False
 
@@ -51,7 +51,7 @@ class Memory(msgspec.Struct, omit_defaults=True):
 
 @contextmanager
 def changing(trigger_id: int) -> Iterator[tuple[Memory, TriggerState]]:
-    """In a transaction. Lock the look's job first, as its worker does."""
+    """In a transaction. Lock the poll's job first, as its worker does."""
     state = TriggerState.objects.select_for_update().get(pk=trigger_id)
     memory = Memory.of(state)
     yield memory, state

@@ -25,12 +25,12 @@ def _polls(organizations: metrics.Organizations) -> Iterator[Metric]:
         *metrics.BY_TRIGGER, "data"
     )
     memories = [(labels, Memory.in_data(data)) for *labels, data in states]
-    times = SummaryMetricFamily("fluxo_look_seconds", "How long looks took.", labels=_LABELS.split())
+    times = SummaryMetricFamily("fluxo_look_seconds", "How long polls took.", labels=_LABELS.split())
     for labels, memory in memories:
         times.add_metric(labels, memory.looks, memory.milliseconds / 1000)
     yield times
     failures = ((*labels, memory.failures) for labels, memory in memories)
-    yield metrics.family(GaugeMetricFamily, "look_failures", "Failed looks in a row.", _LABELS, failures)
+    yield metrics.family(GaugeMetricFamily, "look_failures", "Failed polls in a row.", _LABELS, failures)
     waiting = Waiting.objects.filter(**own).values_list(*metrics.BY_TRIGGER).annotate(Count("pk"))
     yield metrics.family(
         GaugeMetricFamily, "waiting_items", "Items found and not fired yet.", _LABELS, waiting

@@ -37,7 +37,9 @@ class Waiting(models.Model):
 
     key = models.UUIDField(primary_key=True)
     trigger = models.ForeignKey(Trigger, **UNCHECKED)
-    look = models.UUIDField(help_text="The trigger run that found it: earlier looks' items go first.")
+    poll = models.UUIDField(
+        db_column="look", help_text="The trigger run that found it: earlier polls' items go first."
+    )
     date = models.DateTimeField()
     id_key = models.UUIDField(help_text="A digest of the event id.")
     source = models.UUIDField()
@@ -45,4 +47,4 @@ class Waiting(models.Model):
     failures = models.IntegerField(default=0, help_text="How often loading it failed.")
 
     class Meta:
-        indexes = [models.Index(fields=["trigger", "look", "date", "key"], name="waiting_in_order")]
+        indexes = [models.Index(fields=["trigger", "poll", "date", "key"], name="waiting_in_order")]

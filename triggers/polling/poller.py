@@ -1,4 +1,4 @@
-"""One look, from its job to its trigger run's last line. `source` describes the two halves."""
+"""One poll, from its job to its trigger run's last line. `source` describes the two halves."""
 
 import time
 from collections import Counter
@@ -31,12 +31,12 @@ _MAX_LOG_LINES = 200
 _ITEMS_AT_ONCE = 100
 _BYTES_AT_ONCE = 4 * 1024**2
 _FORGOTTEN_AT_ONCE = 900
-_FAILURES_IN_FRONT = 2  # then an item that does not load goes to the back of the line
+_FAILURES_IN_FRONT = 2  # then an item that does not load goes to the back of the backlog
 _MAX_FAILURES = 8
 
 
 class _Stop(Exception):
-    """The trigger was edited, so that this look should not go on."""
+    """The trigger was edited, so that this poll should not go on."""
 
 
 class Poller:
@@ -46,13 +46,15 @@ class Poller:
         self.plan = plan_of(self.trigger_id)
         self.kind = cast(PollingKind, self.plan.kind)
         self.trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
-        # In the payload, so that a look that another worker takes over keeps to its limits.
+        # In the payload, so that a poll that another worker takes over keeps to its limits.
         self.counts = Counter[str](job.payload.get("counts", {}))
-        self.deadline = Deadline(settings.FLUXO_LOOK_SECONDS)
+        self.deadline = Deadline(settings.FLUXO_POLL_SECONDS)
         self.began = time.monotonic()
         self.source_key: UUID | None = None
         self.lines: list[str] = []
-        self.put_off: dict[UUID, Exception] = {}  # items that did not load, and went to the back of the line
+        self.put_off: dict[
+            UUID, Exception
+        ] = {}  # items that did not load, and went to the back of the backlog
 
     def run(self) -> None:
         try:
@@ -120,7 +122,7 @@ class Poller:
                 memory.first_listed_at, memory.primed = timezone.now(), self.poll.priming
                 self.counts["first"] = 1
                 if memory.primed:
-                    self.lines.append("This first look only primes: what comes from now on will fire.")
+                    self.lines.append("This first poll only primes: what comes from now on will fire.")
 
     def _commit_page(self, poll: Poll, page: Page) -> None:
         assert self.source_key
@@ -175,7 +177,7 @@ class Poller:
         return bool(ready)
 
     def _is_late(self) -> bool:
-        """A long line is no failure: the look ends in good time, and the next one goes on."""
+        """A long backlog is no failure: the poll ends in good time, and the next one goes on."""
         return self.counts["decided"] > 0 and self.deadline.remaining < self.deadline.seconds / 10
 
     def _commit_events(self, poll: Poll, ready: list[tuple[Waiting, Incoming]]) -> None:
@@ -204,17 +206,17 @@ class Poller:
             return False
         row.failures += 1
         if row.failures >= _FAILURES_IN_FRONT:
-            row.look, self.put_off[row.key] = new_key(), error
+            row.poll, self.put_off[row.key] = new_key(), error
         if row.failures >= _MAX_FAILURES:
-            row.found["unreadable"] = f"Fetching it failed in {row.failures} looks; their logs say why."
+            row.found["unreadable"] = f"Fetching it failed in {row.failures} polls; their logs say why."
         with jobs.holding(self.job):
-            row.save(update_fields=["failures", "look", "found"])
+            row.save(update_fields=["failures", "poll", "found"])
         return row.key in self.put_off
 
     # Writing
 
     def _current_plan(self) -> Plan:
-        """Edits hold at once, also for a look that is running."""
+        """Edits hold at once, also for a poll that is running."""
         cache.refresh()
         plan = plan_of(self.trigger_id)
         if idle := requests.why_idle(plan, by_hand=self.job.payload["by_hand"]):
@@ -251,7 +253,7 @@ class Poller:
         self._prime_new_source()
 
     def _prime_new_source(self) -> None:
-        """An edit of the source asks for a look, but gets none while this one has the job."""
+        """An edit of the source asks for a poll, but gets none while this one has the job."""
         cache.refresh()
         plan = plan_of(self.trigger_id)
         if self.source_key and self.kind.is_other_source(plan, self.source_key):
@@ -267,7 +269,7 @@ class Poller:
             "primed": "Already there: {:,}.",
             "decided": "Decided: {:,}.",
             "unreadable": "Unreadable: {:,}.",
-            "waiting": "Waiting for the next look: {:,}.",
+            "waiting": "Waiting for the next poll: {:,}.",
         }
         if summary := " ".join(words[name].format(count) for name, count in counts.items() if count):
             self.trigger_run.note(summary)
@@ -277,7 +279,7 @@ class Poller:
     def _stopped(self, why: str) -> None:
         with self._ending():
             self.trigger_run.status = TriggerRunStatus.ABORTED
-            self.trigger_run.note(f"The look was given up: {why}.")
+            self.trigger_run.note(f"The poll was given up: {why}.")
 
     def _fail(self, failure: PollFailed, memory: Memory, state: TriggerState) -> None:
         now, began = timezone.now(), self.trigger_run.created_at
@@ -288,7 +290,7 @@ class Poller:
         pause = failures.pause_after(failure, memory.failures, interval)
         memory.not_before = now + pause if pause > timedelta() else None
         if memory.not_before and self.plan.spec.schedule:
-            self.trigger_run.note(f"No scheduled look comes before {self.plan.clock(memory.not_before)}.")
+            self.trigger_run.note(f"No scheduled poll comes before {self.plan.clock(memory.not_before)}.")
 
     def give_up(self, failure: PollFailed) -> None:
         with self._ending() as (memory, state):

@@ -1,4 +1,4 @@
-"""Asking for a look, and taking that back. A trigger has one job at most, so one look at a time."""
+"""Asking for a poll, and taking that back. A trigger has one job at most, so one poll at a time."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
 from triggers.pipeline import Actor, Plan, plan_of
 from triggers.polling import agents
 
-HANDLER = "look"
+HANDLER = "look"  # the stored name
 
 
 def job_of(trigger_id: int) -> QuerySet[Job]:
@@ -25,7 +25,7 @@ def unfinished(trigger_id: int) -> TriggerRun | None:
 
 
 def why_idle(plan: Plan, *, by_hand: bool = False) -> str | None:
-    """Why the trigger does not look: its items stay at the source until they can start something."""
+    """Why the trigger does not poll: its items stay at the source until they can start something."""
     if plan.trigger.removed_at:
         return "the trigger was removed"
     if not plan.trigger.enabled and not by_hand:
@@ -36,7 +36,7 @@ def why_idle(plan: Plan, *, by_hand: bool = False) -> str | None:
 
 
 def ask(plan: Plan, cause: Cause, actor: Actor | None = None) -> TriggerRun | None:
-    """In a transaction. None if a look is waiting or running already."""
+    """In a transaction. None if a poll is waiting or running already."""
     trigger_id = plan.trigger.pk
     # Reading first never waits for the worker that has the job, which may be waiting for our own lock.
     if job_of(trigger_id).exists():
@@ -60,17 +60,17 @@ def ask_if_scheduled(plan: Plan) -> None:
 
 
 def ask_by_hand(plan: Plan, actor: Actor) -> TriggerRun:
-    """A new look, or else the one that is waiting or running."""
-    # A scheduled look would be given up, which is not what Start now asks for.
+    """A new poll, or else the one that is waiting or running."""
+    # A scheduled poll would be given up, which is not what Start now asks for.
     if why_idle(plan) and (job := job_of(plan.trigger.pk).first()) and not job.payload["by_hand"]:
-        withdraw(plan.trigger.pk, f"{actor.name} started another look in its place.")
+        withdraw(plan.trigger.pk, f"{actor.name} started another poll in its place.")
     while True:
         if trigger_run := ask(plan, Cause.BY_HAND, actor) or unfinished(plan.trigger.pk):
             return trigger_run
 
 
 def redirect(plan: Plan) -> None:
-    """The trigger's demands were edited: they hold for the look that is waiting, too."""
+    """The trigger's demands were edited: they hold for the poll that is waiting, too."""
     job_of(plan.trigger.pk).filter(ready=True).update(demands=",".join(sorted(plan.spec.demands)))
 
 
@@ -85,7 +85,7 @@ def drop_job(trigger_id: int, only: TriggerRun | None = None) -> str | None:
 
 
 def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
-    """In a transaction: abort the look that is waiting or running."""
+    """In a transaction: abort the poll that is waiting or running."""
     if key := drop_job(trigger_id, only):
         trigger_run = TriggerRun.objects.select_for_update().get(key=key)
         trigger_run.status = TriggerRunStatus.ABORTED
@@ -95,7 +95,7 @@ def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
 
 @periodic.sweep.add
 def tend_polls_without_agent() -> None:
-    """No worker comes by to notice that an agent went away, or that the look is no longer wanted."""
+    """No worker comes by to notice that an agent went away, or that the poll is no longer wanted."""
     unclaimed = Job.objects.filter(handler=HANDLER, ready=True).exclude(demands="")
     for job in list(unclaimed):
         missing = agents.missing(job.demands.split(","))
@@ -109,7 +109,7 @@ def tend_polls_without_agent() -> None:
             if not unclaimed.select_for_update(skip_locked=True).filter(key=job.key).first():
                 continue
             if idle:
-                withdraw(job.group, f"The look was given up: {idle}.")
+                withdraw(job.group, f"The poll was given up: {idle}.")
             elif outdated.update(waiting_for=missing) and missing:
                 trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
                 trigger_run.status = TriggerRunStatus.WAITING

@@ -1,12 +1,12 @@
-"""What a kind that looks must say: what is there since this state. The poller does the rest.
+"""What a polling kind must say: what is there since this state. The poller does the rest.
 
-A kind is a `PollingKind` (see `kind`) with a `Source`, of which each look makes one. A look has two halves:
+A kind is a `PollingKind` (see `kind`) with a `Source`, of which each poll makes one. A poll has two halves:
 
 1. **Listing.** `Source.pages` yields `Page`s. Each is committed as one: its cursor, what was changed in
    `poll.store` since the page before, and its items, which join the trigger's line. What no page follows is
-   never stored, so a look that fails or is killed goes on from its last page, and loses and repeats nothing.
-2. **Firing.** Items leave the line oldest first, at most `max_items` a look, each in the transaction that
-   gives its verdict. `Source.load` fetches the content of those that need it, only now: perhaps many looks later.
+   never stored, so a poll that fails or is killed goes on from its last page, and loses and repeats nothing.
+2. **Firing.** Items leave the backlog oldest first, at most `max_items` a poll, each in the transaction that
+   gives its verdict. `Source.load` fetches the content of those that need it, only now: perhaps many polls later.
 
 Both run outside any transaction, under one `outbound.Deadline`. Both may raise `PollFailed`, `Reconnect`,
 `OutboundError` or `CredentialError`. A preview runs the same code and commits nothing, so a source changes
@@ -34,13 +34,13 @@ if TYPE_CHECKING:
 
 
 class PollSettings(specs.Spec):
-    """The base of every looking kind's `Settings`."""
+    """The base of every polling kind's `Settings`."""
 
     max_items: int | None = Field(
-        None, ge=1, description="At most this many items fire in one look; the rest wait for the next."
+        None, ge=1, description="At most this many items fire in one poll; the rest wait for the next."
     )
     start: Literal["now", "all"] = Field(
-        "now", description="With now, what is there at the first look starts nothing. With all, it fires."
+        "now", description="With now, what is there at the first poll starts nothing. With all, it fires."
     )
     max_content_size: specs.Size = Field(
         5 * 1024**2, description="Larger content is left out, and content_omitted says so."
@@ -56,7 +56,7 @@ class Found:
     # Small JSON data from which `Source.load` makes the whole item. None: `item` is whole already.
     # If `item` is given too and the kind's filters drop it, it is never loaded.
     ref: Any = None
-    # Aware. One look's items fire in the order of their dates; one without follows the item listed before it.
+    # Aware. One poll's items fire in the order of their dates; one without follows the item listed before it.
     date: datetime | None = None
     # True: it was there before, so it starts nothing and is never loaded. None: true while `poll.priming`.
     # Set it yourself to prime one part of a source, such as a folder that was just added.
@@ -81,7 +81,7 @@ class Poll:
     plan: Plan
     cursor: dict[str, Any]  # of the last page that was committed; empty at first and after a reset
     store: Store
-    priming: bool  # `start` is now, and no look at this source has listed to the end yet
+    priming: bool  # `start` is now, and no poll of this source has listed to the end yet
     epoch: str  # new whenever the state starts afresh: for ids that rest on a counter in the state
     is_preview: bool = False
     lines: list[str] = field(default_factory=list)
@@ -103,7 +103,7 @@ class Poll:
 
 
 class Source:
-    """One look's connection to what is watched. Connect in `pages`, which is always called before `load`."""
+    """One poll's connection to what is watched. Connect in `pages`, which is always called before `load`."""
 
     def __init__(self, poll: Poll) -> None:
         self.look = poll  # the released name
@@ -120,7 +120,7 @@ class Source:
     def load(self, found: Found) -> Any:
         """The whole {Item} of one that has a `ref`. `Unreadable` and `Skipped` settle this item alone.
 
-        After any other failure the look fails and the item waits; from its second on, behind the others.
+        After any other failure the poll fails and the item waits; from its second on, behind the others.
         """
         raise NotImplementedError
 
@@ -129,9 +129,9 @@ class Source:
 
 
 class PollFailed(Failure):
-    """The trigger is `failing` until a look succeeds. The message is a sentence for the user, without secrets.
+    """The trigger is `failing` until a poll succeeds. The message is a sentence for the user, without secrets.
 
-    Scheduled looks back off, and none comes before `retry_after`. `transient` is false if someone has to act.
+    Scheduled polls back off, and none comes before `retry_after`. `transient` is false if someone has to act.
     """
 
     transient = True

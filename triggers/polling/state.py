@@ -1,4 +1,4 @@
-"""A looking trigger's state as people see it, and its reset."""
+"""A polling trigger's state as people see it, and its reset."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,7 +24,7 @@ class State:
     error: str
     needs_someone: bool
     waiting_for: str
-    idle: str | None  # why it does not look by itself
+    idle: str | None  # why it does not poll by itself
     not_before: datetime | None
     next_look_at: datetime | None
     cursor: dict[str, Any]

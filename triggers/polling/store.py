@@ -1,4 +1,4 @@
-"""What a source remembers beyond its cursor: a row per key, so that a look writes only what changed."""
+"""What a source remembers beyond its cursor: a row per key, so that a poll writes only what changed."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -74,7 +74,7 @@ class Store:
                 yield entry
 
     def put(self, key: str, value: Any = None, *, alt: str | None = None, primed: bool | None = None) -> None:
-        """Add or replace an entry. `primed` is by default whether the look is priming."""
+        """Add or replace an entry. `primed` is by default whether the poll is priming."""
         self._changes[key] = Entry(key, value, alt, self._priming if primed is None else primed)
         if alt is not None:
             self._changed_by_alt.setdefault(alt, set()).add(key)

@@ -25,7 +25,7 @@ class Actor:
 class Incoming:
     item: Any  # JSON data
     id: str | None = None  # None makes it new for certain
-    source: str = ""  # ids count per source, such as a feed's address
+    source: str = ""  # ids count per source, such as a feed's URL
     time: datetime | None = None  # by default, the moment of the decision
     meta: dict[str, Any] = field(default_factory=dict)
     parent: Any = None

@@ -138,7 +138,7 @@ class Kind:
         return split(plan, Incoming(item, contact=contact))
 
     def preview(self, plan: Plan) -> list[Incoming] | None:
-        """What the next look would find, storing nothing. None if this kind does not look."""
+        """What the next poll would find, storing nothing. None if this kind does not poll."""
         return None
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:

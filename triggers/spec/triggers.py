@@ -115,7 +115,7 @@ class Setup(specs.Spec):
         None, description="A list in the item, such as {Item.events}: an event each."
     )
     demands: Annotated[list[specs.Slug], specs.OneOrMore] = Field(
-        [], description="What an agent must offer to look."
+        [], description="What an agent must offer to poll."
     )
     use_draft: bool = Field(False, description="Start the workflows' drafts, not their published versions.")
     routes: list[Annotated[RouteSpec, specs.Hint(widget="route")]] = Field(

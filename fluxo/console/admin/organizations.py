@@ -20,7 +20,7 @@ from fluxo.schema.problems import Problem, Refused
 class OrganizationAdmin(EditorAdmin):
     organization_field = "pk"
     template = "console/organization.html"
-    slug_label, slug_help = "Slug", "Names the organization in addresses. It cannot change later."
+    slug_label, slug_help = "Slug", "Names the organization in URLs. It cannot change later."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Organization]:
         organization = current_organization(request)

@@ -53,7 +53,7 @@ credential_types: Registry[CredentialType] = Registry("credential type")
 
 
 class SecretFields(specs.Spec):
-    value: specs.Secret = Field(description="The key, token or address itself.")
+    value: specs.Secret = Field(description="The key, token or URL itself.")
     previous: Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")] = Field(
         None, description="While you rotate a webhook's key: the old value."
     )
@@ -69,7 +69,7 @@ class BasicFields(specs.Spec):
 
 @credential_types.register
 class SecretType(CredentialType):
-    name, label, Fields = "secret", "Secret: a key, a token or a secret address", SecretFields
+    name, label, Fields = "secret", "Secret: a key, a token or a secret URL", SecretFields
 
 
 @credential_types.register

@@ -22,7 +22,7 @@ REMOVE = object()
 
 
 class OrganizationSpec(specs.Spec):
-    slug: specs.Slug = pydantic.Field(description="Names the organization in addresses.")
+    slug: specs.Slug = pydantic.Field(description="Names the organization in URLs.")
     name: specs.Label = ""
     timezone: specs.Zone = pydantic.Field(
         "UTC", title="Time zone", description="The default for schedules and dates."

@@ -33,11 +33,11 @@ const editor = {
     return { ...Object.fromEntries([...kept, ...lists.map((key) => [key, []])]), ...read };
   },
 
-  async post(address, more = {}) {
+  async post(url, more = {}) {
     const body = { slug: slug.read() ?? "", definition: editor.draft(), base: editor.base, ...more };
     try {
       const headers = { "X-CSRFToken": root.dataset.token, "Content-Type": "application/json" };
-      const response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), redirect: "error" });
+      const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(body), redirect: "error" });
       if (response.ok) return parse(await response.text());
     } catch {
       // Said below, since the user can do the same about either.
@@ -97,14 +97,14 @@ async function save(extra) {
   objections = [];
   const definition = { ...editor.draft([]), ...extra };
   if (objections.length) return editor.show([...objections]);
-  const address = root.dataset.backtest;
-  if (address && decidesDifferently(loaded, definition) && !(await backtest(editor, address))) return;
-  const answer = await editor.post(location.href, { definition });
-  if (answer.problems) return editor.show(answer.problems);
-  if (answer.once) await showOnce(answer.once);
+  const url = root.dataset.backtest;
+  if (url && decidesDifferently(loaded, definition) && !(await backtest(editor, url))) return;
+  const response = await editor.post(location.href, { definition });
+  if (response.problems) return editor.show(response.problems);
+  if (response.once) await showOnce(response.once);
   loaded = editor.draft();
-  if (answer.next === location.pathname) location.reload();
-  else location.assign(answer.next);
+  if (response.next === location.pathname) location.reload();
+  else location.assign(response.next);
 }
 
 function buildForms() {

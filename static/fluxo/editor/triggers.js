@@ -64,13 +64,13 @@ const DECISIVE = "condition subject frequency cooldown delay recheck expires_aft
 export const decidesDifferently = (before, after) => DECISIVE.some((key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]));
 
 // Resolves to whether the user wants to save.
-export function backtest(editor, address) {
+export function backtest(editor, url) {
   return new Promise((resolve) => {
     const result = el("div.fx-stack", { "aria-live": "polite" }, "Running the stored events through your change…");
     const save = el("button.fx-button.fx-primary", { onclick: () => box.close("save") }, "Save the change");
     const box = dialog("What would have differed", result, el("div.fx-row", {}, save, el("button.fx-button", { onclick: () => box.close() }, "Keep editing")));
     box.addEventListener("close", () => resolve(box.returnValue === "save"));
-    editor.post(address).then(({ problems, summary, examples, not_judged }) => {
+    editor.post(url).then(({ problems, summary, examples, not_judged }) => {
       if (problems) return editor.show(problems), box.close();
       const row = (cell, texts) => el("tr", {}, texts.map((text) => el(cell, {}, text)));
       const rows = examples.map(({ id, before, after }) => row("td", [id, before.verdict, after.verdict, after.reason]));

@@ -12,7 +12,7 @@ def _no_kept_connections():
     outbound.http.pools().clear()
 
 
-def test_the_address_check_lets_only_public_addresses_through(settings):
+def test_the_url_check_lets_only_public_addresses_through(settings):
     settings.FLUXO_ALLOW_NETWORKS = []
     private = [
         "127.0.0.1",
@@ -70,7 +70,7 @@ def test_the_deadline_ends_silence_and_dripping_also_on_a_kept_connection(receiv
     assert caught.value.transient
 
 
-def test_the_cap_counts_the_answer_after_unpacking(receiver):
+def test_the_cap_counts_the_response_after_unpacking(receiver):
     receiver.default = (200, gzip.compress(b"0" * 5_000_000), {"Content-Encoding": "gzip"})
     with pytest.raises(outbound.OutboundError, match="larger than 1MB"):
         outbound.request("GET", receiver.url)

@@ -26,15 +26,15 @@ def line_shop(fluxo, receiver):
 def call(body, signature=None):
     body = body if isinstance(body, bytes) else json.dumps({"events": body}).encode()
     signature = signature or base64.b64encode(hmac.digest(SECRET.encode(), body, "sha256")).decode()
-    address = "/organizations/acme/channels/shop/line"
-    return Client().post(address, body, "application/json", headers={"X-Line-Signature": signature})
+    url = "/organizations/acme/channels/shop/line"
+    return Client().post(url, body, "application/json", headers={"X-Line-Signature": signature})
 
 
 def event(kind, event_id, **more):
     return {"type": kind, "webhookEventId": event_id, "source": {"type": "user", "userId": "U1"}, **more}
 
 
-def test_lines_check_of_the_address_passes_and_a_wrong_signature_stores_nothing(line_shop):
+def test_lines_check_of_the_url_passes_and_a_wrong_signature_stores_nothing(line_shop):
     check = b'{"destination":"U8e742f61d673b39c7fff3cecb7536ef0","events":[]}'
     assert call(check, "GhRKmvmHys4Pi8DxkF4+EayaH0OqtJtaZxgTD9fMDLs=").status_code == 200
     assert call([event("follow", "e1")], "wrong").status_code == 401

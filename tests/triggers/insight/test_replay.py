@@ -8,10 +8,10 @@ def test_a_replay_uses_todays_definition_is_linked_and_happens_once(fluxo, clock
     fluxo.call({"n": 1}, id="a")
     fluxo.simple()
     route = f"events/{(original := fluxo.events()[0]['key'])}/replay"
-    answers = at_once(4, lambda _: fluxo.post(route))
+    responses = at_once(4, lambda _: fluxo.post(route))
 
     [run] = fluxo.runs()
-    assert {(response["run"], response["replay_of"], response["id"]) for response in answers} == {
+    assert {(response["run"], response["replay_of"], response["id"]) for response in responses} == {
         (run["key"], original, "a")
     }
     assert fluxo.trigger_runs()[-1]["asked_by"] == "API token command line"

@@ -147,8 +147,8 @@ def test_overlap_and_a_cancelled_blocker(fluxo, clock, overlap, second):
 
 def test_start_now_works_on_a_disabled_timer(fluxo):
     timer(fluxo, enabled=False)
-    answer = fluxo.api("POST", "triggers/clock/fire")
-    assert answer.status_code == 202 and fluxo.runs()[0]["trigger_run"] == answer.json()["key"]
+    response = fluxo.api("POST", "triggers/clock/fire")
+    assert response.status_code == 202 and fluxo.runs()[0]["trigger_run"] == response.json()["key"]
 
 
 def test_a_tick_goes_on_after_the_database_dropped_out(fluxo, clock):

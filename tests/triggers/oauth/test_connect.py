@@ -35,13 +35,13 @@ class Account:
         self.type = credential_types[entry["type"]]
 
     def consent(self, environment="Production"):
-        """The address that the provider sends the browser back to."""
+        """The URL that the provider sends the browser back to."""
         asked = self.browser.post(self.type.connect_url(self.row, environment))
         assert asked["Location"].startswith(self.providers.url)
         return urllib3.request("GET", asked["Location"], redirect=False).headers["Location"]
 
-    def come_back(self, address, browser=None):
-        self.response = (browser or self.browser).get(address)
+    def come_back(self, url, browser=None):
+        self.response = (browser or self.browser).get(url)
         return str(list(get_messages(self.response.wsgi_request))[-1])
 
     def opened(self, environment="Production"):
@@ -121,7 +121,7 @@ def test_each_environment_is_connected_on_its_own(account, providers):
     assert account.test("Test").startswith("Reached") and "not connected yet" in account.test("Production")
 
 
-def test_after_a_reconnect_a_trigger_looks_at_its_next_time(account, providers, clock):
+def test_after_a_reconnect_a_trigger_polls_at_its_next_time(account, providers, clock):
     def next_minute():
         clock.live(minutes=1)
         account.fluxo.tick()

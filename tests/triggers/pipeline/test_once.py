@@ -16,10 +16,10 @@ def test_a_call_starts_one_run_and_its_repeat_says_why_it_does_not(fluxo):
 
 def test_simultaneous_calls_with_one_id_start_one_run(fluxo):
     fluxo.simple()
-    answers = at_once(12, lambda _: fluxo.call({}, id="a").json())
+    responses = at_once(12, lambda _: fluxo.call({}, id="a").json())
 
     [run] = fluxo.runs()
-    assert [response["duplicate_of"] for response in answers].count(run["trigger_run"]) == 11
+    assert [response["duplicate_of"] for response in responses].count(run["trigger_run"]) == 11
 
 
 def test_equal_bodies_without_an_id_are_two_events(fluxo):

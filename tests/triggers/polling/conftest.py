@@ -10,7 +10,7 @@ class Shelf:
     """A source whose items are names, listed two to a page. A test puts faults in its way."""
 
     def __init__(self, fluxo):
-        self.fluxo, self.names, self.loaded, self.looks = fluxo, [], [], 0
+        self.fluxo, self.names, self.loaded, self.polls = fluxo, [], [], 0
         self.before_page, self.before_load = {}, {}  # by position and by name: what happens first, in turn
 
     def apply(self, flow=None, **trigger):
@@ -41,14 +41,14 @@ class Shelf:
         return [poll["status"] for poll in self.fluxo.trigger_runs()]
 
     def minutes(self, clock, count):
-        """Let time pass, and return the minutes in which there was a look."""
+        """Let time pass, and return the minutes in which there was a poll."""
         polled = []
         for minute in range(1, count + 1):
-            before = self.looks
+            before = self.polls
             clock.live(minutes=1)
             self.fluxo.tick()
             self.fluxo.work("looks")
-            polled += [minute] * (self.looks - before)
+            polled += [minute] * (self.polls - before)
         return polled
 
     def health(self):
@@ -69,7 +69,7 @@ def shelf(fluxo, monkeypatch):
 
     class ShelfSource(Source):
         def pages(self):
-            shelf.looks += 1
+            shelf.polls += 1
             for at in range(self.poll.cursor.get("at", 0), len(shelf.names) + 1, 2):
                 names = shelf.names[at : at + 2]
                 for name in names:

@@ -12,13 +12,13 @@ def sign_of_life(name, *offers):
     Heartbeat(name, ["looks"], list(offers), timezone.now()).save()
 
 
-def test_a_look_waits_for_one_agent_that_meets_all_its_demands(shelf, fluxo):
+def test_a_poll_waits_for_one_agent_that_meets_all_its_demands(shelf, fluxo):
     shelf.apply_all({"demands": ["office", "vpn"]})
     sign_of_life("desk:1", "office")
     poll = shelf.poll("a")
     fluxo.work("looks", offers=["office"])
     assert (poll["log"][0]["message"], shelf.health()) == ("No running agent offers vpn.", "waiting")
-    assert shelf.why() == "Its look waits for an agent. No running agent offers vpn."
+    assert shelf.why() == "Its poll waits for an agent. No running agent offers vpn."
     sign_of_life("gate:1", "vpn")
     periodic.sweep.run()
     assert shelf.why(event="a").endswith("No single running agent offers all of office, vpn.")
@@ -27,7 +27,7 @@ def test_a_look_waits_for_one_agent_that_meets_all_its_demands(shelf, fluxo):
     assert (shelf.statuses(), shelf.started(), shelf.health()) == (["succeeded"], ["a"], "ok")
 
 
-def test_an_agent_that_goes_away_is_missed_and_looks_do_not_pile_up(shelf, clock):
+def test_an_agent_that_goes_away_is_missed_and_polls_do_not_pile_up(shelf, clock):
     sign_of_life("desk:1", "office")
     shelf.apply(demands="office", schedule={"every": "1m"})
     assert shelf.health() == "ok" and shelf.minutes(clock, 3) == []
@@ -35,7 +35,7 @@ def test_an_agent_that_goes_away_is_missed_and_looks_do_not_pile_up(shelf, clock
     assert (shelf.statuses(), shelf.health()) == (["waiting"], "waiting")
 
 
-def test_a_waiting_look_can_be_retried_aborted_or_freed_by_an_edit(shelf, fluxo):
+def test_a_waiting_poll_can_be_retried_aborted_or_freed_by_an_edit(shelf, fluxo):
     shelf.apply(demands="office")
     retried = fluxo.post(f"trigger-runs/{shelf.poll()['key']}/retry")
     fluxo.post(f"trigger-runs/{retried['key']}/abort")
@@ -46,7 +46,7 @@ def test_a_waiting_look_can_be_retried_aborted_or_freed_by_an_edit(shelf, fluxo)
     assert (shelf.statuses(), shelf.health()) == (["aborted", "aborted", "succeeded"], "ok")
 
 
-def test_a_waiting_look_ends_with_its_trigger(shelf, fluxo):
+def test_a_waiting_poll_ends_with_its_trigger(shelf, fluxo):
     shelf.apply(demands="office")
     shelf.poll()
     fluxo.apply("--prune", triggers={})

@@ -6,7 +6,7 @@ from triggers.sdk import PollFailed, Reconnect, Skipped, Unreadable
 from triggers.spec.kinds import kinds
 
 
-def test_the_first_look_primes_and_each_later_item_fires_once(shelf, fluxo):
+def test_the_first_poll_primes_and_each_later_item_fires_once(shelf, fluxo):
     shelf.apply()
     shelf.poll("a", "b", "c")
     shelf.poll("d", "e", "f")
@@ -20,12 +20,12 @@ def test_priming_records_a_hundred_events_and_counts_the_rest(shelf, fluxo):
     poll = shelf.poll(*map(str, range(105)))
     assert fluxo.verdicts() == ["primed"] * 100 and poll["received"]["primed"] == 105
     assert shelf.state()["last_item"] == "104"
-    assert shelf.why(event="103").startswith("Not started: it was already there when Fluxo first looked")
+    assert shelf.why(event="103").startswith("Not started: it was already there at the first poll")
 
 
 def test_priming_that_fails_halfway_goes_on_as_priming(shelf, fluxo):
     shelf.apply()
-    shelf.before_page[2] = [PollFailed("Away.")]
+    shelf.before_page[2] = [PollFailed("Unavailable.")]
     assert [shelf.poll(*"abcd")["status"], shelf.poll()["status"]] == ["failed", "succeeded"]
     assert fluxo.verdicts() == ["primed"] * 4
 
@@ -79,7 +79,7 @@ def test_items_gives_a_run_per_element_and_max_items_counts_wholes(shelf):
 
 def test_a_failed_page_or_load_loses_and_repeats_nothing(shelf, fluxo):
     shelf.apply_all()
-    shelf.before_page[2], shelf.before_load["c"] = [PollFailed("Away.")], [PollFailed("Away.")]
+    shelf.before_page[2], shelf.before_load["c"] = [PollFailed("Unavailable.")], [PollFailed("Unavailable.")]
     statuses = [shelf.poll(*"abcde")["status"], shelf.poll()["status"], shelf.poll()["status"]]
     assert statuses == ["failed", "failed", "succeeded"]
     assert shelf.started() == [*"abcde"] and len(fluxo.events()) == 5
@@ -102,7 +102,7 @@ def test_an_item_that_never_loads_lets_the_others_pass_and_is_given_up(shelf, fl
     shelf.poll("d")
     assert shelf.started() == ["b", "c", "d"]
     assert [shelf.poll()["status"] for _ in range(6)] == ["failed"] * 5 + ["succeeded"]
-    assert "failed in 8 looks" in shelf.why(event="a") and shelf.health() == "ok"
+    assert "failed in 8 polls" in shelf.why(event="a") and shelf.health() == "ok"
 
 
 def test_a_revoked_credential_says_to_reconnect_and_shows_no_secret(shelf):
@@ -117,17 +117,17 @@ def test_a_source_that_hangs_without_a_socket_is_left_behind_and_writes_nothing(
     shelf.apply_all()
     released, threads = threading.Event(), []
     shelf.before_page[0] = [lambda: threads.append(threading.current_thread()) or released.wait()]
-    settings.FLUXO_LOOK_SECONDS = 0.5
-    assert shelf.poll("a")["log"][0]["message"] == "The look did not end within 0.5 s."
+    settings.FLUXO_POLL_SECONDS = 0.5
+    assert shelf.poll("a")["log"][0]["message"] == "The poll did not end within 0.5 s."
     released.set()
     threads[0].join()
     assert shelf.state()["cursor"] == {}
-    settings.FLUXO_LOOK_SECONDS = 300
+    settings.FLUXO_POLL_SECONDS = 300
     shelf.poll()
     assert shelf.started() == ["a"]
 
 
-def test_a_worker_that_lacks_the_kind_fails_the_look_with_the_reason(shelf, fluxo, monkeypatch):
+def test_a_worker_that_lacks_the_kind_fails_the_poll_with_the_reason(shelf, fluxo, monkeypatch):
     shelf.apply()
     fluxo.post("triggers/shelf/fire")
     with monkeypatch.context() as elsewhere:
@@ -138,7 +138,7 @@ def test_a_worker_that_lacks_the_kind_fails_the_look_with_the_reason(shelf, flux
     assert shelf.poll()["status"] == "succeeded"
 
 
-def test_a_preview_shows_the_next_look_and_changes_nothing(shelf, fluxo):
+def test_a_preview_shows_the_next_poll_and_changes_nothing(shelf, fluxo):
     shelf.apply()
     shelf.names = ["a"]
     assert fluxo.post("triggers/shelf/test", {})["verdict"] == "primed"
@@ -151,8 +151,8 @@ def test_a_preview_shows_the_next_look_and_changes_nothing(shelf, fluxo):
         (["c"], "started"),
     ]
     assert (shelf.state(), fluxo.events(), fluxo.trigger_runs()) == before
-    shelf.before_page[1] = [PollFailed("Away.")]
+    shelf.before_page[1] = [PollFailed("Unavailable.")]
     refusal = fluxo.api("POST", "triggers/shelf/test", {})
-    assert refusal.status_code == 409 and b"Away." in refusal.content and shelf.health() == "ok"
+    assert refusal.status_code == 409 and b"Unavailable." in refusal.content and shelf.health() == "ok"
     shelf.poll()
     assert shelf.started() == ["b", "c"]

@@ -11,19 +11,19 @@ RESET = "/admin/looks/shelf/reset/"
 
 
 @pytest.mark.once
-def test_the_triggers_page_shows_its_state_as_text_and_hides_empty_looks(shelf, fluxo):
+def test_the_triggers_page_shows_its_state_as_text_and_hides_empty_polls(shelf, fluxo):
     shelf.apply_all()
     shelf.before_page[1] = [None, Reconnect("Revoked.")]
     found, empty, failed = (shelf.poll(*new)["key"] for new in (["<img src=x>"], [], []))
-    address, viewer = page_of(Trigger.objects.get()), fluxo.member("vic", "view")
-    text = viewer.get(address).text
+    url, viewer = page_of(Trigger.objects.get()), fluxo.member("vic", "view")
+    text = viewer.get(url).text
     for shown in (
         "<code>&lt;img src=x&gt;</code>",
         "&quot;at&quot;: 1",
         "1; this is unlikely to pass by itself",
     ):
         assert shown in text
-    assert RESET not in text and RESET in fluxo.member("ann", "manage").get(address).text
+    assert RESET not in text and RESET in fluxo.member("ann", "manage").get(url).text
     listed = viewer.get("/admin/triggers/triggerrun/").text
     assert [key in listed for key in (found, empty, failed)] == [True, False, True]
 
@@ -41,7 +41,7 @@ def test_a_reset_drops_what_waits_and_primes_anew(shelf, fluxo):
     assert shelf.started() == ["a", "d"]
 
 
-def test_a_reset_ends_a_running_look_and_makes_no_old_item_new(shelf, fluxo):
+def test_a_reset_ends_a_running_poll_and_makes_no_old_item_new(shelf, fluxo):
     shelf.apply_all()
     shelf.poll("a")
     shelf.before_page[1] = [lambda: fluxo.post("triggers/shelf/reset")]
@@ -63,7 +63,7 @@ def test_only_a_manager_of_the_organization_may_reset(shelf, fluxo, tmp_path):
     assert shelf.state()["cursor"] == {"at": 1}
 
 
-def test_metrics_tell_of_look_time_failures_and_what_waits(shelf, fluxo, tmp_path):
+def test_metrics_tell_of_poll_time_failures_and_what_waits(shelf, fluxo, tmp_path):
     def samples(token):
         text = Client().get("/metrics", headers={"Authorization": f"Bearer {token}"}).text
         return {
@@ -75,7 +75,7 @@ def test_metrics_tell_of_look_time_failures_and_what_waits(shelf, fluxo, tmp_pat
 
     shelf.apply_all(max_items=1)
     shelf.poll(*"abc")
-    shelf.before_page[3] = [PollFailed("Away.")]
+    shelf.before_page[3] = [PollFailed("Unavailable.")]
     shelf.poll()
     fluxo.post("triggers/shelf/fire")
     own = samples(fluxo.token)

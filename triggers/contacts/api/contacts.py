@@ -14,13 +14,17 @@ from fluxo.expressions import show
 from triggers.contacts import attributes, changes, events, exports, reading
 from triggers.contacts.api import serializers
 from triggers.contacts.api.channels import ChannelView
-from triggers.contacts.api.serializers import ContactEventSerializer, ContactSerializer, HappeningSerializer
+from triggers.contacts.api.serializers import (
+    ContactEventSerializer,
+    ContactSerializer,
+    HistoryEntrySerializer,
+)
 from triggers.contacts.changes import Edit, Occurrence, Origin
 from triggers.contacts.channels import KnownChannel
-from triggers.contacts.models import Happening, Source
+from triggers.contacts.models import ContactEvent, Source
 from triggers.contacts.reading import Profile
 
-CSV_ANSWER: dict[Any, Any] = {
+CSV_RESPONSE: dict[Any, Any] = {
     (200, "text/csv"): OpenApiTypes.STR,
     **dict.fromkeys((400, 401, 404, 503), RefusalSerializer),
 }
@@ -76,12 +80,12 @@ class ContactDetail(ContactView):
 
 
 class ContactEvents(ContactView):
-    @documented("list_contact_history", page_of(HappeningSerializer), query=serializers.NumberedPaging)
+    @documented("list_contact_history", page_of(HistoryEntrySerializer), query=serializers.NumberedPaging)
     def get(self, request: Request, org: str, channel: str, id: str) -> Response:
         """The contact's changes and events."""
         query = self.read(serializers.NumberedPaging, request.query_params)
         return self.page(
-            Happening.objects.filter(contact=self.contact(channel, id).pk), HappeningSerializer, query
+            ContactEvent.objects.filter(contact=self.contact(channel, id).pk), HistoryEntrySerializer, query
         )
 
     @documented("add_contact_event", ContactEventSerializer, body=ContactEventSerializer, status=202)
@@ -130,7 +134,7 @@ class CsvView(ChannelView):
 
 class Export(CsvView):
     @extend_schema(
-        operation_id="export_contacts", parameters=[serializers.AudienceQuery], responses=CSV_ANSWER
+        operation_id="export_contacts", parameters=[serializers.AudienceQuery], responses=CSV_RESPONSE
     )
     def get(self, request: Request, org: str, channel: str) -> HttpResponseBase:
         known = self.channel(channel)

@@ -13,7 +13,7 @@ from fluxo.api.json import TooLarge
 from fluxo.schema import bodies
 from triggers.contacts import exports
 from triggers.contacts.api.channels import ChannelView
-from triggers.contacts.api.contacts import CSV_ANSWER, CsvView
+from triggers.contacts.api.contacts import CSV_RESPONSE, CsvView
 from triggers.contacts.api.serializers import ImportOptionsSerializer, ImportSerializer
 from triggers.contacts.imports import uploads
 from triggers.contacts.imports.options import MAX_SIZE, TOO_LARGE, Options
@@ -84,6 +84,6 @@ class ImportStart(ImportView):
 
 
 class RefusedRows(ImportView, CsvView):
-    @extend_schema(operation_id="get_refused_rows", responses=CSV_ANSWER)
+    @extend_schema(operation_id="get_refused_rows", responses=CSV_RESPONSE)
     def get(self, request: Request, org: str, channel: str, key: UUID) -> HttpResponseBase:
         return exports.refused_rows(self.record(channel, key))

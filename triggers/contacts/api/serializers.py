@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.conf import settings
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from fluxo.api.base import DataField, Paging, Serializer
@@ -81,7 +81,8 @@ class ContactEventSerializer(Strict):
     url = serializers.CharField(required=False, help_text="By default the campaign's.")
 
 
-class HappeningSerializer(Serializer):
+@extend_schema_serializer(component_name="Happening")  # the released name
+class HistoryEntrySerializer(Serializer):
     type = serializers.CharField(source="kind")
     id = serializers.CharField(source="event_id", allow_null=True)
     item = DataField(source="data")

@@ -18,7 +18,7 @@ from fluxo.schema.problems import Refused
 from triggers.contacts import changes, exports, reading
 from triggers.contacts.channels import KnownChannel, channels_of
 from triggers.contacts.console.forms import ContactForm
-from triggers.contacts.models import Contact, Happening, Membership, Source
+from triggers.contacts.models import Contact, ContactEvent, Membership, Source
 from triggers.contacts.reading import Profile
 from triggers.insight.explain import ask
 from triggers.models import Event, Trigger, Verdict
@@ -150,12 +150,12 @@ def _history(channel: KnownChannel, profile: Profile) -> Iterator[dict[str, Any]
     )
     for event in decided.select_related("trigger").order_by("-key")[:_HISTORY]:
         yield {"at": event.created_at, "event": event, "tone": _TONES.get(Verdict(event.verdict), "plain")}
-    for happening in Happening.objects.filter(contact=profile.pk).order_by("-pk")[:_HISTORY]:
-        yield {"at": happening.created_at, "words": _words(happening), "origin": happening.origin}
+    for contact_event in ContactEvent.objects.filter(contact=profile.pk).order_by("-pk")[:_HISTORY]:
+        yield {"at": contact_event.created_at, "words": _words(contact_event), "origin": contact_event.origin}
 
 
-def _words(happening: Happening) -> str:
-    match happening.kind, happening.data:
+def _words(contact_event: ContactEvent) -> str:
+    match contact_event.kind, contact_event.data:
         case Source.ATTRIBUTES, {"changes": dict(changed)} if all(
             isinstance(c, dict) for c in changed.values()
         ):
@@ -171,7 +171,7 @@ def _words(happening: Happening) -> str:
             return f"Submitted the form {show(name)}"
         case Source.CLICK, {"campaign": name}:
             return f"Opened the link of the campaign {show(name)}"
-    return f"Malformed: {happening.kind} {show(happening.item)}"
+    return f"Malformed: {contact_event.kind} {show(contact_event.item)}"
 
 
 def audiences(request: HttpRequest) -> HttpResponseBase:

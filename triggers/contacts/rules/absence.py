@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from fluxo.expressions import show
 from triggers.contacts import reading
-from triggers.contacts.models import Contact, Happening, Pending
+from triggers.contacts.models import Contact, ContactEvent, Pending
 from triggers.contacts.rules.base import channel_of
 from triggers.insight.past import Past
 from triggers.models import Cause, Event, TriggerRun, TriggerRunStatus, Verdict
@@ -18,7 +18,7 @@ from triggers.pipeline.facts import Facts
 from triggers.spec import events
 from triggers.spec.kinds import Absence, Question
 
-_LOOKED_AT = 200
+_ROWS_READ = 200
 
 
 def _events_about(plan: Plan, contact_id: str) -> QuerySet[Event]:
@@ -43,35 +43,37 @@ def _with_todays_values(plan: Plan, event: Incoming, then: datetime, lead: str) 
     return Absence(f"{lead}: {why} {basis}", decision.verdict.value, decision.trace)
 
 
-def of_happening(plan: Plan, question: Question) -> Absence | None:
+def of_contact_event(plan: Plan, question: Question) -> Absence | None:
     """None if a stored event is the answer."""
     if not (channel := channel_of(plan)) or not (question.subject or question.event_id):
         return None
-    history = Happening.objects.filter(kind=plan.kind.name).select_related("contact").order_by("-pk")
+    history = ContactEvent.objects.filter(kind=plan.kind.name).select_related("contact").order_by("-pk")
     if question.event_id:
         history = history.filter(event_id=question.event_id.replace("\0", ""), contact__channel=channel.pk)
     elif profile := reading.find(channel, question.subject or ""):
         history = history.filter(contact=profile.pk)
     else:
         return _no_contact(plan, question.subject or "")
-    if not (recent := list(history[:_LOOKED_AT])):
+    if not (recent := list(history[:_ROWS_READ])):
         return None
     relevant = next((each for each in recent if not plan.kind.mismatch(plan, Incoming(each.data))), None)
-    happening = relevant or recent[0]
-    last = _events_about(plan, happening.contact.external_id).first() if question.subject else None
+    contact_event = relevant or recent[0]
+    last = _events_about(plan, contact_event.contact.external_id).first() if question.subject else None
     if last and (relevant is None or _covers(last, relevant)):
         return None
-    return _why_no_event(plan, happening)
+    return _why_no_event(plan, contact_event)
 
 
-def _covers(event: Event, happening: Happening) -> bool:
+def _covers(event: Event, contact_event: ContactEvent) -> bool:
     time = Incoming.of(event).time or event.created_at
-    return time > happening.created_at or (time == happening.created_at and event.item == happening.data)
+    return time > contact_event.created_at or (
+        time == contact_event.created_at and event.item == contact_event.data
+    )
 
 
-def _why_no_event(plan: Plan, happening: Happening) -> Absence | None:
-    at, contact_id = happening.created_at, happening.contact.external_id
-    noun = "event" if happening.kind not in ("attribute_change", "audience_membership") else "change"
+def _why_no_event(plan: Plan, contact_event: ContactEvent) -> Absence | None:
+    at, contact_id = contact_event.created_at, contact_event.contact.external_id
+    noun = "event" if contact_event.kind not in ("attribute_change", "audience_membership") else "change"
     what, past = f"the {noun} of {show(contact_id)} at {plan.clock(at)}", Past.at(plan, at)
     if past.definition is None:
         return Absence(f"Not started: the rule did not exist {'' if past.changes else 'yet '}at {what}.")
@@ -79,15 +81,15 @@ def _why_no_event(plan: Plan, happening: Happening) -> Absence | None:
         change = past.last_change_of("enabled")
         disabled = f"the rule was disabled on {plan.clock(change.at)} by {change.actor}"
         return Absence(f"Not started by {what}: {disabled}.", Verdict.INACTIVE.value)
-    event = Incoming(happening.data, time=at)
+    event = Incoming(contact_event.data, time=at)
     if mismatch := plan.kind.mismatch(plan, event):
         return Absence(f"Not started by {what}: {mismatch}.", Verdict.FILTERED.value)
-    if waiting := Pending.objects.filter(contact=happening.contact_id, kind=happening.kind).first():
+    if waiting := Pending.objects.filter(contact=contact_event.contact_id, kind=contact_event.kind).first():
         off = "" if settings.ENABLE_TRIGGER_EVALUATION else ", and ENABLE_TRIGGER_EVALUATION is off"
         return Absence(f"Not decided yet: {what} waits in the queue {waiting.queue}{off}.")
-    if happening.in_batch:
+    if contact_event.in_batch:
         event.contact = plan.kind.current_contacts(plan, {contact_id}).get(contact_id)
-        lead = f"{show(contact_id)} did not match when {happening.origin} changed it at {plan.clock(at)}"
+        lead = f"{show(contact_id)} did not match when {contact_event.origin} changed it at {plan.clock(at)}"
         return _with_todays_values(plan, event, at, lead)
     if past.changes[0].pk != plan.trigger.revision_id:
         return Absence(
@@ -105,7 +107,7 @@ def of_pass(plan: Plan, question: Question) -> Absence | None:
     if not (channel := channel_of(plan)) or question.event_id or question.text:
         return None
     firings = TriggerRun.objects.filter(trigger=plan.trigger, cause__in=[Cause.SCHEDULE, Cause.BY_HAND])
-    last = next(filter(is_pass, firings.order_by("-key")[:_LOOKED_AT]), None)
+    last = next(filter(is_pass, firings.order_by("-key")[:_ROWS_READ]), None)
     if not question.subject:
         return _about_whole_pass(plan, last, question.at)
     if not (profile := reading.find(channel, question.subject)):
@@ -129,7 +131,7 @@ def of_pass(plan: Plan, question: Question) -> Absence | None:
 def _about_whole_pass(plan: Plan, last: TriggerRun | None, at: datetime | None) -> Absence | None:
     if at:
         since = TriggerRun.objects.filter(trigger=plan.trigger, created_at__gte=at).order_by("key")
-        last = next(filter(is_pass, since[:_LOOKED_AT]), None)
+        last = next(filter(is_pass, since[:_ROWS_READ]), None)
     if last is None:
         return None
     planned = datetime.fromisoformat(last.received["planned"])

@@ -38,7 +38,7 @@ class Reactive(Rule):
         return None
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
-        return absence.of_happening(plan, question)
+        return absence.of_contact_event(plan, question)
 
 
 def _changes(item: Any) -> dict[str, Any]:

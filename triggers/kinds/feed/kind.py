@@ -8,7 +8,7 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.outbound import OutboundError
 from fluxo.schema import specs, types
 from fluxo.schema.problems import Problem
-from triggers.kinds.feed.location import Address, check_hosts
+from triggers.kinds.feed.location import Location, check_hosts
 from triggers.kinds.feed.source import FeedSource
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
@@ -24,22 +24,22 @@ class FeedKind(PollingKind):
     credential_types = ("basic", "secret")
 
     class Settings(PollSettings):
-        url: specs.Template = Field(description="The feed's address. It may read variables, as {Env.name}.")
+        url: specs.Template = Field(description="The feed's URL. It may read variables, as {Env.name}.")
 
     def needs_credential(self, settings: Any) -> bool:
         return False
 
     def watches(self, plan: Plan) -> str:
-        return Address.of(plan).identity
+        return Location.of(plan).identity
 
     def check(self, plan: Plan) -> Iterator[Problem]:
         for reference in expressions.references_in(plan.settings.url):
             if not reference.starts_at("Env"):
-                yield Problem(("with", "url"), f"{reference.source}: a feed's address can read only Env.")
+                yield Problem(("with", "url"), f"{reference.source}: a feed's URL can read only Env.")
                 return
         try:
-            check_hosts(plan, Address.of(plan))
+            check_hosts(plan, Location.of(plan))
         except OutboundError as error:
             yield Problem(("with", "url"), str(error))
-        except CredentialError:  # its secret may come later; until then, a look says what is missing
+        except CredentialError:  # its secret may come later; until then, a poll says what is missing
             pass

@@ -14,12 +14,12 @@ from triggers.pipeline import Plan
 
 
 @dataclass(frozen=True, repr=False)
-class Address:
+class Location:
     url: str
     masked: str  # without the secret variables in it
 
     @classmethod
-    def of(cls, plan: Plan) -> "Address":
+    def of(cls, plan: Plan) -> "Location":
         """Raises `OutboundError` or `CredentialError`."""
         template = expressions.parse_template(plan.settings.url)
         variables = plan.catalog.variables(plan.spec.environment) if template.references else None
@@ -27,7 +27,7 @@ class Address:
         try:
             url = template.url(scope).strip()
         except expressions.ExpressionError as error:
-            raise OutboundError(f"The address cannot be made: {error}.", transient=False) from None
+            raise OutboundError(f"The URL cannot be made: {error}.", transient=False) from None
         if parse_url(url).auth:
             raise OutboundError(
                 "Put the user name and password in a credential of type basic.", transient=False
@@ -44,25 +44,25 @@ class Address:
 
     @property
     def identity(self) -> str:
-        """A new token in the address leaves the feed the same. If all of it is secret, there is no telling."""
+        """A new token in the URL leaves the feed the same. If all of it is secret, there is no telling."""
         return self.url if self.masked.startswith(MASK) else self.masked
 
 
-def check_hosts(plan: Plan, address: Address) -> None:
+def check_hosts(plan: Plan, location: Location) -> None:
     """A credential's `hosts` also bind a variable that names it."""
     used = [plan.credential()] if plan.spec.credential else []
-    if address.is_secret:
+    if location.is_secret:
         variables = plan.catalog.variables(plan.spec.environment)
         used += [
             plan.catalog.credential(slug, plan.spec.environment)
             for name, slug in variables.secret_names.items()
-            if variables.values[name].strip() in address.url
+            if variables.values[name].strip() in location.url
         ]
     for credential in used:
-        if credential.hosts and not host_matches(address.host, credential.hosts):
+        if credential.hosts and not host_matches(location.host, credential.hosts):
             allowed = ", ".join(credential.hosts)
             raise OutboundError(
-                f'The credential "{credential.slug}" may go to {allowed} only, not to {address.host}.',
+                f'The credential "{credential.slug}" may go to {allowed} only, not to {location.host}.',
                 transient=False,
             )
 

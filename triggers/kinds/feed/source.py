@@ -1,4 +1,4 @@
-"""One look at a feed: a conditional request, then the entries that were not seen before."""
+"""One poll of a feed: a conditional request, then the entries that were not seen before."""
 
 import hashlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from fluxo.outbound import Response
 from triggers.kinds.feed import identities, reader
 from triggers.kinds.feed.entries import BadFeed, Entry, Feed
 from triggers.kinds.feed.items import item_of
-from triggers.kinds.feed.location import Address, authorization, check_hosts
+from triggers.kinds.feed.location import Location, authorization, check_hosts
 from triggers.polling.source import Found, Page, PollFailed, Source
 
 MAX_SIZE = 20 * 1024**2
@@ -26,9 +26,9 @@ _BLANK = "It has no id, link, title or content."
 
 class FeedSource(Source):
     def pages(self) -> Iterator[Page]:
-        self.address = Address.of(self.poll.plan)
-        check_hosts(self.poll.plan, self.address)
-        self.is_private = self.address.is_secret or bool(self.poll.plan.spec.credential)
+        self.location = Location.of(self.poll.plan)
+        check_hosts(self.poll.plan, self.location)
+        self.is_private = self.location.is_secret or bool(self.poll.plan.spec.credential)
         response = self._fetch()
         if response.status == 304:
             return
@@ -37,9 +37,9 @@ class FeedSource(Source):
             feed = _read(response)
             cursor |= {"title": feed.title and feed.title[:200], "entries": len(feed.entries)}
             yield from self._new_in(
-                feed, urljoin(response.url, "/") if self.address.is_secret else response.url
+                feed, urljoin(response.url, "/") if self.location.is_secret else response.url
             )
-        # Last, or a look that dies halfway would be answered with 304 and never see the rest.
+        # Last, or a poll that dies halfway would be answered with 304 and never see the rest.
         if cursor != self.poll.cursor:
             yield Page(cursor=cursor)
 
@@ -54,9 +54,9 @@ class FeedSource(Source):
 
     def _fetch(self) -> Response:
         moved_to = None if self.is_private else self.poll.cursor.get("moved_to")
-        response = self._get(moved_to or self.address.url)
+        response = self._get(moved_to or self.location.url)
         if moved_to and response.status in (404, 410):  # the move may have been a mistake that was undone
-            response = self._get(self.address.url)
+            response = self._get(self.location.url)
         if not response.ok and not (response.status == 304 and self.poll.cursor.keys() & _CONDITIONS):
             raise self._refusal(response)
         return response
@@ -73,7 +73,7 @@ class FeedSource(Source):
         )
 
     def _refusal(self, response: Response) -> PollFailed:
-        said = f"{self.address.host} answered {response.status}"
+        said = f"{self.location.host} answered {response.status}"
         if response.status == 410:
             return PollFailed(
                 f"{said}: the feed is gone for good.", transient=False, retry_after=timedelta(days=1)
@@ -93,10 +93,10 @@ class FeedSource(Source):
             key: text for key, text in validators.items() if text and text.isascii() and text.isprintable()
         }
         cursor["digest"] = hashlib.sha256(response.body).hexdigest()[:32]
-        # The cursor is shown, so an address that may hold a secret is followed anew each time.
+        # The cursor is shown, so a URL that may hold a secret is followed anew each time.
         if (
             not self.is_private
-            and (url := response.url if response.moved_permanently else self.asked) != self.address.url
+            and (url := response.url if response.moved_permanently else self.asked) != self.location.url
         ):
             cursor["moved_to"] = url
         return cursor
@@ -106,7 +106,7 @@ def _read(response: Response) -> Feed:
     header = Message()
     header["content-type"] = response.headers.get("content-type", "")
     try:
-        # Several times what an ordinary feed of this size takes. The look's own deadline caps it.
+        # Several times what an ordinary feed of this size takes. The poll's own deadline caps it.
         seconds = outbound.Deadline(15 + 15 * len(response.body) / 1024**2).seconds
         feed = reader.read(response.body, header.get_content_charset(), seconds)
     except BadFeed as error:
@@ -114,5 +114,5 @@ def _read(response: Response) -> Feed:
     if feed is None:
         what = "a web page, not" if header.get_content_type() == "text/html" else "not"
         what = what if response.body.strip() else "empty, not"
-        raise PollFailed(f"The answer is {what} an RSS, Atom or JSON feed.")
+        raise PollFailed(f"The response is {what} an RSS, Atom or JSON feed.")
     return feed

@@ -1,4 +1,4 @@
-"""What the three kinds have in common: a look is a survey, then the diff, then content for what fires."""
+"""What the three kinds have in common: a poll is a survey, then the diff, then content for what fires."""
 
 import base64
 from collections.abc import Callable, Iterable, Iterator
@@ -36,7 +36,9 @@ class FileSource(Source):
         self.settings: FileSettings = poll.settings
         self.snapshot = Snapshot(poll.store)
         self.state = deepcopy(poll.cursor)
-        self.troubles: list[str] = []  # a sentence per folder that is missing; the others are still watched
+        self.folder_errors: list[
+            str
+        ] = []  # a sentence per folder that is missing; the others are still watched
         self._primed: list[Found] = []
 
     def survey(self) -> Steps:
@@ -53,12 +55,12 @@ class FileSource(Source):
             yield Page(primed, self.state)
         if self.state != self.poll.cursor:
             yield Page(cursor=self.state)
-        with_deletions = not (self.troubles and self.doubts_deletions)
+        with_deletions = not (self.folder_errors and self.doubts_deletions)
         for batch in differences(self.snapshot, with_deletions=with_deletions):
             self.state["batches"] = self.state.get("batches", 0) + 1
             yield Page([self._found(difference) for difference in batch], self.state)
-        if self.troubles:
-            raise PollFailed(" ".join([*self.troubles, "Nothing in it counts as deleted."]))
+        if self.folder_errors:
+            raise PollFailed(" ".join([*self.folder_errors, "Nothing in it counts as deleted."]))
 
     def load(self, found: Found) -> dict[str, Any]:
         item = dict(found.item)

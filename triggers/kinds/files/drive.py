@@ -24,12 +24,12 @@ from triggers.polling.source import Poll
 from triggers.spec.kinds import kinds
 
 _ID = r"([A-Za-z0-9_-]{1,200})"
-_ADDRESS = rf"https://drive\.google\.com/(?:.*/folders/|.*[?&]id=){_ID}(?:[/?&#].*)?"
+_FOLDER_URL = rf"https://drive\.google\.com/(?:.*/folders/|.*[?&]id=){_ID}(?:[/?&#].*)?"
 
 
 def _folder_id(value: str) -> str:
-    if not (found := re.fullmatch(_ID, value.strip()) or re.fullmatch(_ADDRESS, value.strip()[:500])):
-        raise ValueError("Open the folder in Google Drive and paste its address, or write root for My Drive.")
+    if not (found := re.fullmatch(_ID, value.strip()) or re.fullmatch(_FOLDER_URL, value.strip()[:500])):
+        raise ValueError("Open the folder in Google Drive and paste its URL, or write root for My Drive.")
     return found[1]
 
 
@@ -37,7 +37,7 @@ class DriveSettings(FileSettings):
     folders: Annotated[list[Annotated[str, AfterValidator(_folder_id)]], specs.OneOrMore] = Field(
         min_length=1,
         max_length=MAX_FOLDERS,
-        description="Each folder's address or id; root is My Drive. A shared drive's id names its top.",
+        description="Each folder's URL or id; root is My Drive. A shared drive's id names its top.",
     )
 
 
@@ -62,7 +62,7 @@ class DriveSource(FileSource):
             yield from self._check_tops([id for id in self._top_ids() if id not in self._missing])
             yield from self._list_folders()
         for top in self._tree.get_many(self._missing).values():
-            self.troubles.append(
+            self.folder_errors.append(
                 f'The folder "{top.name}" was deleted, or is no longer shared with this account.'
             )
 
@@ -120,7 +120,7 @@ class DriveSource(FileSource):
         known = []
         for name, item in added.items():
             if not item or item.trashed or not item.is_folder:
-                self.troubles.append(
+                self.folder_errors.append(
                     f"Google Drive has no folder with the id {name} that this account can see."
                 )
                 continue
@@ -178,7 +178,7 @@ class DriveSource(FileSource):
         return self._tree.branch(top, without=self._tops.values()) if self.state["recursive"] else [top]
 
     def _empty(self, top: Folder) -> Steps:
-        """From the bottom up, so that what a killed look leaves is still found from above."""
+        """From the bottom up, so that what a killed poll leaves is still found from above."""
         for folder in reversed(self._branch(top)):
             yield from self.lose(file.place for file in self.snapshot.under(f"{folder.id}/"))
             if folder.id != top.id:

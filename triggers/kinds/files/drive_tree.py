@@ -18,7 +18,7 @@ class Folder(msgspec.Struct, frozen=True):
 
 
 class Listing(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A folder that has yet to be listed. It is stored, so a large tree may take several looks."""
+    """A folder that has yet to be listed. It is stored, so a large tree may take several polls."""
 
     primes_files: bool = False
     primes_folders: bool = False

@@ -101,7 +101,7 @@ class DropboxSource(PathSource):
             elif (entry := responses.read(response, _Entry, "Dropbox")).tag == "folder":
                 lowered[name] = entry.place
             else:
-                self.troubles.append(f"{name} is a file, not a folder.")
+                self.folder_errors.append(f"{name} is a file, not a folder.")
         self.state["folders"] = lowered
         return list(lowered.values())
 
@@ -178,7 +178,7 @@ class DropboxSource(PathSource):
         if not code.startswith("path/"):
             raise self._client.failure(response)
         what = "does not exist" if code == "path/not_found" else f"cannot be listed ({code})"
-        self.troubles.append(f"The folder {folder} {what} in Dropbox.")
+        self.folder_errors.append(f"The folder {folder} {what} in Dropbox.")
 
     def content(self, handle: str, item: dict[str, Any]) -> bytes:
         """By revision: it is the content of this change, whatever came after."""

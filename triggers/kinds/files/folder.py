@@ -1,4 +1,4 @@
-"""The kind `folder`: a disk keeps no log of changes, so every look walks it and compares."""
+"""The kind `folder`: a disk keeps no log of changes, so every poll walks it and compares."""
 
 import os
 import time
@@ -24,7 +24,7 @@ from triggers.polling.source import PollFailed
 from triggers.spec.kinds import kinds
 
 _LONGEST_WAIT = (
-    5  # seconds that a look stays for fresh files, so that Start now finds what was just put there
+    5  # seconds that a poll stays for fresh files, so that Start now finds what was just put there
 )
 _MAX_NOTES = 10
 
@@ -61,7 +61,7 @@ class FolderSource(PathSource):
                 yield from self._compare(area, walk, fresh, gone)
             except OSError as error:
                 folder = disk.readable(area.folder)
-                self.troubles.append(f"The folder {folder} cannot be read: {error.strerror}.")
+                self.folder_errors.append(f"The folder {folder} cannot be read: {error.strerror}.")
         waiting = set[str]()
         for batch in batches(self._once_quiet(fresh, waiting)):
             self.see(batch, primes=self.is_unprimed)
@@ -77,7 +77,7 @@ class FolderSource(PathSource):
             real[name] = os.path.realpath(name).rstrip("/")
             if last.get(name, real[name]) != real[name] and not Path(name).exists():
                 real[name] = last[name]  # what it led to must not be forgotten meanwhile
-                self.troubles.append(f"The folder {name} cannot be read: a link to it is missing.")
+                self.folder_errors.append(f"The folder {name} cannot be read: a link to it is missing.")
         self.state["folders"] = real
         return list(real.values())
 
@@ -97,7 +97,7 @@ class FolderSource(PathSource):
             self.see(batch, primes=self.is_unprimed)
             yield
         if folder.stat().st_dev != device:  # which also raises if the folder went during the walk
-            raise OSError(0, "Its disk was changed during the look")
+            raise OSError(0, "Its disk was changed during the poll")
         devices[area.folder] = device
         gone |= {place: mark for place, mark in unseen.items() if walk.would_have_seen(place)}
         self.listed(area)
@@ -124,7 +124,7 @@ class FolderSource(PathSource):
                     continue
             waiting.add(_mark(before))
         if waiting:
-            self.poll.note(f"Still being written, and left for the next look: {len(waiting):,}.")
+            self.poll.note(f"Still being written, and left for the next poll: {len(waiting):,}.")
 
     def _time_to_quiet(self, status: os.stat_result) -> float:
         # Not the modification time, which a program that copies a file sets as it likes.

@@ -9,8 +9,8 @@ T = TypeVar("T")
 
 
 def read(response: Response, shape: type[T], service: str) -> T:
-    """An answer of another shape is a failure: taken for an empty listing, it would delete everything."""
+    """A response of another shape is a failure: taken for an empty listing, it would delete everything."""
     try:
         return msgspec.json.decode(response.body, type=shape, strict=False)
     except msgspec.DecodeError as error:
-        raise PollFailed(f"The answer of {service} cannot be read: {error}.") from None
+        raise PollFailed(f"The response of {service} cannot be read: {error}.") from None

@@ -2,7 +2,7 @@
 
 A *known* file is as it was last reported. A kind never changes one: with `see` and `lose` it leaves *notes*
 where things differ, which are stored with its cursor. Only when a listing is complete does `diff` turn the
-notes into changes. So a listing can stop anywhere and go on in a later look, the two halves of a move may
+notes into changes. So a listing can stop anywhere and go on in a later poll, the two halves of a move may
 come pages apart, and to list afresh is simply to lose everything and see it again.
 """
 

@@ -151,7 +151,7 @@ class Label(Source):
                     store.put(id, primed=False)
                     store.put(_UNINDEXED + id, since)
                     self.poll.note(
-                        f"Gmail's search does not know the message {id} yet. The next look asks again."
+                        f"Gmail's search does not know the message {id} yet. The next poll asks again."
                     )
                     return None
             if not self._search_finds(id, f"({query}) {around}"):

@@ -30,7 +30,7 @@ class Folder(Source):
         self._client = Client(self.poll.credential(), "graph_mail", headers=_PREFER)
         self._mailbox = mailbox_url(self.poll.credential())
         cursor = self.poll.cursor
-        # Priming a large folder can take several looks, and mail that comes meanwhile is new.
+        # Priming a large folder can take several polls, and mail that comes meanwhile is new.
         self._primed_until = datetime.fromisoformat(cursor["began"]) if cursor else None
         began = cursor.get("began") or timezone.now().isoformat()
         link, may_restart = cursor.get("link") or self._first_link(), True

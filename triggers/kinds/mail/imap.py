@@ -18,7 +18,7 @@ from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
 from triggers.spec.kinds import kinds
 
 _PAGE = 250
-_SEARCHED_AT_ONCE = 50_000  # the answer is one line, and imaplib takes a million bytes
+_SEARCHED_AT_ONCE = 50_000  # the response is one line, and imaplib takes a million bytes
 _LISTED = ["FLAGS", "RFC822.SIZE", "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE FROM TO CC SUBJECT RECEIVED)]"]
 
 
@@ -40,7 +40,7 @@ class Mailbox(Source):
                     f"{self._validity}. Messages that were there before are known by their headers."
                 )
             if is_rebuilt or not cursor:
-                # Priming a large folder can take several looks, and mail that comes meanwhile is new.
+                # Priming a large folder can take several polls, and mail that comes meanwhile is new.
                 primed = max(uids, default=0) if self.poll.priming else 0
                 cursor = {"uidvalidity": self._validity, "uid": 0, "primed_up_to": primed}
                 yield Page(cursor=cursor)
@@ -61,13 +61,13 @@ class Mailbox(Source):
             raise PollFailed(unknown("folder", folder, names), transient=False) from None
 
     def _list(self, session: Session, uids: list[int], primed_up_to: int) -> list[Found]:
-        answers = session.fetch(uids, _LISTED)
+        responses = session.fetch(uids, _LISTED)
         listed = []
         for uid in uids:
-            if (headers := _body_in(answers.get(uid, {}))) is None:
+            if (headers := _body_in(responses.get(uid, {}))) is None:
                 self._require_gone(session, uid)
             else:
-                listed.append(self._found(uid, headers, answers[uid], primed=uid <= primed_up_to))
+                listed.append(self._found(uid, headers, responses[uid], primed=uid <= primed_up_to))
         stored = self.poll.store.get_many(found.ref["fingerprint"] for found in listed)
         counts = {key: entry.value for key, entry in stored.items()}
         return [found for found in listed if self._count(found, counts)]
@@ -121,7 +121,7 @@ class Mailbox(Source):
         return int(entry.value["uid"])
 
     def _require_gone(self, session: Session, uid: int) -> None:
-        """A server in trouble leaves a message out of its answer just as it does a deleted one."""
+        """A failing server leaves a message out of its response just as it does a deleted one."""
         session.noop()  # lets the server tell of deletions
         if uid in session.search(["UID", str(uid)]):
             raise PollFailed(f"{self._account.host} did not give the message with UID {uid}.")

@@ -22,7 +22,7 @@ _SECRET_NAME = re.compile(
     r"token|secret|passw|api.?key|cookie|credential|signature|authoriz|authentic|hmac|jwt|assertion|session"
     r"|(?<![a-z])(?:key|auth|pass|pwd|sig)(?![a-z])|(?:access|auth|private|subscription|webhook)key"
 )
-# Proxies repeat the address in headers such as Referer and X-Original-Uri.
+# Proxies repeat the URL in headers such as Referer and X-Original-Uri.
 _QUERY_PART = re.compile(r"([?&])([^?&=\s]+)=([^&\s]*)")
 _UNPREFIXED = {"CONTENT_TYPE": "content-type", "CONTENT_LENGTH": "content-length"}
 # The server mixes its own environment into each request's, where HTTP_PROXY would pass for a header.

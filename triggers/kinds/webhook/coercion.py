@@ -1,4 +1,4 @@
-"""Which types lead the shape of XML and form data: the webhook's `schema`, and those of the route it takes."""
+"""XML and form data are coerced to types: the webhook's `schema`, and those of the route it takes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -33,7 +33,7 @@ def demands(plan: Plan, route: RoutePlan) -> Iterator[tuple[Path, dict[str, Any]
             yield path, declared[name].json_schema
 
 
-class Lead:
+class Coercion:
     def __init__(self, plan: Plan) -> None:
         self._plan, types = plan, plan.catalog.types
         self._whole = Shape.of(types, plan.settings.json_body_schema or {})

@@ -23,14 +23,14 @@ from triggers.spec.kinds import Absence, Kind, Question, kinds
 _NEAR = timedelta(minutes=1)
 
 
-def address_of(plan: Plan) -> str:
+def url_of(plan: Plan) -> str:
     return f"{settings.FLUXO_PUBLIC_URL}/organizations/{plan.organization.slug}/webhooks/{plan.trigger.slug}"
 
 
 @kinds.register
 class Webhook(Kind):
     name, label = "webhook", "Webhook"
-    description = "Another system calls an address of Fluxo's."
+    description = "Another system calls a URL of Fluxo's."
     credential_types, sender_retries, takes_items = ("secret", "line"), True, True
     Settings = spec.Settings
 
@@ -64,7 +64,7 @@ class Webhook(Kind):
     def panel(self, plan: Plan, request: HttpRequest) -> str:
         from triggers.kinds.webhook import panel  # a worker has no use for the console
 
-        return panel.render(plan, request, address_of(plan))
+        return panel.render(plan, request, url_of(plan))
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         """A call that was turned away before its data was read has no event."""

@@ -25,7 +25,7 @@ _SCHEMAS = "#/components/schemas/"
 _KEY = {"type": ["string", "null"], "format": "uuid"}
 _TEXT = {"type": "string"}
 # No type can have these names, since they hold a dot.
-_ANSWERS = {
+_RESPONSES = {
     "Fluxo.Stored": {
         "type": "object",
         "required": ["key", "duplicate_of", "reason"],
@@ -49,7 +49,7 @@ _STATUSES = {
     "401": "The key or signature is missing or wrong.",
     "413": "The body is larger than 10 MB.",
     "500": "The run could not be started.",
-    "503": "The webhook is disabled, or the database is away.",
+    "503": "The webhook is disabled, or the database is unavailable.",
 }
 _API_KEY = {
     "bearer": {"type": "http", "scheme": "bearer"},
@@ -63,7 +63,7 @@ class _Components:
 
     def __init__(self, types: dict[str, Any]) -> None:
         self._types = types
-        self.schemas: dict[str, Any] = dict(_ANSWERS)
+        self.schemas: dict[str, Any] = dict(_RESPONSES)
 
     def add(self, name: str, schema: dict[str, Any]) -> str:
         # OpenAPI allows plain letters only, and Fluxo's names allow any.

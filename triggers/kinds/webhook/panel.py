@@ -17,20 +17,20 @@ from triggers.kinds.webhook.reading import MEDIA_TYPES, reader_of
 from triggers.pipeline import Plan
 
 
-def sample_call(plan: Plan, address: str) -> Call:
+def sample_call(plan: Plan, url: str) -> Call:
     own = plan.settings
-    call = Call(own.methods[0], {"content-type": MEDIA_TYPES[own.data_type]}, url=address)
+    call = Call(own.methods[0], {"content-type": MEDIA_TYPES[own.data_type]}, url=url)
     if call.method == "GET":
         return replace(call, query=samples.body_for(plan, "form"))
     return replace(call, body=samples.body_for(plan, own.data_type).encode())
 
 
-def render(plan: Plan, request: HttpRequest, address: str) -> str:
+def render(plan: Plan, request: HttpRequest, url: str) -> str:
     reader, own, now = reader_of(plan), plan.settings, timezone.now()
-    call = sample_call(plan, address)
+    call = sample_call(plan, url)
     context = {
         "plan": plan,
-        "address": address,
+        "url": url,
         "curl": curl.command(own.auth, reader.sender, call),
         "misfits": reader.foreseen(reader.read(call, {}))[:3],
         "may_manage": has_role(request, Role.MANAGE),

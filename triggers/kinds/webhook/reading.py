@@ -14,7 +14,7 @@ from fluxo.schema import bodies
 from fluxo.schema.problems import Path, Problem, Refused
 from triggers.kinds.webhook import forms, xml, xsd
 from triggers.kinds.webhook.calls import Call
-from triggers.kinds.webhook.coercion import Lead
+from triggers.kinds.webhook.coercion import Coercion
 from triggers.kinds.webhook.senders import sender_for
 from triggers.kinds.webhook.spec import Settings
 from triggers.models import Verdict
@@ -26,7 +26,7 @@ from triggers.pipeline.facts import Facts
 
 MEDIA_TYPES = {"json": "application/json", "xml": "application/xml", "form": forms.MEDIA_TYPE}
 _ENDINGS = {"json": ("/json", "+json"), "xml": ("/xml", "+xml"), "form": (forms.MEDIA_TYPE,)}
-_ADDRESS_CHECK = "Not started: the sender only checked the address."
+_URL_CHECK = "Not started: the sender only checked the address."
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Reader:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._settings: Settings = plan.settings
-        self.sender, self._lead = sender_for(plan.settings), Lead(plan)
+        self.sender, self._coercion = sender_for(plan.settings), Coercion(plan)
         schema = self._settings.json_body_schema
         self._checker = plan.catalog.types.checker(schema) if schema else None
         # Errors are named after the parameter, where the body is one.
@@ -74,7 +74,7 @@ class Reader:
         return reading.problems or self.problems(trials, Verdict.REJECTED)
 
     def problems(self, decisions: list[Decision], *verdicts: Verdict) -> list[Problem]:
-        """For the answer: why these events got one of these verdicts."""
+        """For the response: why these events got one of these verdicts."""
         failed = [(index, each) for index, each in enumerate(decisions) if each.verdict in verdicts]
         exact = [self._in_batch(index, problem) for index, each in failed for problem in each.problems]
         return exact or [Problem((), reason) for reason in dict.fromkeys(each.reason for _, each in failed)]
@@ -87,12 +87,12 @@ class Reader:
         whole.meta["webhook_id"] = self.sender.delivery_id(call, whole.item)
         whole.id = whole.meta["webhook_id"] or call.headers.get("idempotency-key") or None
         is_text = self._settings.data_type != "json" or call.method == "GET"
-        if (response := self.sender.address_check(whole.item)) is not None:
+        if (response := self.sender.url_check(whole.item)) is not None:
             return Reading(
-                [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_ADDRESS_CHECK)], response=response
+                [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_URL_CHECK)], response=response
             )
         if is_text:
-            whole.item = self._lead.whole(whole.item)
+            whole.item = self._coercion.whole(whole.item)
         problems = problems or (self._checker.problems(whole.item) if self._checker else [])
         if problems:
             with suppress(Refused):  # with its id, a later call can be told to be its correction
@@ -103,7 +103,7 @@ class Reader:
             return Reading([replace(events[0], id=None)])
         for index, event in enumerate(events):
             if is_text:
-                event.item = self._lead.item(event)
+                event.item = self._coercion.item(event)
             try:
                 event.id = self._id(event)
             except Refused as refusal:

@@ -1,4 +1,4 @@
-"""How each kind of sender proves who it is, names its events and checks an address.
+"""How each kind of sender proves who it is, names its events and checks a URL.
 
 Signatures are computed over the bytes as they were sent, and compared in constant time.
 """
@@ -69,8 +69,8 @@ class Sender:
         """The sender's id for one element of a batch."""
         return None
 
-    def address_check(self, data: Any) -> dict[str, Any] | None:
-        """If the sender only checks the address: what the answer must hold."""
+    def url_check(self, data: Any) -> dict[str, Any] | None:
+        """If the sender only checks the URL: what the response must hold."""
         return None
 
 
@@ -91,7 +91,7 @@ class ApiKey(Sender):
             with suppress(ValueError):
                 yield base64.b64decode(value).partition(b":")[2]
         if found := re.search(r"(?:^|&)api_key=([^&]*)", call.query):
-            # People paste keys with a + into addresses, where programs write + for a space.
+            # People paste keys with a + into URLs, where programs write + for a space.
             yield from (unquote_to_bytes(_raw(text)) for text in (found[1], found[1].replace("+", " ")))
 
 
@@ -192,7 +192,7 @@ class Slack(Signer):
     def delivery_id(self, call: Call, data: Any) -> str | None:
         return _field(data, "event_id")
 
-    def address_check(self, data: Any) -> dict[str, Any] | None:
+    def url_check(self, data: Any) -> dict[str, Any] | None:
         return {"challenge": data.get("challenge")} if _field(data, "type") == "url_verification" else None
 
 
@@ -207,7 +207,7 @@ class Line(Signer):
     def element_id(self, element: Any) -> str | None:
         return _field(element, "webhookEventId")
 
-    def address_check(self, data: Any) -> dict[str, Any] | None:
+    def url_check(self, data: Any) -> dict[str, Any] | None:
         return {} if isinstance(data, dict) and data.get("events") == [] else None
 
 
@@ -219,7 +219,7 @@ class Twilio(Signer):
     def verify(self, call: Call, secrets: Sequence[str]) -> None:
         signature, fields = self._signature(call), self._signed_fields(call)
         stronger = "algorithm=HMAC_SHA256" in call.headers.get("x-twilio-webhooks-signature-settings", "")
-        messages = [url.encode() + fields for url in self._addresses(call)]
+        messages = [url.encode() + fields for url in self._urls(call)]
         self._compare([signature], messages, secrets, "sha256" if stronger else "")
 
     def _signed_fields(self, call: Call) -> bytes:
@@ -235,7 +235,7 @@ class Twilio(Signer):
         pairs = parse_qsl(call.body.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
         return "".join(name + value for name, value in sorted(set(pairs))).encode("latin-1")
 
-    def _addresses(self, call: Call) -> list[str]:
+    def _urls(self, call: Call) -> list[str]:
         """Twilio signs some with their port and some without."""
         parts = urlsplit(call.url)._replace(query=call.query)
         host = parts.netloc.removesuffix(f":{parts.port}")

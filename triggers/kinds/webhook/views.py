@@ -1,4 +1,4 @@
-"""The address that integrators call. Checks come in the order 404, 405, 413, 401, 503, 400."""
+"""The URL that integrators call. Checks come in the order 404, 405, 413, 401, 503, 400."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def _fire_all(firings: list[Firing]) -> list[Firing]:
 _group_commit = GroupCommit(_fire_all)
 
 
-def _answer(status: int, problems: Sequence[Problem] = (), **body: Any) -> HttpResponse:
+def _respond(status: int, problems: Sequence[Problem] = (), **body: Any) -> HttpResponse:
     if problems:
         body["errors"] = [problem.as_json() for problem in problems[:MAX_ERRORS]]
     return HttpResponse(jsontext.encode(body), "application/json", status)
@@ -45,10 +45,10 @@ def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
         organization = find_organization(org)
         plan = plan_named(organization.pk, slug) if organization else None
         if plan is None or plan.kind.name != "webhook":
-            return _answer(404, [Problem((), "There is no such organization or webhook.")])
+            return _respond(404, [Problem((), "There is no such organization or webhook.")])
         return _Reception(plan, Call.of(request)).response(request)
     except db.UNAVAILABLE:
-        return _answer(503, [Problem((), "The database is away. Try again.")])
+        return _respond(503, [Problem((), "The database is away. Try again.")])
 
 
 def _masking(plan: Plan) -> Masking:
@@ -76,7 +76,7 @@ class _Reception:
         firing.events = reading.events
         if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self.reader.foreseen(reading)):
             refusals.count(self.plan.trigger.pk)
-            return _answer(400, problems, key=None)
+            return _respond(400, problems, key=None)
         return self._outcome(_group_commit.submit(firing), reading)
 
     def _admit(self, request: HttpRequest) -> HttpResponse | None:
@@ -118,18 +118,18 @@ class _Reception:
             firing = firing or self._firing(self.mask(self.call).record(KEPT_OF_STRANGERS), replayable=False)
             firing.trigger_run.fail(f"Refused with {status}. {message} {detail}".strip())
             key = _group_commit.submit(firing).trigger_run.key
-        return _answer(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
+        return _respond(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
 
     def _outcome(self, firing: Firing, reading: Reading) -> HttpResponse:
         decisions, key = firing.decisions, firing.trigger_run.key
         if not any(decision.failed for decision in decisions):
             first = decisions[0].first if all(decision.first for decision in decisions) else None
             earlier = first and first.trigger_run
-            return _answer(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.response)
+            return _respond(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.response)
         if problems := reading.problems or self.reader.problems(decisions, Verdict.REJECTED):
             refusals.count(self.plan.trigger.pk)
-            return _answer(400, problems, key=key)
-        return _answer(500, self.reader.problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
+            return _respond(400, problems, key=key)
+        return _respond(500, self.reader.problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
 
 
 def _reason(decisions: list[Decision]) -> str:

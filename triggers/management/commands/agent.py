@@ -11,7 +11,7 @@ from fluxo.work import queues
 
 
 class Command(worker.Command):
-    help = "Be a worker that also takes the looks of triggers whose demands it meets."
+    help = "Be a worker that also takes the polls of triggers whose demands it meets."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--offers", type=worker.names, required=True, help="such as office-network,scans")

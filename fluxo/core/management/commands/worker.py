@@ -15,7 +15,7 @@ def names(text: str) -> list[str]:
 
 
 class Command(FluxoCommand):
-    help = "Execute runs, looks and rules."
+    help = "Execute runs, polls and rules."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

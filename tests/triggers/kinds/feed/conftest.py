@@ -33,7 +33,7 @@ class Site:
         self.fluxo.apply(workflows={"flow": flow}, triggers={"news": definition}, **dict(sections))
 
     def response(self, body, status=200, **headers):
-        """Look, while the server answers so."""
+        """Poll, while the server answers so."""
         self.server.default = (
             status,
             body,

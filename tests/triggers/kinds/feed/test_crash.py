@@ -7,7 +7,7 @@ from triggers.polling import backlog
 COUNT = 1500
 
 
-def test_a_look_that_loses_the_database_between_two_pages_fetches_the_feed_in_full_again(
+def test_a_poll_that_loses_the_database_between_two_pages_fetches_the_feed_in_full_again(
     site, clock, monkeypatch
 ):
     def join(rows, real=backlog.join):
@@ -26,7 +26,7 @@ def test_a_look_that_loses_the_database_between_two_pages_fetches_the_feed_in_fu
     assert site.titles() == [*"abcde"] and len(site.fluxo.events()) == 5
 
 
-def test_a_look_that_is_killed_halfway_loses_and_repeats_nothing(stack, receiver):
+def test_a_poll_that_is_killed_halfway_loses_and_repeats_nothing(stack, receiver):
     """Once as soon as it has listed something, and once as soon as it has fired something."""
     items = [{"id": str(number)} for number in reversed(range(COUNT))]
     receiver.default = lambda request, _: (

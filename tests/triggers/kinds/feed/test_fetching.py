@@ -49,7 +49,7 @@ def test_a_permanent_move_is_remembered_and_keeps_relative_ids(site):
     ]
 
 
-def test_an_answer_that_is_no_whole_feed_fails_and_primes_nothing(site, fluxo):
+def test_a_response_that_is_no_whole_feed_fails_and_primes_nothing(site, fluxo):
     site.apply()
     entity = b'<!DOCTYPE rss [\n<!ENTITY a "' + b"x" * 10_000 + b'">\n]>\n'
     for body, status, headers, said in [
@@ -75,22 +75,22 @@ def test_an_answer_that_is_no_whole_feed_fails_and_primes_nothing(site, fluxo):
 
 
 @pytest.mark.parametrize("drips", [False, True])
-def test_a_silent_or_dripping_server_meets_the_deadline_and_the_next_look_happens(site, settings, drips):
+def test_a_silent_or_dripping_server_meets_the_deadline_and_the_next_poll_happens(site, settings, drips):
     def stall(request, stream):
         stream.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" if drips else b"")
         while not site.server.closing.wait(0.05):
             stream.write(b" " if drips else b"")
 
     site.apply(start="all")
-    site.server.replies, settings.FLUXO_LOOK_SECONDS = [stall], 0.5
+    site.server.replies, settings.FLUXO_POLL_SECONDS = [stall], 0.5
     poll = site.poll()
-    assert (poll["status"], poll["said"]) == ("failed", "The look did not end within 0.5 s.")
-    settings.FLUXO_LOOK_SECONDS = 300
+    assert (poll["status"], poll["said"]) == ("failed", "The poll did not end within 0.5 s.")
+    settings.FLUXO_POLL_SECONDS = 300
     site.publish("a")
     assert site.titles() == ["a"]
 
 
-def test_retry_after_holds_off_scheduled_looks(site, fluxo, clock):
+def test_retry_after_holds_off_scheduled_polls(site, fluxo, clock):
     site.server.replies, site.server.default = [(429, b"", {"Retry-After": 150})], (200, site.rss())
     site.apply(trigger={"schedule": {"every": "1m"}})
     counts = []
@@ -122,7 +122,7 @@ def test_a_private_address_is_not_fetched_unless_allowed(site, settings):
     assert "FLUXO_ALLOW_NETWORKS" in site.poll()["said"] and not site.server.requests
 
 
-def test_a_wrong_address_is_refused_on_saving(site):
+def test_a_wrong_url_is_refused_on_saving(site):
     sections = {
         "credentials": {"token": {"type": "secret", "value": "hidden", "hosts": ["example.com"]}},
         "environments": {"Production": {"variables": {"token": {"credential": "token"}}}},

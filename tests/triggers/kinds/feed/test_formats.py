@@ -122,8 +122,8 @@ def test_the_feeds_of_other_projects_give_their_titles_and_dates(site, fluxo, co
 
 def test_a_feed_that_would_take_hours_to_parse_is_cut_off_and_the_next_is_read(site, settings):
     site.apply(start="all")
-    settings.FLUXO_LOOK_SECONDS = 1
+    settings.FLUXO_POLL_SECONDS = 1
     assert "within 1 s" in site.publish({"author": "a" * 2_000_000})["said"]
-    settings.FLUXO_LOOK_SECONDS = 300
+    settings.FLUXO_POLL_SECONDS = 300
     site.publish("a")
     assert site.titles() == ["a"]

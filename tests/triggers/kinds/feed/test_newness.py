@@ -9,7 +9,7 @@ def dated(name, date):
     return {"guid": name, "title": name, "pubDate": date}
 
 
-def test_the_first_look_primes_and_a_new_item_fires_once(site, fluxo):
+def test_the_first_poll_primes_and_a_new_item_fires_once(site, fluxo):
     site.apply()
     site.publish("b", "a")
     site.publish("c", "b", "a")
@@ -95,7 +95,7 @@ def test_items_beyond_max_items_fire_oldest_first_though_the_server_says_304_or_
     assert site.titles() == [*"abcdef"]
 
 
-def test_another_address_primes_anew_and_another_token_in_it_does_not(site, fluxo):
+def test_another_url_primes_anew_and_another_token_in_it_does_not(site, fluxo):
     def apply(path, token):
         sections = {
             "credentials": {"token": {"type": "secret", "value": token}},

@@ -36,7 +36,7 @@ class Watch:
         assert self.poll() == []
 
     def items(self, status="succeeded"):
-        """Looks, and gives the items that started a run since the last time."""
+        """Polls, and gives the items that started a run since the last time."""
         key = self.fluxo.post("triggers/files/fire")["key"]
         self.fluxo.work("looks")
         self.trigger_run = self.fluxo.get(f"trigger-runs/{key}")

@@ -13,7 +13,7 @@ from triggers.polling.source import PollFailed
 once = pytest.mark.once
 
 
-def test_the_first_look_primes_and_then_each_change_fires_once(watch):
+def test_the_first_poll_primes_and_then_each_change_fires_once(watch):
     store = watch.store
     for name in ("edited", "gone", "renamed", "same"):
         store.write(f"in/{name}.txt", name.encode())
@@ -180,7 +180,7 @@ def test_content_comes_up_to_the_cap_and_otherwise_a_reason(watch):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_events_keep_a_copy_true_through_random_changes_and_broken_looks(watch, monkeypatch, seed):
+def test_events_keep_a_copy_true_through_random_changes_and_broken_polls(watch, monkeypatch, seed):
     """A copy that follows the events must end up as the folder is, and never be told a thing twice."""
     chance, store, there = random.Random(seed), watch.store, set()
     monkeypatch.setattr(snapshot, "_AT_ONCE", 3)

@@ -98,7 +98,7 @@ def test_a_throttle_holds_off_the_schedule_and_a_revoked_credential_says_to_reco
     }
     providers.fail(CHANGES[cloud.store.kind], throttles[cloud.store.kind])
     assert cloud.poll("failed") == []
-    assert "No scheduled look comes before" in cloud.log
+    assert "No scheduled poll comes before" in cloud.log
     providers.expire_tokens()
     assert cloud.poll() == ["created in/a"]
     providers.revoke()
@@ -171,10 +171,10 @@ def test_dropbox_compares_a_folder_that_comes_back_and_gives_each_change_its_own
 
 
 @once
-def test_drive_takes_a_pasted_address_and_renaming_that_folder_moves_nothing(drive):
+def test_drive_takes_a_pasted_url_and_renaming_that_folder_moves_nothing(drive):
     drive.store.write("in/sub/a")
-    address = f"https://drive.google.com/drive/u/0/folders/{drive.store.name('in')}?usp=sharing"
-    drive.prime(folders=address, recursive=True)
+    url = f"https://drive.google.com/drive/u/0/folders/{drive.store.name('in')}?usp=sharing"
+    drive.prime(folders=url, recursive=True)
     drive.store.move("in", "elsewhere/inbox")
     assert drive.poll() == []
     drive.store.move("elsewhere/inbox/sub", "elsewhere/inbox/2027")

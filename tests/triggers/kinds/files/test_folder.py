@@ -26,7 +26,7 @@ def test_a_file_that_is_still_being_written_waits_and_then_fires_once_with_all_o
 
 
 @once
-def test_a_look_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch):
+def test_a_poll_stays_for_a_fresh_file_but_not_for_one_that_grows(disk, monkeypatch):
     disk.prime(quiet_for="1s")
     disk.store.write("in/done")
     disk.store.write("in/growing")

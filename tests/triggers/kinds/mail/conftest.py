@@ -7,7 +7,7 @@ from tests.support.providers import providers  # noqa: F401
 
 
 class Watched:
-    """The trigger `mail`, and the mailbox that it looks at."""
+    """The trigger `mail`, and the mailbox that it polls."""
 
     def __init__(self, fluxo, kind, box):
         self.fluxo, self.kind, self.box, self.credential = fluxo, kind, box, box.credential()

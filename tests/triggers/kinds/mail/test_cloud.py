@@ -8,7 +8,7 @@ from tests.support.mailboxes import letter
 from tests.support.providers import google_error, graph_error
 
 
-def test_a_look_that_fails_halfway_loses_and_repeats_nothing(cloud, providers):
+def test_a_poll_that_fails_halfway_loses_and_repeats_nothing(cloud, providers):
     cloud.primed()
     providers.fail(cloud.box.listing, (503, b""), after=1)
     assert cloud.poll(*"abcdefg")["status"] == "failed"

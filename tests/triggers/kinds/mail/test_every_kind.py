@@ -28,7 +28,7 @@ def with_files(subject, **files):
     return built.as_bytes(policy=built.policy.clone(linesep="\r\n"))
 
 
-def test_the_first_look_primes_and_then_each_new_message_fires_once_in_order(mail):
+def test_the_first_poll_primes_and_then_each_new_message_fires_once_in_order(mail):
     mail.add("old 1", "old 2", "old 3", "old 4")
     mail.primed()
     assert mail.fluxo.verdicts() == ["primed"] * 4
@@ -115,7 +115,7 @@ def test_only_the_named_folder_counts_and_another_one_primes_anew(mail):
 @pytest.mark.once
 def test_a_message_past_the_limit_fires_without_content(mail, monkeypatch):
     monkeypatch.setattr(message, "MAX_SIZE", 2000)
-    monkeypatch.setattr(gmail, "_LARGEST_ANSWER", 3000)
+    monkeypatch.setattr(gmail, "_LARGEST_RESPONSE", 3000)
     mail.primed(has_attachment=True)
     mail.poll(with_files("Huge", scan=b"x" * 3000))
     [item] = mail.items()

@@ -139,7 +139,7 @@ def test_oauth_signs_in_and_replaces_a_token_that_is_refused(imap, dovecot, prov
 
 
 @pytest.mark.once
-def test_the_deadline_ends_a_look_at_a_server_that_drips(imap, settings):
+def test_the_deadline_ends_a_poll_of_a_server_that_drips(imap, settings):
     def drip(listener):
         with suppress(OSError), listener.accept()[0] as connection:
             while not done.wait(0.05):
@@ -148,10 +148,10 @@ def test_the_deadline_ends_a_look_at_a_server_that_drips(imap, settings):
     done, real_port = threading.Event(), imap.credential["port"]
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
-        imap.credential["port"], settings.FLUXO_LOOK_SECONDS = listener.getsockname()[1], 0.5
+        imap.credential["port"], settings.FLUXO_POLL_SECONDS = listener.getsockname()[1], 0.5
         imap.apply()
         log = imap.poll()["log"]
         done.set()
     assert "did not end within 0.5 s" in log
-    imap.credential["port"], settings.FLUXO_LOOK_SECONDS = real_port, 60
+    imap.credential["port"], settings.FLUXO_POLL_SECONDS = real_port, 60
     imap.primed()

@@ -43,7 +43,7 @@ def test_every_message_of_the_corpus_fires_with_its_expected_values(imap, corpus
         assert item["message_id"] or not case["observed"]["has_message_id"], name
 
 
-def test_odd_messages_stop_no_look(gmail):
+def test_odd_messages_stop_no_poll(gmail):
     nested = b"".join(
         b"--%d\r\nContent-Type: multipart/mixed; boundary=%d\r\n\r\n" % (n, n + 1) for n in range(990)
     )

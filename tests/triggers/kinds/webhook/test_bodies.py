@@ -64,7 +64,7 @@ def test_json_arrives_intact_or_is_refused(fluxo, receiver):
 
 
 @pytest.mark.once
-def test_an_answer_lists_a_hundred_errors_and_of_huge_data_the_first(fluxo):
+def test_a_response_lists_a_hundred_errors_and_of_huge_data_the_first(fluxo):
     typed(fluxo)
     assert len(errors(fluxo.call({"Reference": "a", "Tags": [1] * 200}))) == 100
     assert list(errors(fluxo.call({"Reference": "a", "Tags": ["a"] + [1] * 100_000}))) == ["Shipment.Tags[1]"]

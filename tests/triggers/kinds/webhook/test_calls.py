@@ -16,7 +16,7 @@ BATCH = {"items": "{Item.shipments}"}
 def test_checks_come_in_order_and_each_but_the_first_leaves_a_trigger_run(fluxo):
     fluxo.simple(enabled=False)
     huge = b" " * (10 * 1024**2 + 1)
-    answers = [
+    responses = [
         fluxo.call(huge, "other"),
         send(huge, method="PUT"),
         send(huge),
@@ -24,14 +24,14 @@ def test_checks_come_in_order_and_each_but_the_first_leaves_a_trigger_run(fluxo)
         send(b"{", BEARER),
     ]
     fluxo.post("triggers/hook/enable")
-    answers.append(send(b"{", BEARER))
+    responses.append(send(b"{", BEARER))
 
-    assert [response.status_code for response in answers] == [404, 405, 413, 401, 503, 400]
-    assert answers[1]["Allow"] == "POST"
+    assert [response.status_code for response in responses] == [404, 405, 413, 401, 503, 400]
+    assert responses[1]["Allow"] == "POST"
     kept = fluxo.trigger_runs()
-    assert answers[-1].json()["key"] == kept[-1]["key"]
+    assert responses[-1].json()["key"] == kept[-1]["key"]
     assert [each["received"]["body"] for each in kept] == ["", "", "{", "{", "{"]
-    for trigger_run, response in zip(kept, answers[1:], strict=True):
+    for trigger_run, response in zip(kept, responses[1:], strict=True):
         assert trigger_run["status"] == "failed"
         assert response.json()["errors"][0]["message"] in trigger_run["log"][0]["message"]
 
@@ -121,19 +121,19 @@ def test_an_id_that_is_masked_is_refused_rather_than_a_duplicate_for_ever(fluxo)
 
 
 @pytest.mark.once
-def test_the_data_of_a_get_is_its_query_and_the_organizations_key_is_an_address_too(fluxo):
+def test_the_data_of_a_get_is_its_query_and_the_organizations_key_is_a_url_too(fluxo):
     typed(fluxo, methods=["get", "PUT"])
-    address = f"/organizations/{fluxo.organization.key}/webhooks/hook/"
-    assert Client().get(f"{address}?api_key={KEY}&Reference=007&Weight=2.5").status_code == 200
+    url = f"/organizations/{fluxo.organization.key}/webhooks/hook/"
+    assert Client().get(f"{url}?api_key={KEY}&Reference=007&Weight=2.5").status_code == 200
     assert send(b'{"Reference": "b"}', BEARER, method="PUT").status_code == 200
     assert started(fluxo) == [{"Reference": "007", "Weight": 2.5}, {"Reference": "b"}]
 
 
 def test_sixty_refusals_a_minute_are_stored_the_rest_counted_and_valid_calls_pass(fluxo, clock):
     typed(fluxo)
-    answers = at_once(8, lambda _: [send(b"x" * 20_000).status_code for _ in range(8)])
+    responses = at_once(8, lambda _: [send(b"x" * 20_000).status_code for _ in range(8)])
     misfit = fluxo.call({})
-    assert (answers, misfit.json()["key"]) == ([[401] * 8] * 8, None)
+    assert (responses, misfit.json()["key"]) == ([[401] * 8] * 8, None)
     assert errors(misfit) == {"Shipment.Reference": "This is required."}
     assert [len(each["received"]["body"]) for each in fluxo.trigger_runs()] == [16 * 1024] * 60
     assert fluxo.get("triggers/hook/explain")["summary"].endswith("60 a minute, and not stored: 5.")

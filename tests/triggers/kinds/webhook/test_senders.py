@@ -82,19 +82,19 @@ def test_a_senders_vector_passes_and_fails_with_one_more_space(fluxo, clock, aut
     ],
 )
 @pytest.mark.parametrize("host", ["mycompany.com", "mycompany.com:443"])
-def test_twilios_vectors_whose_address_is_not_one_that_fluxo_has(query, content_type, body, signature, host):
+def test_twilios_vectors_whose_url_is_not_one_that_fluxo_has(query, content_type, body, signature, host):
     headers = {"content-type": content_type, "x-twilio-signature": signature}
     Twilio().verify(Call("POST", headers, query, body, f"https://{host}/myapp.php"), ["12345"])
     with pytest.raises(Unproven):
         Twilio().verify(Call("POST", headers, query, body + b"0", f"https://{host}/myapp.php"), ["12345"])
 
 
-def test_twilio_signs_the_public_address_and_no_body_gets_in_unsigned(fluxo, settings):
+def test_twilio_signs_the_public_url_and_no_body_gets_in_unsigned(fluxo, settings):
     def signature(text, algorithm="sha1"):
-        address = "https://flows.example.com:443/organizations/acme/webhooks/hook?a=1"
+        url = "https://flows.example.com:443/organizations/acme/webhooks/hook?a=1"
         return {
             "X-Twilio-Signature": base64.b64encode(
-                hmac.digest(KEY.encode(), (address + text).encode(), algorithm)
+                hmac.digest(KEY.encode(), (url + text).encode(), algorithm)
             ).decode()
         }
 
@@ -131,9 +131,9 @@ def test_a_scheme_reads_the_bytes_as_sent_knows_its_senders_id_and_keeps_no_secr
 @pytest.mark.parametrize(("auth", "ahead"), [("standard", 401), ("slack", 401), ("stripe", 200)])
 def test_the_time_window_is_the_senders(fluxo, clock, auth, ahead):
     typed(fluxo, "Any", secret=SECRET, auth=auth)
-    answers = [send(b"{}", signed(auth, b"{}", age=age)) for age in (300, -300, -301, 301)]
-    assert [response.status_code for response in answers] == [200, 200, ahead, 401]
-    assert "301 seconds old" in errors(answers[-1], 401)[""]
+    responses = [send(b"{}", signed(auth, b"{}", age=age)) for age in (300, -300, -301, 301)]
+    assert [response.status_code for response in responses] == [200, 200, ahead, 401]
+    assert "301 seconds old" in errors(responses[-1], 401)[""]
 
 
 def test_hmac_takes_its_header_algorithm_encoding_and_prefix(fluxo):
@@ -155,17 +155,17 @@ def test_gitlab_may_sign_instead_of_sending_its_token(fluxo):
 def test_the_api_key_comes_in_three_ways(fluxo):
     typed(fluxo, "Any", secret="a+b:c/d=\n")
     basic = {"Authorization": "Basic " + base64.b64encode(b"anyone:a+b:c/d=").decode()}
-    answers = [
+    responses = [
         send(b"1", basic),
         *(send(b"1", query=f"/?x=1&api_key={key}") for key in ("a+b:c/d=", "a%2Bb%3Ac%2Fd%3D")),
     ]
-    assert [response.status_code for response in answers] == [200] * 3
+    assert [response.status_code for response in responses] == [200] * 3
     for headers in ({}, {"Authorization": "Basic é"}, {"Authorization": "Bearer "}):
         assert (response := send(b"1", headers)).status_code == 401
         assert response["WWW-Authenticate"].startswith("Basic")
 
 
-def test_a_check_of_the_address_is_answered_and_recorded_but_starts_nothing(fluxo):
+def test_a_check_of_the_url_is_answered_and_recorded_but_starts_nothing(fluxo):
     typed(fluxo, secret=SECRET, auth="slack", event_id="{Item.Reference}", schema={"required": ["event"]})
     challenge = b'{"type": "url_verification", "challenge": "abc"}'
     assert "challenge" not in send(challenge).json()
