@@ -85,6 +85,14 @@ _BASES: dict[type, tuple[Registry[Any], str]] = {
     Action: (actions, "name label Settings execute"),
     CredentialType: (credential_types, "name label Fields"),
 }
+# The first release had these, so no package can be older than they are, and files rely on their meaning.
+_RESERVED: dict[Registry[Any], str] = {
+    kinds: "attribute_change audience_membership campaign_click contact_schedule drive dropbox feed folder form "
+    "form_submitted friend_track_event gmail graph_mail imap timer webhook",
+    actions: "add_to_audience approval celery_task email http line_push log remove_from_audience set_attributes "
+    "wait",
+    credential_types: "basic dropbox google imap line microsoft secret",
+}
 
 
 class Plan(Protocol):
@@ -110,5 +118,7 @@ def register(cls: _C) -> _C:
         raise TypeError(f"{cls.__name__} lacks {', '.join(lacking)}.")
     if issubclass(cls, PollingKind) and not issubclass(cls.Settings, PollSettings):
         raise TypeError(f"{cls.__name__}.Settings must derive from PollSettings.")
-    registry.register(cls)
+    if (entry := cls()).name in _RESERVED[registry].split():
+        raise ValueError(f'The {registry.what} "{entry.name}" is Fluxo\'s own. Choose another name.')
+    registry.add_from_package(entry)
     return cls
