@@ -1,10 +1,11 @@
 """HTTP with a checked address, a deadline, a cap on the response, and secrets that follow no redirect."""
 
+import io
 import re
 import socket
 import ssl
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 from email.message import Message
 from email.utils import parsedate_to_datetime
@@ -18,10 +19,12 @@ from django.utils import timezone
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import Url
 
-from fluxo import __version__, jsontext
+from fluxo import __version__, charsets, jsontext
 from fluxo.outbound import addresses
+from fluxo.outbound.cookies import as_header, with_received
 from fluxo.outbound.deadlines import Deadline
 from fluxo.outbound.errors import OutboundError
+from fluxo.schema.bodies import MAX_DEPTH, is_too_deep
 from fluxo.schema.specs import write_size
 
 _MAX_REDIRECTS = 5
@@ -41,6 +44,7 @@ class Response:
     body: bytes
     url: str  # after redirects
     moved_permanently: bool = False
+    cookies: Mapping[str, str] = field(default_factory=dict, repr=False)  # sent or received, redirects too
 
     @property
     def ok(self) -> bool:
@@ -67,20 +71,33 @@ class Response:
         return max(timedelta(), min(wait, _LONGEST_RETRY_AFTER))
 
     @property
-    def text(self) -> str:
+    def charset(self) -> str | None:
         header = Message()
         header["content-type"] = self.headers.get("content-type", "")
-        try:
-            return self.body.decode(header.get_content_charset("utf-8"), errors="replace")
-        except (LookupError, ValueError):
-            return self.body.decode(errors="replace")
+        return header.get_content_charset()
+
+    @property
+    def text(self) -> str:
+        return charsets.decode(self.body, self.charset)
 
     def json(self) -> Any:
-        """The body as JSON, or None if it is not."""
+        """Return the body as JSON, or None if it is not JSON. Raises `OutboundError` if it nests too deeply."""
         try:
-            return jsontext.loads(self.body)
-        except (ValueError, ArithmeticError, RecursionError):
-            return None
+            # Servers often label UTF-8 with their default charset, and JSON in another is not valid UTF-8.
+            data = _parsed(self.body)
+            data = _parsed(self.text) if data is None else data
+            if not is_too_deep(data):
+                return data
+        except RecursionError:
+            pass
+        raise OutboundError(f"The response is nested deeper than the limit of {MAX_DEPTH}.", transient=False)
+
+
+def _parsed(content: bytes | str) -> Any:
+    try:
+        return jsontext.loads(content)
+    except (ValueError, ArithmeticError):
+        return None
 
 
 class _Guarded(HTTPConnection):
@@ -135,37 +152,67 @@ def request(
     timeout: float = 30,
     max_size: int = 1024**2,
     same_host_only: bool = False,
+    accept: Container[int] = (),
+    hosts: Sequence[str] = (),
+    cookies: Mapping[str, str] | None = None,
 ) -> Response:
-    """Any status is a `Response`; no response is an `OutboundError`. `timeout` covers it all, redirects too.
+    """Send a request. Any status is a `Response`, and no response is an `OutboundError`.
 
-    A redirect to another host drops the headers that could hold a secret; `same_host_only` refuses it.
+    `timeout` covers it all, redirects too. A redirect with a status in `accept` is not followed. One to another
+    host drops the headers that could hold a secret, and `same_host_only` refuses it. With `hosts`, no other host
+    is called. With `cookies`, even none, a redirect on the same host also gets those that were set on the way.
     """
     sent = urllib3.HTTPHeaderDict(_DEFAULT_HEADERS)
     sent.update(_checked(headers or {}))
+    of_this_site = of_all_sites = dict(cookies or {})
     with Deadline(timeout):
         permanent = True
         for hop in range(_MAX_REDIRECTS + 1):
-            target = parse_url(url)
-            status, received, content = _exchange(method, target, sent, body, timeout, max_size)
-            # 301 and 302 would turn a POST into a GET, which reports success for data that never arrived.
-            follows = status in (303, 307, 308) or (status in (301, 302) and method in ("GET", "HEAD"))
-            if not follows or "location" not in received:
-                return Response(status, received, content, url, moved_permanently=permanent and hop > 0)
+            target = listed(url, hosts)
+            this_hop = _with_cookies(sent, {} if cookies is None else of_this_site)
+            status, raw, content = _exchange(method, target, this_hop, body, timeout, max_size)
+            received = {name.lower(): value for name, value in raw.itermerged()}
+            of_this_site = with_received(of_this_site, raw.getlist("set-cookie"))
+            of_all_sites = with_received(of_all_sites, raw.getlist("set-cookie"))
+            if status in accept or not _follows(method, status) or "location" not in received:
+                return Response(status, received, content, url, permanent and hop > 0, of_all_sites)
             permanent &= status in (301, 308)
             url = _joined(url, received["location"])
             if not _same_site(target, parse_url(url)):
-                if same_host_only:
-                    raise OutboundError(
-                        f"{target.host} redirects to another host, where a secret does not follow.",
-                        transient=False,
-                    )
-                sent = urllib3.HTTPHeaderDict(
-                    {k: v for k, v in sent.items() if k.lower() in _HARMLESS_HEADERS}
-                )
+                sent, of_this_site = _for_another_site(sent, target, same_host_only), {}
             if status == 303:
                 method, body = "GET", None
                 sent.discard("Content-Type")
     raise OutboundError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.", transient=False)
+
+
+def listed(url: str, hosts: Sequence[str]) -> Url:
+    """Parse the URL, and refuse it if there are `hosts` and its own is not among them."""
+    target = parse_url(url)
+    if hosts and not host_matches(target.host or "", hosts):
+        raise OutboundError(f"{target.host} is not among the `hosts`: {', '.join(hosts)}.", transient=False)
+    return target
+
+
+def _follows(method: str, status: int) -> bool:
+    # 301 and 302 would turn a POST into a GET, which reports success for data that never arrived.
+    return status in (303, 307, 308) or (status in (301, 302) and method in ("GET", "HEAD"))
+
+
+def _with_cookies(headers: urllib3.HTTPHeaderDict, cookies: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
+    if cookies:
+        headers = headers.copy()
+        added = _checked({"Cookie": as_header(cookies)})["Cookie"]
+        headers["Cookie"] = "; ".join([*headers.getlist("Cookie"), added])
+    return headers
+
+
+def _for_another_site(headers: urllib3.HTTPHeaderDict, old: Url, refused: bool) -> urllib3.HTTPHeaderDict:
+    if refused:
+        raise OutboundError(
+            f"{old.host} redirects to another host, where a secret does not follow.", transient=False
+        )
+    return urllib3.HTTPHeaderDict({k: v for k, v in headers.items() if k.lower() in _HARMLESS_HEADERS})
 
 
 def _joined(url: str, location: str) -> str:
@@ -197,7 +244,7 @@ def _exchange(
     body: bytes | None,
     timeout: float,
     max_size: int,
-) -> tuple[int, dict[str, str], bytes]:
+) -> tuple[int, urllib3.HTTPHeaderDict, bytes]:
     too_slow = OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", transient=True)
     with Deadline(timeout) as deadline:
         if deadline.passed:
@@ -213,21 +260,21 @@ def _exchange(
             raise (too_slow if timed_out else _worded(error, target)) from None
         if deadline.passed:  # a body without a length ends quietly when its socket is shut
             raise too_slow
-    return response.status, {name.lower(): value for name, value in response.headers.itermerged()}, content
+    return response.status, response.headers, content
 
 
 def _read(response: urllib3.BaseHTTPResponse, target: Url, max_size: int) -> bytes:
-    content = bytearray()
+    content = io.BytesIO()  # which hands over its bytes without a copy
     while chunk := response.read(_CHUNK):
-        content += chunk
-        if len(content) > max_size:
+        content.write(chunk)
+        if content.tell() > max_size:
             response.close()
             response.release_conn()
             raise OutboundError(
                 f"The response of {target.host} is larger than {write_size(max_size)}.", transient=False
             )
     response.release_conn()
-    return bytes(content)
+    return content.getvalue()
 
 
 def _worded(error: Exception, target: Url) -> OutboundError:

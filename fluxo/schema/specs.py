@@ -152,6 +152,12 @@ def _zone(value: str) -> str:
     return value
 
 
+def _host(pattern: str) -> str:
+    if not pattern or "/" in pattern or pattern.count(":") == 1:
+        raise ValueError("Write the host alone, such as erp.example.com or *.example.com.")
+    return pattern
+
+
 def _label(value: str) -> str:
     if "\0" in value:
         raise ValueError("This cannot hold a NUL character.")
@@ -206,6 +212,7 @@ Template = Annotated[str, _TEMPLATE, Hint(widget="template")]
 LongTemplate = Annotated[str, _TEMPLATE, Hint(widget="template", long=True)]
 Structure = Annotated[Any, _STRUCTURE, Hint(widget="structure")]
 Secret = Annotated[str, Field(min_length=1, repr=False), Hint(widget="secret")]
+Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], OneOrMore]
 CredentialName = Annotated[Name, Hint(choices="credentials")]
 Duration = Annotated[
     timedelta,

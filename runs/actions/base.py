@@ -56,6 +56,8 @@ class StepContext:
     idempotency_key: UUID  # the same on every attempt
     mask: Masker
     paused: Output | None = None  # the output of the `Pause`, when resuming
+    previous: Output | None = None  # the output of the attempt before, if that failed
+    request: dict[str, Any] | None = None  # set by the action, for the attempt's record
 
     def text(self, template: str) -> str:
         return expressions.parse_template(template).text(self.scope)

@@ -14,6 +14,18 @@ class File:
     content: bytes
     content_type: str
 
+    def __str__(self) -> str:
+        return f"({self.name}, {len(self.content):,} bytes)"
+
+    def as_value(self) -> dict[str, Any]:
+        """Return the file as a value of the type `File`."""
+        return {
+            "name": self.name,
+            "content_type": self.content_type,
+            "size": len(self.content),
+            "content_base64": base64.b64encode(self.content).decode(),
+        }
+
 
 def is_file(value: Any) -> bool:
     return (

@@ -141,6 +141,7 @@ class Execution:
             key,
             self.catalog.variables(run.environment).mask,
             paused,
+            previous=record.get("output") if record and paused is None else None,
         )
 
     @property

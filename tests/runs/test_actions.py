@@ -10,8 +10,8 @@ from kombu import Connection
 from standardwebhooks import Webhook
 
 from tests.support import servers
-from tests.support.documents import webhook, workflow
 from tests.support.receiver import Receiver
+from tests.support.steps import run_step
 
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"0123456789abcdef").decode()
 FILE = {
@@ -19,14 +19,6 @@ FILE = {
     "content_type": "text/plain",
     "content_base64": base64.b64encode(b"hello").decode(),
 }
-
-
-def run_step(fluxo, action, settings, data=None, **sections):
-    step = {"name": "step", "action": action, "with": settings}
-    fluxo.apply(workflows={"flow": workflow(step)}, triggers={"hook": webhook()}, **sections)
-    fluxo.call(data or {})
-    fluxo.work()
-    return fluxo.runs()[-1]["steps"][0]
 
 
 def test_data_reaches_the_receiver_intact_signed_and_authorised(fluxo, receiver):

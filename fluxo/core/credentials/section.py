@@ -15,17 +15,11 @@ from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused, unknown
 
 
-def _host(pattern: str) -> str:
-    if not pattern or "/" in pattern or pattern.count(":") == 1:
-        raise ValueError("Write the host alone, such as erp.example.com or *.example.com.")
-    return pattern
-
-
 class Frame(specs.Spec):
     """What every credential has, besides the fields of its type."""
 
     type: Annotated[str, AfterValidator(credential_types.check)]
-    hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], specs.OneOrMore] = Field(
+    hosts: specs.Hosts = Field(
         [], description="Send it to these hosts only, such as erp.example.com or *.example.com."
     )
     environments: dict[specs.Name, dict[str, Any] | None] = {}

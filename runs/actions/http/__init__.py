@@ -1,0 +1,3 @@
+"""The `http` action. Importing this registers it."""
+
+from runs.actions.http import action  # noqa: F401

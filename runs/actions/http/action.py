@@ -1,0 +1,88 @@
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fluxo import outbound
+from fluxo.core.catalog import Catalog
+from fluxo.core.variables import credential_named_by
+from fluxo.expressions import Reference, parse_template, show
+from fluxo.outbound.http import parse_url
+from fluxo.schema.problems import Problem
+from fluxo.work import queues
+from runs.actions.base import Action, Output, StepContext, StepError, actions
+from runs.actions.http.authentication import allows_any, authenticate, credentials_used, needs_hosts
+from runs.actions.http.request import USER_IN_URL, Request, request_of, sole_value
+from runs.actions.http.result import result_of
+from runs.actions.http.settings import CREDENTIAL_TYPES, Settings
+
+
+@actions.register
+class Http(Action):
+    name, label, Settings, queue = "http", "Call a URL", Settings, queues.WEB_REQUESTS
+
+    def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
+        for field, types in CREDENTIAL_TYPES.items():
+            if name := getattr(settings, field):
+                yield from (
+                    problem.under(field) for problem in catalog.credential_problems(name, types, environment)
+                )
+        if environment is None:
+            yield from (Problem(("url",), warning, is_warning=True) for warning in _url_warnings(settings))
+            yield from (Problem(("hosts",), needs_hosts(name)) for name in _unbound(settings, catalog))
+
+    def execute(self, step: StepContext) -> Output:
+        request = request_of(step)
+        response = _send(step, request)
+        succeeded = response.ok or response.status in step.settings.accept
+        result = result_of(response, succeeded=succeeded)
+        if not succeeded:
+            raise _failure(step, request, response, result)
+        return result
+
+
+def _send(step: StepContext, request: Request) -> outbound.Response:
+    settings = step.settings
+    authenticate(step, request)
+    step.request = request.record(step.mask)
+    return outbound.request(
+        request.method,
+        request.url,
+        headers=request.headers,
+        body=request.content,
+        timeout=settings.timeout.total_seconds(),
+        max_size=settings.max_response_size,
+        same_host_only=bool(step.mask.secrets),
+        accept=settings.accept,
+        hosts=settings.hosts,
+        cookies=request.cookies,
+    )
+
+
+def _failure(step: StepContext, request: Request, response: outbound.Response, result: Output) -> StepError:
+    said = f": {show(step.mask(text))}" if (text := result["text"].strip()) else ""
+    message = f"{parse_url(request.url).host} answered {response.status}{said}."
+    if response.status in (301, 302):
+        message += f" If that means that the work is done, add `accept: [{response.status}]`."
+    return StepError(message, transient=response.transient, retry_after=response.retry_after, output=result)
+
+
+def _url_warnings(settings: Settings) -> Iterator[str]:
+    whole = sole_value(settings.url)
+    from_env = whole and isinstance(whole.root, Reference) and whole.root.starts_at("Env")
+    if whole and not from_env and not settings.hosts:
+        yield "This value is percent-encoded, so it cannot be a whole URL. To use it as it is, list its `hosts`."
+    written = "".join(part if isinstance(part, str) else "x" for part in parse_template(settings.url).parts)
+    if USER_IN_URL.match(written, written.find("://") + 3):
+        yield "A user name and password in the URL are not sent. Put them in a `basic` credential."
+
+
+def _unbound(settings: Settings, catalog: Catalog) -> list[str]:
+    """List the credentials that data could send to any host."""
+    if not allows_any(settings.hosts):
+        return []
+    used = set(credentials_used(settings, {}))
+    for row in catalog.environments.values():
+        variables = row.definition.get("variables", {})
+        secret = {name: slug for name, value in variables.items() if (slug := credential_named_by(value))}
+        used.update(credentials_used(settings, secret))
+    known = used & set(catalog.credentials)
+    return sorted(name for name in known if not catalog.credentials[name].definition.get("hosts"))

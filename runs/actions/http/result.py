@@ -1,0 +1,61 @@
+"""A response as the result of an `http` step."""
+
+import mimetypes
+import re
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from urllib.parse import unquote
+
+from fluxo import charsets
+from fluxo.masking import MASK
+from fluxo.outbound import OutboundError, Response
+from fluxo.outbound.http import parse_url
+from runs.actions.base import Output
+from runs.actions.files import File
+from runs.actions.http.request import SECRET_HEADERS
+
+_TEXT_TYPE = re.compile(r"text/.*|application/(.*[+-])?(json|ndjson|xml|yaml|javascript|urlencoded)")
+
+
+def result_of(response: Response, *, succeeded: bool) -> Output:
+    headers = {name: MASK if name in SECRET_HEADERS else value for name, value in response.headers.items()}
+    described = _described(response)
+    labelled_as_text = bool(_TEXT_TYPE.fullmatch(described.get_content_type()))
+    exact = _exact_text(response)
+    text = exact if exact is not None else response.text if labelled_as_text else ""
+    result = {"status": response.status, "headers": headers, "json": None, "text": text}
+    try:
+        result["json"] = response.json() if text else None
+    except OutboundError:
+        if succeeded:  # otherwise the status says more, and decides on a retry
+            raise
+    is_text = labelled_as_text and exact is not None and described.get_content_disposition() != "attachment"
+    if response.body and not is_text:
+        content_type = response.headers.get("content-type") or "application/octet-stream"
+        result["file"] = File(_name(response, described), response.body, content_type).as_value()
+    return result
+
+
+def _described(response: Response) -> Message:
+    described = Message()
+    for name in ("content-type", "content-disposition"):
+        if value := response.headers.get(name):
+            # Header bytes are read as Latin-1, and servers put UTF-8 names there.
+            described[name] = value.encode("latin-1").decode(errors="replace")
+    return described
+
+
+def _exact_text(response: Response) -> str | None:
+    try:
+        text = charsets.decode(response.body, response.charset, "strict")
+    except UnicodeError:
+        return None
+    return None if "\0" in text else text
+
+
+def _name(response: Response, described: Message) -> str:
+    names = [value for key, value in described.get_params([], "content-disposition") if key == "filename"]
+    # `filename*` comes last here, and is the better of the two.
+    given = collapse_rfc2231_value(names[-1]) if names else unquote(parse_url(response.url).path or "")
+    name = re.split(r"[/\\]", given)[-1].strip(". ") or "file"
+    return name if "." in name else name + (mimetypes.guess_extension(described.get_content_type()) or "")

@@ -1,0 +1,103 @@
+import json
+from urllib.parse import unquote
+
+import pytest
+from django.core.management import CommandError
+
+from tests.support.receiver import Receiver
+from tests.support.steps import http, run_step, run_steps
+
+pytestmark = pytest.mark.once
+TOKEN = {"type": "secret", "value": "t0k/en-Of-Ours"}
+
+
+def test_query_and_bracketed_form(fluxo, receiver):
+    query = {"q": "{Data.q}", "tag": "{Data.tags}", "none": "{Data.missing}", "on": True}
+    form = {"meta": {"a": "{Data.q}", "no": None}, "lines": [{"n": 1}, {"n": 2}]}
+    steps = [
+        http("first", receiver.url + "/?a=1#top", query=query, form=form, form_style="brackets"),
+        http("second", receiver.url, query={"a": 1}, form={"meta": {"a": 1}}),
+    ]
+    run_steps(fluxo, steps, {"q": "é &=#", "tags": ["x", None, 2]})
+
+    first, second = receiver.requests
+    assert first.path == "/?a=1&q=%C3%A9%20%26%3D%23&tag=x&tag=2&on=true"
+    assert list(map(unquote, first.body.decode().split("&"))) == [
+        "meta[a]=é+&=#",
+        "lines[0][n]=1",
+        "lines[1][n]=2",
+    ]
+    assert (second.path, unquote(second.body)) == ("/?a=1", 'meta={"a":1}')
+
+
+def test_an_accepted_status_succeeds_and_is_not_followed(fluxo, receiver):
+    receiver.replies = [(302, b"", {"Location": "/done"}), (302, b"", {"Location": "/done"}), (404, {"a": 1})]
+    steps = [
+        http("post", receiver.url, json={}, accept=[302]),
+        http("get", receiver.url, accept=302),
+        http("missing", receiver.url, accept=[404]),
+    ]
+    run = run_steps(fluxo, steps)
+    assert [step["output"]["status"] for step in run["steps"]] == [302, 302, 404]
+    assert (run["status"], len(receiver.requests)) == ("succeeded", 3)
+
+
+def test_a_url_from_data_is_used_only_on_listed_hosts_and_so_is_each_redirect(fluxo, receiver):
+    settings = {"url": "{Data.url}", "hosts": "127.0.0.1"}
+    assert run_step(fluxo, "http", settings, {"url": receiver.url + "/a%2Fb?c=d"})["status"] == "succeeded"
+    assert receiver.requests[0].path == "/a%2Fb?c=d"
+
+    with Receiver("127.0.0.2") as other:
+        receiver.default = (307, b"", {"Location": other.url})
+        for url in (other.url, other.url.replace("//", "//127.0.0.1@"), receiver.url):
+            assert "127.0.0.2 is not among" in run_step(fluxo, "http", settings, {"url": url})["error"]
+        assert other.requests == []
+
+
+@pytest.mark.parametrize("use", [{"credential": "token"}, {"headers": {"X-Key": "{Env.key}"}}])
+def test_any_host_needs_hosts_on_each_credential(fluxo, receiver, use):
+    settings, data = {"url": "{Data.url}", "hosts": "*"} | use, {"url": receiver.url}
+    environments = {"Production": {"variables": {"key": {"credential": "token"}}}}
+    with pytest.raises(CommandError, match='"token" needs `hosts` of its own'):
+        run_step(fluxo, "http", settings, data, environments=environments, credentials={"token": TOKEN})
+
+    bound = {"token": TOKEN | {"hosts": "api.example.com"}}
+    step = run_step(fluxo, "http", settings, data, environments=environments, credentials=bound)
+    assert "may go to api.example.com only" in step["error"] and receiver.requests == []
+
+
+def test_saving_warns_of_a_url_that_cannot_work(fluxo):
+    def said(url, **settings):
+        return fluxo.simple(http("call", url, **settings)) + fluxo.stderr
+
+    assert "list its `hosts`" in said("{Data.response_url}")
+    assert "`basic` credential" in said("https://me:{Data.password}@example.com/")
+    assert "url" not in said("{Data.response_url}", hosts="*") + said("https://example.com/a@b")
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("ISO-8859-15", "iso-8859-15"), ("ISO-8859-1", "cp1252"), ("utf-16", "utf-16"), ("utf-8", "utf-8-sig")],
+)
+def test_json_is_read_in_its_declared_charset(fluxo, receiver, label, encoding):
+    body = '{"price": "5 €"}'
+    receiver.default = (200, body.encode(encoding), {"Content-Type": f"application/json; charset={label}"})
+    output = run_step(fluxo, "http", {"url": receiver.url})["output"]
+    assert (output["json"], output["text"], "file" in output) == ({"price": "5 €"}, body, False)
+
+
+def test_a_response_that_nests_too_deeply_fails_its_step_alone(fluxo, receiver):
+    def step(status, depth):
+        receiver.default = (status, b"[" * depth + b"]" * depth)
+        return run_step(fluxo, "http", {"url": receiver.url})
+
+    assert step(200, 64)["status"] == "succeeded"
+    for depth in (65, 960, 100_000):
+        assert "deeper than the limit of 64" in step(200, depth)["error"]
+    assert step(500, 600)["status"] == "retrying"
+
+
+def test_a_secret_that_comes_back_escaped_is_masked(fluxo, receiver):
+    receiver.default = (401, json.dumps({"bad": TOKEN["value"]}).replace("/", "\\/").encode())
+    step = run_step(fluxo, "http", {"url": receiver.url, "credential": "token"}, credentials={"token": TOKEN})
+    assert "Of-Ours" not in json.dumps(step) and step["output"]["json"] == {"bad": "********"}
