@@ -1,23 +1,18 @@
 """Request bodies, within the limits."""
 
-import codecs
-import re
-from decimal import Decimal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import msgspec
 from django.http import HttpRequest
 
+from fluxo import decoding
 from fluxo.schema.problems import Refused
 
 MAX_SIZE = 10 * 1024**2
-MAX_DEPTH = 64
+MAX_DEPTH, TOO_DEEP, is_too_deep = decoding.MAX_DEPTH, decoding.TOO_DEEP, decoding.is_too_deep
 TOO_LARGE = "The body is larger than the limit of 10 MB."
-TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
-_MAX_EXPONENT = 1000
 _CHUNK = 256 * 1024
-# Python's codecs that are no character sets; some take quadratic time.
-_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
 
 
 def stream_of(request: HttpRequest) -> Any:
@@ -47,57 +42,24 @@ def not_in(charset: str | None) -> str:
 
 def decode(body: bytes, charset: str | None = None) -> str:
     try:
-        if charset and codecs.lookup(charset).name in _NOT_CHARSETS:
-            raise LookupError
-        return body.decode(charset or "utf-8").removeprefix("\ufeff")
-    except UnicodeError:
+        return decoding.decode(body, charset)
+    except decoding.Malformed:
         raise Refused(not_in(charset)) from None
-    except (LookupError, ValueError):
-        raise Refused(f'The charset "{str(charset)[:40]}" is not known. Send UTF-8.') from None
+    except decoding.Unreadable as error:
+        raise Refused(str(error)) from None
 
 
-def _fraction(text: str) -> Decimal:
-    # 1e999999 is short to send, and long to compute with or to write out.
-    if abs((number := Decimal(text)).adjusted()) > _MAX_EXPONENT:
-        raise OverflowError
-    return number
-
-
-_decoder = msgspec.json.Decoder(float_hook=_fraction)
+@contextmanager
+def refusing(format_name: str) -> Iterator[None]:
+    """Turns the errors of reading a body in that format into refusals."""
+    try:
+        yield
+    except decoding.Malformed as error:
+        raise Refused(f"The body is not {format_name}: {error}.") from None
+    except decoding.Unreadable as error:
+        raise Refused(str(error)) from None
 
 
 def read_json(body: bytes, charset: str | None = None) -> Any:
-    if not (text := decode(body, charset)):
-        raise Refused("The body is not JSON: it is empty.")
-    try:
-        data = _decoder.decode(text)
-    except RecursionError:
-        raise Refused(TOO_DEEP) from None
-    except ArithmeticError:
-        raise Refused(f"A number's exponent is past the limit of {_MAX_EXPONENT:,}.") from None
-    except ValueError as error:
-        raise Refused(f"The body is not JSON: {_located(error, text)}.") from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(data):
-        raise Refused(TOO_DEEP)
-    return data
-
-
-def _located(error: Exception, text: str) -> str:
-    said = str(error)
-    if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", said)):
-        return said
-    before = text.encode()[: int(found[2])].decode(errors="ignore")
-    line, there = before.count("\n") + 1, text[len(before) : len(before) + 12].partition("\n")[0].strip()
-    return f"{found[1]} in line {line}" + (f", at {there}" if there else "")
-
-
-def is_too_deep(data: Any) -> bool:
-    level = [data]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [value for value in level if isinstance(value, dict | list)]
-        if not containers:
-            return False
-        level = [
-            item for value in containers for item in (value.values() if isinstance(value, dict) else value)
-        ]
-    return True
+    with refusing("JSON"):
+        return decoding.read_json(decode(body, charset))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from fluxo.schema.types import Part, Types
-from triggers.kinds.webhook.xml import TEXT
+from fluxo.xmltext import TEXT
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,1000}(?:\.[0-9]{0,1000})?|\.[0-9]{1,1000})(?:[eE][+-]?[0-9]{1,3})?")
 _BOOLEANS = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
