@@ -36,16 +36,20 @@ def schema_of(spec: type[specs.Spec]) -> Schema:
     whole = spec.model_json_schema(schema_generator=_WithoutTitles)
     models = {f"#/$defs/{name}": _bare(model) for name, model in whole.pop("$defs", {}).items()}
 
-    def flat(schema: Any) -> Schema:
+    def flat(schema: Any, within: tuple[str, ...] = ()) -> Schema:
         schema = dict(schema) if isinstance(schema, dict) else {}
-        if "$ref" in schema:
-            return flat(models[schema.pop("$ref")] | schema)
+        if model := schema.pop("$ref", None):
+            # A model that holds itself, as a step does, is described once.
+            return (
+                {"x-recursive": True} if model in within else flat(models[model] | schema, (*within, model))
+            )
         options = [option for option in schema.pop("anyOf", ()) if option.get("type") != "null"]
         if len(options) == 1:
-            return flat(options[0]) | flat(schema) | {"x-optional": True}
+            return flat(options[0], within) | flat(schema, within) | {"x-optional": True}
         if "properties" in schema:
-            schema["properties"] = {name: flat(own) for name, own in schema["properties"].items()}
-        return schema | {key: flat(schema[key]) for key in ("items", "additionalProperties") if key in schema}
+            schema["properties"] = {name: flat(own, within) for name, own in schema["properties"].items()}
+        held = [key for key in ("items", "additionalProperties") if key in schema]
+        return schema | {key: flat(schema[key], within) for key in held}
 
     return flat(_bare(whole))
 

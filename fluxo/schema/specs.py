@@ -189,6 +189,8 @@ def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, expressions.
             yield from references(held, here)
         elif _holds_templates((field.annotation, *field.metadata)):
             yield from ((here, reference) for reference in expressions.references_in(held))
+    for name, held in (value.model_extra or {}).items():
+        yield from (((*path, name), reference) for reference in expressions.references_in(held))
 
 
 def _holds_templates(annotations: tuple[Any, ...]) -> bool:

@@ -2,7 +2,7 @@ import random
 from datetime import datetime, timedelta
 
 from runs.actions.base import StepError
-from runs.workflows.spec import Retries
+from runs.workflows.steps import Retries
 
 _DEFAULT_COUNT = 3
 _LONGEST_PAUSE = 3600

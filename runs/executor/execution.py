@@ -24,7 +24,7 @@ from runs.executor.backoff import next_attempt
 from runs.models import Run, Status
 from runs.scopes import make_scope
 from runs.workflows.program import program
-from runs.workflows.spec import Step
+from runs.workflows.steps import Step
 
 logger = logging.getLogger(__name__)
 

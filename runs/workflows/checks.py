@@ -9,15 +9,10 @@ from fluxo.schema.problems import Path, Problem, unknown
 from fluxo.schema.references import reference_problem
 from fluxo.schema.types import record
 from runs.actions.base import actions
-from runs.workflows.program import references_of
-from runs.workflows.spec import Content, Step
+from runs.workflows.references import ReferenceCheck
+from runs.workflows.spec import Content
 
 EVENT_SCHEMA = record("id kind trigger time subject depth parent meta")
-
-
-def steps_of(content: Content) -> Iterator[tuple[Path, Step]]:
-    for key in ("steps", "on_failure"):
-        yield from (((key, index), step) for index, step in enumerate(getattr(content, key)))
 
 
 def parameter_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
@@ -35,8 +30,8 @@ def parameter_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
 
 
 def action_problems(content: Content, catalog: Catalog, environment: str | None = None) -> Iterator[Problem]:
-    for path, step in steps_of(content):
-        problems = actions[step.action].check(step.settings, catalog, environment)
+    for path, step in content.placed_steps():
+        problems = actions[step.action].check(step.settings, catalog, environment) if step.action else ()
         yield from (problem.under(*path, "with") for problem in problems)
 
 
@@ -66,20 +61,4 @@ def step_roots(catalog: Catalog) -> dict[str, Any]:
 
 def step_reference_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
     roots = {name: each.json_schema for name, each in content.parameters.items()} | step_roots(catalog)
-    earlier: dict[str, Step] = {}
-    for path, step in steps_of(content):
-        for field, reference in references_of(step):
-            yield from reference_problems(reference, roots, catalog, (*path, *field))
-            if reference.starts_at("Steps") and len(reference.path) > 1:
-                yield from _step_problems(reference, earlier, (*path, *field))
-        earlier[step.name.casefold()] = step
-
-
-def _step_problems(reference: Reference, earlier: dict[str, Step], path: Path) -> Iterator[Problem]:
-    name = str(reference.path[1])
-    if (step := earlier.get(name.casefold())) is None:
-        yield Problem(path, f"{reference.source}: {unknown('earlier step', name, earlier)}", is_warning=True)
-    elif step.when and path[-1] == "when" and reference.path[2:] != ("skipped",):
-        yield Problem(
-            path, f'{reference.source} is null when the step "{step.name}" is skipped.', is_warning=True
-        )
+    return ReferenceCheck(content, catalog).problems(roots)

@@ -1,24 +1,17 @@
 """A version, ready to run."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from fluxo import expressions
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions import cache
-from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Checker
 from runs.actions.base import actions
 from runs.models import Version
-from runs.workflows.spec import Content, Step
-
-
-def references_of(step: Step) -> Iterator[tuple[Path, expressions.Reference]]:
-    yield from specs.references(step.settings, ("with",))
-    if step.when:
-        yield from ((("when",), reference) for reference in expressions.parse(step.when).references)
+from runs.workflows.references import references_of
+from runs.workflows.spec import Content
 
 
 class Program:
@@ -27,8 +20,10 @@ class Program:
         self.workflow = version.workflow
         self.content = Content.read(version.definition)
         self.sequence = [*self.content.steps, *self.content.on_failure]
-        self.first_queue = actions[self.sequence[0].action].queue
-        self.paths = [reference.path for step in self.sequence for _, reference in references_of(step)]
+        self.steps = {step.name: step for _, step in self.content.placed_steps()}
+        self.first_queue = next(actions[step.action].queue for step in self.steps.values() if step.action)
+        read = [reference for step in self.steps.values() for _, reference in references_of(step)]
+        self.paths = [each.path for each in (*read, *expressions.references_in(self.content.output))]
         self._types = catalog(self.workflow.organization_id).types
 
     @cached_property

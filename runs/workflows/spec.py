@@ -1,24 +1,17 @@
 """A workflow as users write it."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    ValidationInfo,
-    WithJsonSchema,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from fluxo.expressions import RESERVED_NAMES
 from fluxo.schema import specs
-from fluxo.schema.problems import Problem, unknown
-from runs.actions.base import actions
+from fluxo.schema.problems import Path, Problem, unknown
+from runs.workflows.steps import MAX_NESTING, Step, placed
 
+_MAX_STEPS = 200
 _RULES = {
     "minimum": "minimum",
     "maximum": "maximum",
@@ -76,44 +69,6 @@ class StartForm(specs.Spec):
     )
 
 
-class Retries(specs.Spec):
-    """A number of further attempts, or a time during which to keep trying."""
-
-    count: int | None = Field(None, ge=0, le=1000, description="Further attempts after a transient fault.")
-    during: specs.Duration | None = Field(None, alias="for", description="Keep trying for this long.")
-
-    @model_validator(mode="after")
-    def _one_of_them(self) -> Self:
-        if (self.count is None) == (self.during is None):
-            raise ValueError("Give a count, such as 5, or a time, such as {for: 24h}.")
-        return self
-
-    @model_serializer
-    def _shortest(self) -> Any:
-        return {"for": specs.write_duration(self.during)} if self.during else self.count
-
-
-def _count_or_map(value: Any) -> Any:
-    return value if isinstance(value, dict | Retries) else {"count": value}
-
-
-class Step(specs.Spec):
-    name: specs.Identifier = Field(description="Later steps read the result as {Steps.name}.")
-    action: Annotated[str, AfterValidator(actions.check), specs.Hint(choices="actions")]
-    settings: Annotated[Any, specs.Hint(settings_of="action")] = Field(
-        None, alias="with", validate_default=True
-    )
-    when: specs.Expression | None = Field(None, description="Skip the step unless this holds.")
-    retries: Annotated[Retries, BeforeValidator(_count_or_map), specs.Hint(shorthand="count")] | None = Field(
-        None, description="By default 3."
-    )
-
-    @field_validator("settings")
-    @classmethod
-    def _of_the_action(cls, value: Any, info: ValidationInfo) -> Any:
-        return actions[info.data["action"]].Settings.model_validate(value) if "action" in info.data else value
-
-
 class Content(specs.Spec):
     """The part of a workflow that a version freezes."""
 
@@ -121,8 +76,25 @@ class Content(specs.Spec):
         {}, description="What a trigger or a form hands over. Steps read one as {Name}."
     )
     form: StartForm | None = Field(None, title="Start form")
-    steps: list[Step] = Field(min_length=1, max_length=200)
+    steps: list[Step] = Field(min_length=1, max_length=_MAX_STEPS)
     on_failure: list[Step] = Field([], description="Run once after the last attempt, with {Run.error}.")
+    output: specs.Structure = Field(None, description="Templates, filled in when the run succeeds.")
+
+    def placed_steps(self) -> Iterator[tuple[Path, Step]]:
+        """Yield every step at any depth, with its place."""
+        yield from placed(self.steps, ("steps",))
+        yield from placed(self.on_failure, ("on_failure",))
+
+    def _step_problems(self) -> Iterator[Problem]:
+        seen = set()
+        for place, step in self.placed_steps():
+            if step.name.casefold() in seen:
+                yield Problem((*place, "name"), f'Another step is named "{step.name}".')
+            seen.add(step.name.casefold())
+            if step.steps and len(place) // 2 == MAX_NESTING + 1:
+                yield Problem(place, f"Blocks nest at most {MAX_NESTING} deep.")
+        if len(list(placed(self.steps, ()))) > _MAX_STEPS:
+            yield Problem(("steps",), f"A workflow has at most {_MAX_STEPS} steps, those in blocks included.")
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -131,12 +103,7 @@ class Content(specs.Spec):
             for name in self.parameters
             if name.casefold() in _RESERVED
         ]
-        seen = set()
-        for key in ("steps", "on_failure"):
-            for index, step in enumerate(getattr(self, key)):
-                if step.name.casefold() in seen:
-                    problems.append(Problem((key, index, "name"), f'Another step is named "{step.name}".'))
-                seen.add(step.name.casefold())
+        problems += self._step_problems()
         problems += [
             Problem(("form", "fields", index), unknown("parameter", field.parameter, self.parameters))
             for index, field in enumerate(self.form.fields if self.form else ())

@@ -1,20 +1,17 @@
-"""Workflows that exist to try out an action."""
-
-from tests.support.documents import webhook, workflow
+"""Steps as a file writes them."""
 
 
-def run_steps(fluxo, steps, data=None, **sections):
-    """Start a workflow with these steps by webhook, work until nothing is due, and return the run."""
-    fluxo.apply(workflows={"flow": workflow(*steps)}, triggers={"hook": webhook()}, **sections)
-    fluxo.call(data or {})
-    fluxo.work()
-    return fluxo.runs()[-1]
+def act(action, name, settings=None, **keys):
+    return {"name": name, "action": action, "with": settings or {}, **keys}
 
 
-def run_step(fluxo, action, settings, data=None, **sections):
-    step = {"name": "step", "action": action, "with": settings}
-    return run_steps(fluxo, [step], data, **sections)["steps"][0]
+def compute(name, values, **keys):
+    return act("set", name, values, **keys)
 
 
-def http(name, url, **settings):
-    return {"name": name, "action": "http", "with": {"url": url, **settings}}
+def block(name, *steps, **keys):
+    return {"name": name, "steps": list(steps), **keys}
+
+
+def send(receiver, name, json="{Data}", **keys):
+    return act("http", name, {"url": f"{receiver.url}/{name}", "json": json}, **keys)

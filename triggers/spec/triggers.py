@@ -14,7 +14,7 @@ from pydantic import (
 
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
-from runs.workflows.spec import Step
+from runs.workflows.steps import Step
 from triggers.spec.kinds import kinds
 from triggers.spec.schedules import Schedule
 

@@ -1,0 +1,146 @@
+"""What the steps of a workflow read, and whether it is there when they do."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fluxo import expressions
+from fluxo.core.catalog import Catalog
+from fluxo.expressions import Reference
+from fluxo.schema import specs
+from fluxo.schema.problems import Path, Problem, unknown
+from fluxo.schema.references import Roots, reference_problem
+from fluxo.schema.types import record
+from runs.workflows.outline import Node, Outline
+from runs.workflows.spec import Content
+from runs.workflows.steps import Step
+
+_LOOP = record("index")
+_ONLY_WITHIN = {
+    "each": "exists only inside a `for_each` without `as`",
+    "loop": "exists only inside a `for_each` or a `repeat`",
+    "result": "exists only in `fail_if`",
+}
+
+
+def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
+    """Yield the references in a step's own keys, each with its key. A block's steps are left out."""
+    if step.settings is not None:
+        yield from specs.references(step.settings, ("with",))
+    repeat = step.repeat
+    conditions = {
+        ("when",): step.when,
+        ("fail_if",): step.fail_if,
+        ("repeat", "until"): repeat and repeat.until,
+    }
+    for key, source in conditions.items():
+        yield from ((key, each) for each in (expressions.parse(source).references if source else ()))
+    for key, structure in {
+        ("for_each",): step.for_each,
+        ("repeat", "collect"): repeat and repeat.collect,
+    }.items():
+        yield from ((key, each) for each in expressions.references_in(structure))
+
+
+def _hiding(roots: Roots, **inner: Any) -> Roots:
+    hidden = {name.casefold() for name in inner}
+    return {name: schema for name, schema in roots.items() if name.casefold() not in hidden} | inner
+
+
+def _by_name(nodes: Sequence[Node]) -> dict[str, Node]:
+    return {each.name.casefold(): each for node in nodes for each in node.readable()}
+
+
+class ReferenceCheck:
+    """Walks the steps in their order, knowing at each key which roots and steps can be read."""
+
+    def __init__(self, content: Content, catalog: Catalog) -> None:
+        self.content, self.catalog = content, catalog
+        self.outline = Outline(content.data())
+        self.steps = {step.name: step for _, step in content.placed_steps()}
+        self.nodes = {name.casefold(): node for name, node in self.outline.nodes.items()}
+
+    def problems(self, roots: Roots) -> Iterator[Problem]:
+        yield from self._of_steps([*self.outline.steps, *self.outline.on_failure], roots, {})
+        for reference in expressions.references_in(self.content.output):
+            found = self._of_reference(reference, None, roots, _by_name(self.outline.steps))
+            yield from (problem.under("output") for problem in found)
+
+    def _of_steps(self, nodes: list[Node], roots: Roots, earlier: dict[str, Node]) -> Iterator[Problem]:
+        for node in nodes:
+            yield from self._of_step(node, roots, earlier)
+            if not (node.parent and node.parent.side_by_side):
+                earlier = earlier | _by_name([node])
+
+    def _of_step(self, node: Node, roots: Roots, earlier: dict[str, Node]) -> Iterator[Problem]:
+        step = self.steps[node.name]
+        per_element = roots
+        if node.loops:
+            per_element = _hiding(roots, Loop=_LOOP, **{node.element_name: self._element_schema(step, roots)})
+        inside = _hiding(per_element, Loop=_LOOP) if node.repeats else per_element
+        before = earlier | {node.name.casefold(): node} if node.repeats else earlier
+        after = before | _by_name(node.children)
+        readable: dict[Any, tuple[Roots, dict[str, Node]]] = {
+            "for_each": (roots, earlier),
+            "when": (per_element, earlier),
+            "with": (inside, before),
+            "fail_if": (_hiding(inside, Result={}), after),
+            "repeat": (inside, after),
+        }
+        for key, reference in references_of(step):
+            found = list(self._of_reference(reference, node, *readable[key[0]]))
+            if key == ("when",) and not found:
+                found += self._null_if_skipped(reference)
+            yield from (problem.under(*node.place, *key) for problem in found)
+        yield from self._of_steps(node.children, inside, before)
+
+    def _element_schema(self, step: Step, roots: Roots) -> Any:
+        """Return the schema of the elements if `for_each` is one reference to a typed list, else {}."""
+        parts = expressions.parse_template(step.for_each).parts if isinstance(step.for_each, str) else ()
+        if len(parts) != 1 or not isinstance(reference := getattr(parts[0], "root", None), Reference):
+            return {}
+        schema: Any = {"properties": roots}
+        for name in (*reference.path, 0):
+            schema = self.catalog.types.resolve(schema)
+            fields = {key.casefold(): own for key, own in schema.get("properties", {}).items()}
+            schema = schema.get("items") if isinstance(name, int) else fields.get(name.casefold())
+        return schema or {}
+
+    def _of_reference(
+        self, reference: Reference, reader: Node | None, roots: Roots, earlier: dict[str, Node]
+    ) -> Iterator[Problem]:
+        if problem := reference_problem(reference, roots, self.catalog):
+            where = None if problem.is_warning else _ONLY_WITHIN.get(reference.root.casefold())
+            yield Problem((), f"{reference.source}: {reference.root} {where}.") if where else problem
+        elif (name := _step_named_by(reference)) and name.casefold() not in earlier:
+            yield self._unreadable(reference, name, reader, earlier)
+
+    def _unreadable(
+        self, reference: Reference, name: str, reader: Node | None, earlier: dict[str, Node]
+    ) -> Problem:
+        around = list(reader.and_above()) if reader else []
+        node = self.nodes.get(name.casefold())
+        for outer in list(node.and_above())[1:] if node else ():
+            if outer.loops and outer not in around:
+                why = f"runs once per element: read it in {{Steps.{outer.name}.results}}"
+                return Problem((), f'{reference.source}: The step "{name}" {why}.')
+            if outer in around[1:] and outer.side_by_side and node not in around:
+                why = f'runs at the same time as this one, since "{outer.name}" is parallel'
+                return Problem((), f'{reference.source}: The step "{name}" {why}.')
+            if outer in around:
+                break
+        # The release saved these with a warning, so its files must still apply.
+        said = unknown("earlier step", name, (each.name for each in earlier.values()))
+        if node:
+            said = f'There is no earlier step "{name}": it has not run yet when this is read.'
+        return Problem((), f"{reference.source}: {said}", is_warning=True)
+
+    def _null_if_skipped(self, reference: Reference) -> Iterator[Problem]:
+        node = self.nodes.get((_step_named_by(reference) or "").casefold())
+        always_there = reference.path[2:] in (("skipped",), ("failed",), ("error",))
+        if node and node.has_when and not (node.loops or always_there):
+            said = f'{reference.source} is null when the step "{node.name}" is skipped.'
+            yield Problem((), said, is_warning=True)
+
+
+def _step_named_by(reference: Reference) -> str | None:
+    return str(reference.path[1]) if reference.starts_at("Steps") and len(reference.path) > 1 else None
