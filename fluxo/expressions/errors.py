@@ -1,3 +1,6 @@
+from typing import Any
+
+
 class ExpressionError(ValueError):
     pass
 
@@ -11,3 +14,12 @@ class ExpressionSyntaxError(ExpressionError):
 
 class EvaluationError(ExpressionError):
     pass
+
+
+class MismatchError(EvaluationError):
+    """A value is of no use where it stands. The error carries the values, to be masked before they are worded."""
+
+    def __init__(self, wording: str, *values: Any) -> None:
+        super().__init__(wording)
+        self.wording, self.values = wording, values
+        self.node: Any = None  # the clause that could not use them

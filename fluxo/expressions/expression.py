@@ -2,10 +2,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from fluxo.expressions import grammar, nodes, wording
-from fluxo.expressions.errors import EvaluationError
+from fluxo.expressions import grammar, nodes, places, wording
+from fluxo.expressions.errors import EvaluationError, MismatchError
+from fluxo.expressions.evaluation import Evaluation
 from fluxo.expressions.scope import Scope
-from fluxo.expressions.values import MismatchError, show, truth
+from fluxo.expressions.values import show, truth
 
 
 @dataclass(slots=True)
@@ -13,8 +14,7 @@ class Outcome:
     """What an evaluation gave. The wording is made on demand, since most outcomes are never read."""
 
     root: nodes.Node
-    scope: Scope
-    trace: nodes.Trace
+    run: Evaluation
     value: Any = None
     error: str | None = None
 
@@ -24,23 +24,37 @@ class Outcome:
 
     @property
     def clauses(self) -> list[dict[str, str]]:
-        """Each clause that was evaluated, innermost first, with its value."""
+        """Each clause that was evaluated, innermost first, with its value and perhaps a note.
+
+        A clause that is evaluated per element has no one value, so its function stands for it.
+        """
+        trace = self.run.trace
+        calls = [node for node in self.root.walk() if isinstance(node, nodes.Call)]
+        repeated = {
+            node for call in calls if call.per_element for node in call.per_element.walk() if node.varies
+        }
         return [
-            {"clause": node.source, "value": show(self.scope.mask(value))}
-            for node, value in self.trace.items()
-            if not isinstance(node, nodes.Literal | nodes.ListOf)
+            {"clause": node.source, "value": show(self.run.scope.mask(value))} | self._note(node, repeated)
+            for node, value in trace.items()
+            if not isinstance(node, nodes.Literal | nodes.ListOf) and node not in repeated
         ]
+
+    def _note(self, node: nodes.Node, repeated: set[nodes.Node]) -> dict[str, str]:
+        inner = node.per_element.walk() if isinstance(node, nodes.Call) and node.per_element else ()
+        parts = [node, *(part for part in inner if part in repeated)]
+        note = next(filter(None, (wording.note_on(part, self.run.trace) for part in parts)), None)
+        return {"note": note} if note else {}
 
     def why_not(self, name: str = "the condition") -> str:
         """Such as: {Contact.points} was 740, and the condition needs at least 1000."""
-        return wording.why_not(self.root, self.trace, self.scope, name)
+        return wording.why_not(self.root, self.run, name)
 
 
 class Expression:
     def __init__(self, source: str) -> None:
         self.source = source
         self.root = grammar.read(source)
-        self.references = tuple(node for node in self.root.walk() if isinstance(node, nodes.Reference))
+        self.references = tuple(self.root.free_references())
 
     def evaluate(self, scope: Scope) -> Outcome:
         return self._run(scope, as_condition=False)
@@ -56,16 +70,20 @@ class Expression:
         return outcome.value
 
     def _run(self, scope: Scope, as_condition: bool) -> Outcome:
-        outcome = Outcome(self.root, scope, {})
+        outcome = Outcome(self.root, Evaluation(scope))
         try:
-            value = self.root.evaluate(scope, outcome.trace)
+            value = self.root.evaluate(outcome.run)
             outcome.value = truth(value) if as_condition else value
         except MismatchError as error:
             outcome.error = error.wording.format(*(show(scope.mask(value)) for value in error.values))
+            if place := places.of_error(error, error.node or self.root, outcome.run):
+                outcome.error += f" (at {place})"
         except EvaluationError as error:
             outcome.error = str(error)
         except (ArithmeticError, ValueError):
             outcome.error = "a number or a date is out of range"
+        except RecursionError:
+            outcome.error = "a value is nested too deep"
         return outcome
 
 

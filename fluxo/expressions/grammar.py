@@ -8,9 +8,8 @@ from functools import cache
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from fluxo.expressions import nodes
-from fluxo.expressions.errors import ExpressionSyntaxError
+from fluxo.expressions.errors import ExpressionSyntaxError, MismatchError
 from fluxo.expressions.functions import FUNCTIONS, compile_pattern
-from fluxo.expressions.values import MismatchError
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 64
@@ -138,14 +137,16 @@ def _word(word: str, offset: int) -> nodes.Node:
 def _call(name: str, text: str, operands: tuple[nodes.Node, ...], offset: int) -> nodes.Node:
     function = FUNCTIONS.get(name.lower())
     if function is None:
-        nearest = difflib.get_close_matches(name, FUNCTIONS, n=1)
+        nearest = difflib.get_close_matches(name.lower(), FUNCTIONS, n=1)
         hint = f" (did you mean {nearest[0]}?)" if nearest else ""
         raise ExpressionSyntaxError(f"Unknown function {name}{hint}", offset)
     if not function.takes(len(operands)):
         raise ExpressionSyntaxError(f"Wrong number of arguments for {function.usage}", offset)
-    if name.lower() == "matches" and isinstance(pattern := operands[1], nodes.Literal):
+    if function.name in ("matches", "extract") and isinstance(pattern := operands[1], nodes.Literal):
         try:
             compile_pattern(str(pattern.value))
         except MismatchError:
-            raise ExpressionSyntaxError("RE2 cannot read the regular expression in matches", offset) from None
+            raise ExpressionSyntaxError(
+                f"RE2 cannot read the regular expression in {function.name}", offset
+            ) from None
     return nodes.Call(text, operands, function)

@@ -1,24 +1,23 @@
-"""The tree of a parsed expression. Comparisons and calls note themselves in the trace."""
+"""The tree of a parsed expression. Each node notes its value in the trace."""
 
-import decimal
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
-from fluxo.expressions.functions import Function
-from fluxo.expressions.scope import Scope, member
-from fluxo.expressions.values import MismatchError, as_text, equal, need_number, order, truth
+from fluxo.expressions.errors import MismatchError
+from fluxo.expressions.evaluation import Evaluation
+from fluxo.expressions.functions import Function, is_in
+from fluxo.expressions.scope import member
+from fluxo.expressions.values import ARITHMETIC, equal, need_list, need_number, order, plain, truth
 
-_ARITHMETIC = decimal.Context(prec=60, Emax=1000, Emin=-1000)
 _OPERATIONS = {
-    "+": _ARITHMETIC.add,
-    "-": _ARITHMETIC.subtract,
-    "*": _ARITHMETIC.multiply,
-    "/": _ARITHMETIC.divide,
+    "+": ARITHMETIC.add,
+    "-": ARITHMETIC.subtract,
+    "*": ARITHMETIC.multiply,
+    "/": ARITHMETIC.divide,
 }
 _ORDERS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
-
-Trace = dict["Node", Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +25,20 @@ class Node:
     source: str
     operands: tuple["Node", ...]
 
-    def evaluate(self, scope: Scope, trace: Trace) -> Any:
-        value = trace[self] = self.compute(scope, trace)
+    def evaluate(self, run: Evaluation) -> Any:
+        if run.elements:
+            # What does not depend on the element is worked out once, so a search in a mapped list is no cube.
+            if not self.varies and self in run.trace:
+                return run.trace[self]
+            run.spend(1)
+        try:
+            value = run.trace[self] = self.compute(run)
+        except MismatchError as error:
+            error.node = error.node or self
+            raise
         return value
 
-    def compute(self, scope: Scope, trace: Trace) -> Any:
+    def compute(self, run: Evaluation) -> Any:
         raise NotImplementedError
 
     def walk(self) -> Iterator["Node"]:
@@ -38,12 +46,21 @@ class Node:
             yield from operand.walk()
         yield self
 
+    def free_references(self) -> Iterator["Reference"]:
+        """The references that the scope must answer: all but the `Each` of a function inside this node."""
+        for operand in self.operands:
+            yield from operand.free_references()
+
+    @cached_property
+    def varies(self) -> bool:
+        return any(reference.is_each for reference in self.free_references())
+
 
 @dataclass(frozen=True, eq=False)
 class Literal(Node):
     value: Any
 
-    def compute(self, scope: Scope, trace: Trace) -> Any:
+    def compute(self, run: Evaluation) -> Any:
         return self.value
 
 
@@ -58,81 +75,113 @@ class Reference(Node):
     def starts_at(self, name: str) -> bool:
         return self.root.casefold() == name.casefold()
 
-    def compute(self, scope: Scope, trace: Trace) -> Any:
-        value: Any = scope.values
-        for step in self.path:
+    @cached_property
+    def is_each(self) -> bool:
+        return self.starts_at("Each")
+
+    def free_references(self) -> Iterator["Reference"]:
+        yield self
+
+    def compute(self, run: Evaluation) -> Any:
+        value: Any
+        value, path = run.scope.values, self.path
+        if run.elements and self.is_each:
+            value, path = run.elements[-1][2], path[1:]
+        for step in path:
             value = member(value, step)
         return value
 
 
 class ListOf(Node):
-    def compute(self, scope: Scope, trace: Trace) -> Any:
-        return [operand.evaluate(scope, trace) for operand in self.operands]
+    def compute(self, run: Evaluation) -> Any:
+        return run.collect(operand.evaluate(run) for operand in self.operands)
 
 
 class And(Node):
-    def compute(self, scope: Scope, trace: Trace) -> bool:
-        return all(truth(operand.evaluate(scope, trace)) for operand in self.operands)
+    def compute(self, run: Evaluation) -> bool:
+        return all(truth(operand.evaluate(run)) for operand in self.operands)
 
 
 class Or(Node):
-    def compute(self, scope: Scope, trace: Trace) -> bool:
-        return any(truth(operand.evaluate(scope, trace)) for operand in self.operands)
+    def compute(self, run: Evaluation) -> bool:
+        return any(truth(operand.evaluate(run)) for operand in self.operands)
 
 
 class Not(Node):
-    def compute(self, scope: Scope, trace: Trace) -> bool:
-        return not truth(self.operands[0].evaluate(scope, trace))
+    def compute(self, run: Evaluation) -> bool:
+        return not truth(self.operands[0].evaluate(run))
 
 
 class Negative(Node):
-    def compute(self, scope: Scope, trace: Trace) -> Any:
-        value = self.operands[0].evaluate(scope, trace)
-        return None if value is None else _ARITHMETIC.minus(need_number(value))
+    def compute(self, run: Evaluation) -> Any:
+        value = self.operands[0].evaluate(run)
+        run.read([value])
+        return None if value is None else ARITHMETIC.minus(need_number(value))
 
 
 @dataclass(frozen=True, eq=False)
 class Arithmetic(Node):
     operators: tuple[str, ...]
 
-    def compute(self, scope: Scope, trace: Trace) -> Any:
-        values = [operand.evaluate(scope, trace) for operand in self.operands]
+    def compute(self, run: Evaluation) -> Any:
+        values = [operand.evaluate(run) for operand in self.operands]
         if any(value is None for value in values):
             return None
+        run.read(values)
         result, *others = map(need_number, values)
         for operator, other in zip(self.operators, others, strict=True):
             if operator == "/" and not other:
                 raise MismatchError("{} cannot be divided by zero", result)
             result = _OPERATIONS[operator](result, other)
-        return result
+        return plain(result)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Node):
     operator: str
 
-    def compute(self, scope: Scope, trace: Trace) -> bool:
-        left, right = (operand.evaluate(scope, trace) for operand in self.operands)
+    def compute(self, run: Evaluation) -> bool:
+        left, right = (operand.evaluate(run) for operand in self.operands)
+        if self.operator in ("in", "not in"):
+            return is_in(run, left, right) == (self.operator == "in")
+        run.read((left, right))
         if self.operator in _ORDERS:
-            return order(left, right, scope.zone) in _ORDERS[self.operator]
-        if self.operator in ("==", "!="):
-            return equal(left, right, scope.zone) == (self.operator == "==")
-        return _is_in(left, right, scope) == (self.operator == "in")
-
-
-def _is_in(part: Any, whole: Any, scope: Scope) -> bool:
-    if whole is None:
-        return False
-    if isinstance(whole, list | dict):
-        return any(equal(part, item, scope.zone) for item in whole)
-    if isinstance(whole, str):
-        return part is not None and as_text(part) in whole
-    raise MismatchError("{} is not a list or text", whole)
+            return order(left, right, run.zone) in _ORDERS[self.operator]
+        return equal(left, right, run.zone) == (self.operator == "==")
 
 
 @dataclass(frozen=True, eq=False)
 class Call(Node):
     function: Function
 
-    def compute(self, scope: Scope, trace: Trace) -> Any:
-        return self.function.call(scope, *(operand.evaluate(scope, trace) for operand in self.operands))
+    @cached_property
+    def per_element(self) -> Node | None:
+        """The argument that is evaluated for each element of the first."""
+        return self.operands[1] if self.function.per_element and len(self.operands) > 1 else None
+
+    def free_references(self) -> Iterator[Reference]:
+        for operand in self.operands:
+            for reference in operand.free_references():
+                if not (operand is self.per_element and reference.is_each):
+                    yield reference
+
+    def compute(self, run: Evaluation) -> Any:
+        if self.per_element:
+            elements = need_list(self.operands[0].evaluate(run))
+            return self.function.call(run, elements, self._for_each(run, elements, self.per_element))
+        deferred = self.function.deferred
+        arguments = [
+            partial(operand.evaluate, run) if index in deferred else operand.evaluate(run)
+            for index, operand in enumerate(self.operands)
+        ]
+        if self.function.reads:
+            run.read(arguments)
+        return self.function.call(run, *arguments)
+
+    def _for_each(self, run: Evaluation, elements: list[Any], operand: Node) -> Iterator[Any]:
+        # After an error the element stays, so that the message can name it.
+        for index, element in enumerate(elements):
+            run.elements.append((self.operands[0], index, element))
+            run.spend(1)
+            yield operand.evaluate(run)
+            run.elements.pop()

@@ -3,6 +3,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+from fluxo.expressions.files import inline_content
+
 RESERVED_NAMES = ("Item", "Event", "Contact", "Env", "Steps", "Run")
 
 
@@ -16,6 +18,8 @@ class Scope:
     campaign_link: Callable[[str], str] | None = None
     # Applied to text before a message or a trace shortens it, since half a secret cannot be recognised.
     mask: Callable[[Any], Any] = field(default=lambda value: value)
+    # Gives the bytes of a `File`, or raises `EvaluationError`. No function gets at them in another way.
+    read_file: Callable[[Mapping[str, Any]], bytes] = inline_content
 
 
 def member(value: Any, step: str | int) -> Any:

@@ -1,13 +1,16 @@
 """How values convert and compare."""
 
+import decimal
 import re
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import Any
 
 from fluxo import jsontext
-from fluxo.expressions.errors import EvaluationError
+from fluxo.expressions.errors import MismatchError
+from fluxo.expressions.files import is_file
 
+ARITHMETIC = decimal.Context(prec=60, Emax=1000, Emin=-1000)
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,6})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
 _LONGEST_SHOWN = 80
@@ -24,6 +27,13 @@ def as_number(value: Any) -> Decimal | None:
     if isinstance(value, str) and _NUMBER.fullmatch(text := value.strip()):
         return Decimal(text)
     return None
+
+
+def plain(number: Decimal) -> Decimal:
+    """The number as people write it: 1000 and not 1E+3, 0 and not -0."""
+    if number == number.to_integral_value() and number.adjusted() < ARITHMETIC.prec:
+        return ARITHMETIC.add(number, 0)
+    return number
 
 
 def as_moment(value: Any, zone: tzinfo) -> datetime | None:
@@ -54,7 +64,7 @@ def show(value: Any) -> str:
     """A value as a sentence quotes it."""
     if value is None:
         return "null"
-    text = as_text(value)
+    text = f"the file {value['name']}" if is_file(value) else as_text(value)
     if len(text) > _LONGEST_SHOWN:
         text = text[:_LONGEST_SHOWN] + "…"
     return f'"{text}"' if isinstance(value, str) else text
@@ -79,14 +89,6 @@ def equal(left: Any, right: Any, zone: tzinfo) -> bool:
     return type(left) is type(right) and bool(left == right)
 
 
-class MismatchError(EvaluationError):
-    """Carries the values, so that they are masked before they are worded."""
-
-    def __init__(self, wording: str, *values: Any) -> None:
-        super().__init__(wording)
-        self.wording, self.values = wording, values
-
-
 def order(left: Any, right: Any, zone: tzinfo) -> int | None:
     """-1, 0 or 1; None when a side is null, which is neither less nor more than anything."""
     if left is None or right is None:
@@ -94,6 +96,15 @@ def order(left: Any, right: Any, zone: tzinfo) -> int | None:
     if not (pair := _comparable(left, right, zone)):
         raise MismatchError("{} cannot be compared with {}", left, right)
     return int(pair[0] > pair[1]) - int(pair[0] < pair[1])
+
+
+def mistaken_for(left: Any, right: Any) -> str | None:
+    """Names the function, `number` or `date`, that both texts could have gone through before they were compared."""
+    if not (isinstance(left, str) and isinstance(right, str)):
+        return None
+    if _NUMBER.fullmatch(left.strip()) and _NUMBER.fullmatch(right.strip()):
+        return "number"
+    return "date" if as_moment(left, UTC) and as_moment(right, UTC) else None
 
 
 def truth(value: Any) -> bool:
@@ -106,6 +117,25 @@ def need_number(value: Any) -> Decimal:
     if (number := as_number(value)) is None:
         raise MismatchError("{} is not a number", value)
     return number
+
+
+def need_whole(value: Any) -> int:
+    number = need_number(value)
+    if number.adjusted() >= ARITHMETIC.prec or number != number.to_integral_value():
+        raise MismatchError("{} is not a whole number", value)
+    return int(number)
+
+
+def need_list(value: Any) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        raise MismatchError("{} is not a list", value)
+    return value or []
+
+
+def need_map(value: Any) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise MismatchError("{} is not a map", value)
+    return value or {}
 
 
 def need_moment(value: Any, zone: tzinfo) -> datetime:

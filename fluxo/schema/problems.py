@@ -44,7 +44,7 @@ class Conflict(Refused):
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     names = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold()[:200], names, n=1, cutoff=0)
+    nearest = difflib.get_close_matches(name.casefold()[:200], names, n=1)
     return f'There is no {what} "{name[:200]}".' + (
         f' The nearest is "{names[nearest[0]]}".' if nearest else ""
     )

@@ -56,7 +56,7 @@ def test_an_id_that_no_contact_can_have_is_an_error_beside_its_field(fluxo, empl
     ("contact", "message"),
     [
         ({"channel": "sandbox"}, "is in Test, not Production"),
-        ({"field": "Photo"}, 'The nearest is "Customer"'),
+        ({"field": "Photo"}, 'choice field "Photo"'),
     ],
 )
 def test_the_contacts_channel_and_field_are_checked_on_saving(fluxo, contact, message):

@@ -44,6 +44,7 @@ class TriggerRunSerializer(base.Serializer):
 class ClauseSerializer(base.Serializer):
     clause = serializers.CharField()
     value = serializers.CharField()
+    note = serializers.CharField(required=False)
 
 
 class StageSerializer(base.Serializer):

@@ -9,10 +9,10 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from fluxo.expressions import as_text
+from fluxo.expressions.functions.tables import FORMULA_STARTS
 from fluxo.expressions.values import is_number
 from triggers.contacts import reading
 from triggers.contacts.channels import KnownChannel
-from triggers.contacts.imports.sheet import FORMULA_STARTS
 from triggers.contacts.models import Import
 
 Batches = Iterable[Iterable[Sequence[Any]]]

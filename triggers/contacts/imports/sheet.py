@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from typing import IO
 
 from fluxo.expressions import show
+from fluxo.expressions.functions.tables import FORMULA_STARTS
 from fluxo.schema.problems import Refused
 from triggers.contacts.attributes import fold
 from triggers.contacts.imports.options import Options, option
 
-# A spreadsheet takes text that starts with one of these for a formula; an export puts ' before it.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _LONGEST_LINE = 1024**2

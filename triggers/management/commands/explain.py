@@ -38,7 +38,11 @@ class Command(FluxoCommand):
             lines.append(
                 f"  {'passed ' if stage['passed'] else 'stopped'} {stage['stage']}: {stage['detail']}"
             )
-            lines += [f"            {each['clause']} = {each['value']}" for each in stage.get("clauses", ())]
+            lines += [
+                f"            {each['clause']} = {each['value']}"
+                + (f" ({each['note']})" if "note" in each else "")
+                for each in stage.get("clauses", ())
+            ]
         if change := explanation.change:
             lines.append(
                 f"  The definition then was the one saved by {change.actor} at {change.at:%Y-%m-%d %H:%M:%S} UTC."
