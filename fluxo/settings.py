@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 
 from fluxo import __version__, home
@@ -26,6 +27,11 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 FLUXO_HOME = Path(env.str("FLUXO_HOME", default="data")).resolve()
 FLUXO_PUBLIC_URL = (env.str("FLUXO_PUBLIC_URL", default="") or "http://127.0.0.1:8000").rstrip("/")
 FLUXO_ALLOW_NETWORKS = [ip_network(cidr, strict=False) for cidr in _list("FLUXO_ALLOW_NETWORKS")]
+FLUXO_PROXY_URL = env.str("FLUXO_PROXY_URL", default="").strip()
+if FLUXO_PROXY_URL and not FLUXO_PROXY_URL.startswith(("http://", "https://")):
+    raise ImproperlyConfigured("Write FLUXO_PROXY_URL as http://proxy.example.com:3128, or with https.")
+FLUXO_NO_PROXY = _list("FLUXO_NO_PROXY")
+FLUXO_PROXY_RESOLVES = _list("FLUXO_PROXY_RESOLVES")
 FLUXO_FOLDER_ROOTS = [Path(root).resolve() for root in _list("FLUXO_FOLDER_ROOTS")]
 FLUXO_TASK_BROKER_URL = env.str("FLUXO_TASK_BROKER_URL", default="")
 FLUXO_HISTORY_DAYS = env.int("FLUXO_HISTORY_DAYS", default=30)

@@ -28,20 +28,32 @@ def is_allowed(ip: str) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved or site_local)
 
 
-def connect(host: str, port: int, timeout: float) -> socket.socket:
-    """Connect to an address that was checked, not to a name that could resolve differently a second time."""
+def resolve(host: str, port: int) -> list[str]:
     try:
-        found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        return [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     except (OSError, ValueError, OverflowError):
         raise OutboundError(f"The host {host} was not found.", transient=True) from None
-    allowed = [ip for ip in found if is_allowed(ip)]
-    if not allowed:
-        raise OutboundError(
-            f"{host} is a private address ({found[0]}). The operator can allow it in FLUXO_ALLOW_NETWORKS.",
-            transient=False,
-        )
+
+
+def private(host: str, ip: str) -> OutboundError:
+    return OutboundError(
+        f"{host} is a private address ({ip}). The operator can allow it in FLUXO_ALLOW_NETWORKS.",
+        transient=False,
+    )
+
+
+def connect(host: str, port: int, timeout: float) -> socket.socket:
+    """Connect to an address that was checked, not to a name that could resolve differently a second time."""
+    found = resolve(host, port)
+    if not (allowed := [ip for ip in found if is_allowed(ip)]):
+        raise private(host, found[0])
+    return connect_unchecked(host, allowed, port, timeout)
+
+
+def connect_unchecked(host: str, ips: list[str], port: int, timeout: float) -> socket.socket:
+    """Connect to the first of these addresses that accepts. Messages call the other side `host`."""
     deadline, reason = Deadline.current(), "timed out"
-    for ip in allowed:
+    for ip in ips:
         if deadline and deadline.passed:
             break
         try:

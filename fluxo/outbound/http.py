@@ -2,7 +2,6 @@
 
 import io
 import re
-import socket
 import ssl
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,17 +9,16 @@ from datetime import UTC, timedelta
 from email.message import Message
 from email.utils import parsedate_to_datetime
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import Any
 from urllib.parse import urljoin
 
 import urllib3
 from django.utils import timezone
-from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import Url
 
 from fluxo import __version__, charsets, jsontext
-from fluxo.outbound import addresses
+from fluxo.outbound import proxy
+from fluxo.outbound.connections import pools
 from fluxo.outbound.cookies import as_header, with_received
 from fluxo.outbound.deadlines import Deadline
 from fluxo.outbound.errors import OutboundError
@@ -28,7 +26,6 @@ from fluxo.schema.bodies import MAX_DEPTH, is_too_deep
 from fluxo.schema.specs import write_size
 
 _MAX_REDIRECTS = 5
-_CONNECT_SECONDS = 10
 _CHUNK = 64 * 1024
 _LONGEST_RETRY_AFTER = timedelta(days=1)
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -98,35 +95,6 @@ def _parsed(content: bytes | str) -> Any:
         return jsontext.loads(content)
     except (ValueError, ArithmeticError):
         return None
-
-
-class _Guarded(HTTPConnection):
-    def _new_conn(self) -> socket.socket:
-        return addresses.connect(self._dns_host, self.port, _CONNECT_SECONDS)
-
-    def request(self, *args: Any, **kwargs: Any) -> None:
-        if self.sock is not None and (deadline := Deadline.current()):
-            deadline.watch(self.sock)  # kept alive from an earlier request
-        super().request(*args, **kwargs)
-
-
-class _GuardedTls(_Guarded, HTTPSConnection):
-    pass
-
-
-class _Pool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Guarded
-
-
-class _TlsPool(urllib3.HTTPSConnectionPool):
-    ConnectionCls = _GuardedTls
-
-
-@cache
-def pools() -> urllib3.PoolManager:
-    manager = urllib3.PoolManager(num_pools=200, maxsize=32, ssl_context=ssl.create_default_context())
-    manager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
-    return manager
 
 
 def host_matches(host: str, patterns: Iterable[str]) -> bool:
@@ -249,8 +217,9 @@ def _exchange(
     with Deadline(timeout) as deadline:
         if deadline.passed:
             raise too_slow
+        proxy_url = proxy.for_target(target)
         try:
-            response = pools().urlopen(
+            response = (pools(proxy_url) if proxy_url else pools()).urlopen(
                 method, target.url, body=body, headers=headers, timeout=deadline.seconds,
                 redirect=False, retries=False, preload_content=False,
             )  # fmt: skip
@@ -260,6 +229,8 @@ def _exchange(
             raise (too_slow if timed_out else _worded(error, target)) from None
         if deadline.passed:  # a body without a length ends quietly when its socket is shut
             raise too_slow
+    if proxy_url and response.status == 407:
+        raise OutboundError("The proxy wants another user name or password: see FLUXO_PROXY_URL.")
     return response.status, response.headers, content
 
 
@@ -281,5 +252,10 @@ def _worded(error: Exception, target: Url) -> OutboundError:
     if error.args and isinstance(cause := error.args[0], ssl.SSLCertVerificationError):
         return OutboundError(
             f"The certificate of {target.host} is not trusted: {cause.verify_message}.", transient=False
+        )
+    if refusal := re.search(r"Tunnel connection failed: (\d{3})", str(error)):
+        return OutboundError(
+            f"The proxy responded with {refusal[1]} when asked for a connection to {target.host}.",
+            transient=refusal[1].startswith("5"),
         )
     return OutboundError(f"The connection to {target.host} broke ({type(error).__name__}).", transient=True)

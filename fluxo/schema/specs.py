@@ -228,3 +228,10 @@ Size = Annotated[
     PlainSerializer(write_size),
     WithJsonSchema({"type": "string", "examples": ["500KB, 5MB"]}),
 ]
+
+
+class Rate(Spec):
+    """At most `times` within any `per`."""
+
+    times: int = Field(ge=1, le=10_000)
+    per: Duration

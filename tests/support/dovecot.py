@@ -13,14 +13,10 @@ import socket
 import subprocess
 import uuid
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from imapclient import IMAPClient
 
+from tests.support.certificates import write_certificate
 from tests.support.servers import Server, free_port, scratch_folder
 
 PASSWORD = "the-mail-password"  # of any user name; it also passes as an OAuth token
@@ -98,7 +94,7 @@ class Dovecot(Server):
         (self.folder / "mail").mkdir()
         os.chown(self.folder / "mail", owner.pw_uid, owner.pw_gid)
         (self.folder / "passwords").write_text(f"{ODD_USER}:{{PLAIN}}{ODD_PASSWORD}\n", encoding="utf-8")
-        self._write_certificate()
+        write_certificate(self.folder)
         configuration = _CONFIGURATION.format(
             user=owner.pw_name,
             group=grp.getgrgid(owner.pw_gid).gr_name,
@@ -121,24 +117,6 @@ class Dovecot(Server):
 
     def account(self, username=None):
         return Account(self, username or f"{uuid.uuid4().hex}@example.com")
-
-    def _write_certificate(self):
-        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Dovecot for tests")])
-        certificate = (
-            x509.CertificateBuilder(
-                name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=9)
-            )
-            .add_extension(
-                x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False
-            )
-            .sign(key, hashes.SHA256())
-        )
-        pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-        self.certificate.write_bytes(certificate.public_bytes(pem))
-        (self.folder / "key.pem").write_bytes(
-            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-        )
 
 
 class Account:

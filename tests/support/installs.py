@@ -104,7 +104,7 @@ def _link(folder, dependencies):
 
 def _environment(name, inputs, build):
     digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:16]
-    folder = _store() / f"{name}-{digest}"
+    folder = store() / f"{name}-{digest}"
     with _locked(folder):
         # The mark comes last, so that a build that was interrupted starts over.
         if not (folder / "complete").exists():
@@ -116,7 +116,7 @@ def _environment(name, inputs, build):
 
 
 def _remove_unused():
-    for mark in _store().glob("*/complete"):
+    for mark in store().glob("*/complete"):
         with suppress(FileNotFoundError):  # another process is removing it
             if mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 mark.unlink()
@@ -131,7 +131,7 @@ def _locked(folder):
 
 
 @cache
-def _store():
+def store():
     """The folder `.installs` of the main worktree, or of a copy that has no repository."""
     found = subprocess.run(["git", "rev-parse", "--git-common-dir"], cwd=ROOT, capture_output=True, text=True)
     store = (ROOT / (found.stdout.strip() or ".git")).resolve().parent / ".installs"
