@@ -137,7 +137,10 @@ CACHES = {
 
 EMAIL_URL = env.str("EMAIL_URL", default="")
 if EMAIL_URL:
-    globals().update(env.email_url("EMAIL_URL"))
+    globals().update(_mail := env.email_url("EMAIL_URL"))
+    # django-environ reads smtps:// as STARTTLS, but port 465 speaks TLS from the first byte (RFC 8314).
+    if _mail.get("EMAIL_USE_TLS") and _mail["EMAIL_PORT"] == 465:
+        EMAIL_USE_TLS, EMAIL_USE_SSL = False, True
 EMAIL_TIMEOUT = 30
 DEFAULT_FROM_EMAIL = env.str("FLUXO_EMAIL_FROM", default="fluxo@localhost")
 

@@ -36,6 +36,13 @@ class StepError(Failure):
         self.output = output
 
 
+class PartlyDone(StepError):
+    """Part of the work met a transient failure. If no attempt is left, the step succeeds with this output."""
+
+    def __init__(self, message: str, output: Output) -> None:
+        super().__init__(message, transient=True, output=output)
+
+
 @dataclass(frozen=True)
 class Pause:
     """The run waits, holding no worker, until `until` or until it is woken; then `resume` is called."""

@@ -1,8 +1,11 @@
+from contextlib import suppress
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
+from amqp.exceptions import MessageNacked
 from celery import Celery
 from django.conf import settings
+from kombu import Connection
 from kombu.exceptions import OperationalError
 from pydantic import AfterValidator, Field
 
@@ -20,16 +23,55 @@ def _not_fluxos(name: str) -> str:
 OwnName = Annotated[str, Field(pattern=r"^[\w.:@/-]{1,200}$"), AfterValidator(_not_fluxos)]
 
 
+_TRANSPORT_OPTIONS = {
+    "socket_timeout": 10,
+    "socket_connect_timeout": 5,
+    "read_timeout": 10,
+    "write_timeout": 10,
+    "confirm_publish": True,
+    "max_retries": 1,
+}
+_NO_ROUTE = 312  # AMQP's reply when no queue takes a mandatory message
+
+
 @cache
-def _users_app(broker: str) -> Celery:
-    app = Celery("user", broker=broker, set_as_current=False, fixups=[])
-    app.conf.broker_transport_options = {
-        "socket_timeout": 10,
-        "socket_connect_timeout": 5,
-        "confirm_publish": True,
-        "max_retries": 1,
-    }
-    return app
+def _message_maker() -> Any:
+    return Celery("user", set_as_current=False, fixups=[]).amqp
+
+
+def _publish(task: str, queue: str, task_id: str, kwargs: dict[str, Any]) -> None:
+    """Publish on a connection of Kombu's own, since Celery's would obey CELERY_BROKER_URL.
+
+    The queue is not declared: only its owner knows its type and priorities, and RabbitMQ refuses a mismatch.
+    """
+    headers, properties, body, _ = _message_maker().create_task_message(task_id, task, kwargs=kwargs)
+    broker: Any = Connection(settings.FLUXO_TASK_BROKER_URL, transport_options=dict(_TRANSPORT_OPTIONS))
+    try:
+        broker.Producer(auto_declare=False).publish(
+            body,
+            routing_key=queue,
+            headers=headers,
+            serializer="json",
+            delivery_mode="persistent",
+            mandatory=True,
+            confirm_timeout=10,
+            **properties,
+        )
+    except (
+        OperationalError,
+        OSError,
+        MessageNacked,
+        *broker.connection_errors,
+        *broker.channel_errors,
+    ) as error:
+        if getattr(error, "reply_code", None) == _NO_ROUTE:
+            message = f'The broker has no queue "{queue}". Your own worker creates it when it starts.'
+        else:
+            message = f"The broker in FLUXO_TASK_BROKER_URL did not take the task ({type(error).__name__})."
+        raise StepError(message, transient=True) from None
+    finally:
+        with suppress(Exception):  # what was confirmed is delivered, however the connection ends
+            broker.release()
 
 
 @actions.register
@@ -50,16 +92,5 @@ class CeleryTask(Action):
             )
         kwargs = step.run.parameters if step.settings.kwargs is None else step.value(step.settings.kwargs)
         task_id = str(step.idempotency_key)
-        try:
-            _users_app(settings.FLUXO_TASK_BROKER_URL).send_task(
-                step.settings.task,
-                kwargs=jsontext.with_floats(kwargs),
-                queue=step.settings.queue,
-                task_id=task_id,
-                retry=False,
-            )
-        except (OperationalError, OSError):
-            raise StepError(
-                "The broker in FLUXO_TASK_BROKER_URL could not be reached.", transient=True
-            ) from None
+        _publish(step.settings.task, step.settings.queue, task_id, jsontext.with_floats(kwargs))
         return {"task_id": task_id}

@@ -52,7 +52,12 @@ def read_file(value: Any) -> File:
         content = base64.b64decode(value["content_base64"])
     except (ValueError, TypeError):
         raise StepError(f"The content of {name} is not base64.") from None
-    declared = re.match(
-        r"[\w.+-]+/[\w.+-]+", str(value.get("content_type") or value.get("mime_type")), re.ASCII
-    )
-    return File(name, content, declared[0] if declared else "application/octet-stream")
+    return File(name, content, _content_type(str(value.get("content_type") or value.get("mime_type"))))
+
+
+def _content_type(declared: str) -> str:
+    """Keep the media type and the charset, and nothing that could break a header."""
+    if not (media_type := re.match(r"[\w.+-]+/[\w.+-]+", declared, re.ASCII)):
+        return "application/octet-stream"
+    charset = re.search(r'; *charset="?([\w.:-]+)', declared, re.ASCII | re.IGNORECASE)
+    return media_type[0] + (f"; charset={charset[1]}" if charset else "")

@@ -19,7 +19,7 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.outbound import OutboundError
 from fluxo.schema.problems import Refused
 from fluxo.work import leases
-from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
+from runs.actions.base import Action, Output, PartlyDone, Pause, StepContext, StepError, actions
 from runs.executor.backoff import next_attempt
 from runs.models import Run, Status
 from runs.scopes import make_scope
@@ -185,6 +185,10 @@ class Execution:
             record.update(status="retrying", begun=True)
             self._wait(again)
             return
+        if isinstance(error, PartlyDone):
+            record["attempts"] -= 1  # which recording counts again
+            self._record(error.output)
+            return
         record.update(status="failed", finished_at=now.isoformat())
         if self._in_on_failure:
             self._move_to(self.run.position + 1)
@@ -218,6 +222,8 @@ def _perform(action: Action, step: StepContext) -> Outcome:
     except Exception as error:
         failure = _as_step_error(error, step)
         output = step.mask(jsontext.normalise(failure.output))
+        if isinstance(failure, PartlyDone):
+            return PartlyDone(step.mask(str(failure)), output)
         return StepError(
             step.mask(str(failure)),
             transient=failure.transient,

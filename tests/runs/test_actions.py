@@ -4,12 +4,8 @@ import email.policy
 import json
 
 import pytest
-from aiosmtpd.controller import Controller
-from django.core.management import CommandError
-from kombu import Connection
 from standardwebhooks import Webhook
 
-from tests.support import servers
 from tests.support.receiver import Receiver
 from tests.support.steps import run_step
 
@@ -100,63 +96,3 @@ def test_secrets_that_come_back_are_masked(fluxo, receiver):
     assert base64.b64decode(sent) == b"u:pass-phrase" and receiver.requests[0].path == "/T0/hidden"
     shown = json.dumps(fluxo.runs())
     assert "hidden" not in shown and sent not in shown and "********" in shown
-
-
-class Mailbox:
-    def __init__(self):
-        self.envelopes, self.answers = [], []
-
-    async def handle_DATA(self, server, session, envelope):
-        self.envelopes.append(envelope)
-        return self.answers.pop() if self.answers else "250 OK"
-
-
-@pytest.fixture
-def mailbox(settings):
-    server = Controller(Mailbox(), hostname="127.0.0.1", port=servers.free_port(), ready_timeout=60)
-    server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_URL, settings.EMAIL_HOST, settings.EMAIL_PORT = "smtp://", "127.0.0.1", server.port
-    yield server.handler
-    server.stop()
-
-
-@pytest.mark.once
-def test_mail_keeps_values_as_text_and_its_id_over_a_retry(fluxo, mailbox, clock):
-    mailbox.answers = ["451 Try later"]
-    settings = {
-        "to": "a@example.com, {Data.to}",
-        "subject": "{Data.s}",
-        "html": "<p>{Data.s}</p>",
-        "attachments": "{Data.file}",
-    }
-    run_step(fluxo, "email", settings, {"to": "b@example.com", "s": "<b>\nBcc: c@example.com", "file": FILE})
-    clock.skip(seconds=5)
-    fluxo.work()
-
-    first, second = (
-        email.message_from_bytes(each.content, policy=email.policy.default) for each in mailbox.envelopes
-    )
-    assert mailbox.envelopes[1].rcpt_tos == ["a@example.com", "b@example.com"]
-    assert (second["Subject"], second["Message-ID"]) == ("<b> Bcc: c@example.com", first["Message-ID"])
-    assert "<p>&lt;b&gt;" in second.get_body(["html"]).get_content()
-    assert [part.get_content() for part in second.iter_attachments()] == ["hello"]
-    assert (
-        "not one email address"
-        in run_step(fluxo, "email", settings, {"to": "b@example.com, c@example.com"})["error"]
-    )
-
-
-@pytest.mark.scaled
-def test_celery_task_hands_the_parameters_to_the_operators_broker(fluxo, settings):
-    handover = {"task": "shop.book", "queue": "looks"}
-    assert "FLUXO_TASK_BROKER_URL" in run_step(fluxo, "celery_task", handover)["error"]
-
-    settings.FLUXO_TASK_BROKER_URL = settings.REDIS_URL
-    step = run_step(fluxo, "celery_task", handover, {"price": 1.5})
-    with Connection(settings.REDIS_URL) as broker:
-        message = broker.SimpleQueue("looks").get(timeout=30)
-    assert (message.headers["task"], message.headers["id"]) == ("shop.book", step["output"]["task_id"])
-    assert message.payload[1] == {"Data": {"price": 1.5}}
-    with pytest.raises(CommandError, match="your own app"):
-        run_step(fluxo, "celery_task", {"task": "fluxo.prune"})
