@@ -5,11 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
-from fluxo.expressions import as_text
+from fluxo.expressions import as_text, is_file
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused, unknown
 from forms_app.start_forms.layout import layout_of
-from runs.actions.files import is_file
 from triggers.contacts import attributes, events
 from triggers.contacts.channels import ChannelName, channels_of
 from triggers.pipeline import Plan

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from fluxo.core.models import Definition, Leased, Organization
 from fluxo.db.fields import JsonText
+from runs.files.models import StoredFile  # noqa: F401  (so that Django finds it)
 
 
 class Workflow(Definition):

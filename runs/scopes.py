@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from fluxo.core.catalog import Catalog
 from fluxo.expressions import Scope
+from runs.files.store import Reader
 
 # Set by the layer that knows contacts: (organization id, channel, contact id, campaign) to a URL.
 campaign_links: list[Callable[[int, str, str, str], str]] = []
@@ -27,4 +28,6 @@ def make_scope(
         "Contact": contact,
         "Env": variables.values,
     }
-    return Scope(values | roots, now, ZoneInfo(context["zone"]), link, variables.mask)
+    return Scope(
+        values | roots, now, ZoneInfo(context["zone"]), link, variables.mask, Reader(catalog.organization.pk)
+    )

@@ -1,6 +1,6 @@
 from fluxo.api.base import route
 from runs import console  # noqa: F401
-from runs.api import runs
+from runs.api import files, runs
 
 urlpatterns = [
     route("runs", runs.RunList),
@@ -8,4 +8,6 @@ urlpatterns = [
     route("runs/<uuid:key>", runs.RunDetail),
     route("runs/<uuid:key>/retry", runs.RunRetry),
     route("runs/<uuid:key>/cancel", runs.RunCancel),
+    route("runs/<uuid:key>/files", files.FileList),
+    route("runs/<uuid:key>/files/<uuid:file>", files.FileContent),
 ]

@@ -115,14 +115,13 @@ def page_of(serializer: type[Serializer]) -> Any:
 
 
 def documented(
-    name: str, response: Any, *, status: int = 200, query: Any = None, body: Any = None
+    name: str, response: Any, *, status: int = 200, query: Any = None, body: Any = None, media_type: str = ""
 ) -> Callable[[F], F]:
     """Describes an operation for the OpenAPI document, with the refusals that any of them can give."""
     refusals = dict.fromkeys((400, 401, 403, 404, 409, 413, 415, 503), RefusalSerializer)
     parameters = [query] if query else []
-    return extend_schema(
-        operation_id=name, responses={status: response, **refusals}, parameters=parameters, request=body
-    )
+    responses = {(status, media_type) if media_type else status: response, **refusals}
+    return extend_schema(operation_id=name, responses=responses, parameters=parameters, request=body)
 
 
 def route(tail: str, view: type[OrganizationView], **options: Any) -> URLPattern:

@@ -71,7 +71,9 @@ def _lines() -> Iterator[Any]:
     for table, model in _models_at(executor, applied).items():
         columns = [field.attname for field in model._meta.concrete_fields]
         yield {"table": table, "columns": columns}
-        yield from model._base_manager.order_by().values_list(*columns).iterator(_ROWS_READ_AT_ONCE)
+        holds_files = any(isinstance(field, models.BinaryField) for field in model._meta.concrete_fields)
+        rows = model._base_manager.order_by().values_list(*columns)
+        yield from rows.iterator(1 if holds_files else _ROWS_READ_AT_ONCE)
     yield None
 
 

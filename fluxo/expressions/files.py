@@ -1,18 +1,92 @@
-"""A `File` as a value: a map with `name`, `content_type`, `size` and its content."""
+"""A `File` as a value: a map with `name`, `content_type`, `size` and its content.
+
+The content is `content_base64`, or in a stored result `content_key`, which a scope's `read_file` looks up.
+Users get `content_base64` either way.
+"""
 
 import base64
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from fluxo.expressions.errors import EvaluationError
+
+CONTENT, CONTENT_KEY = "content_base64", "content_key"
+_KEY = re.compile("[0-9a-f]{32}")
 
 
 def is_file(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and "name" in value
-        and ("content_base64" in value or "content_omitted" in value)
+        and (CONTENT in value or "content_omitted" in value or is_stored(value))
     )
+
+
+def is_stored(value: Any) -> bool:
+    key = value.get(CONTENT_KEY) if isinstance(value, dict) and CONTENT not in value else None
+    return isinstance(key, str) and bool(_KEY.fullmatch(key))
+
+
+def with_key(file: dict[str, Any], key: UUID) -> dict[str, Any]:
+    return _holding(file, CONTENT_KEY, key.hex)
+
+
+def with_content(file: dict[str, Any], content: bytes | None) -> dict[str, Any]:
+    return _holding(file, CONTENT, None if content is None else base64.b64encode(content).decode())
+
+
+def _holding(file: dict[str, Any], name: str, held: str | None) -> dict[str, Any]:
+    old = CONTENT if CONTENT in file else CONTENT_KEY
+    return dict((name, held) if member[0] == old else member for member in file.items())
+
+
+def files_in(value: Any) -> Iterator[dict[str, Any]]:
+    pending = [value]
+    while pending:
+        if is_file(item := pending.pop()):
+            yield item
+        elif isinstance(item, dict | list):
+            inner = reversed(item.values() if isinstance(item, dict) else item)
+            pending += [each for each in inner if isinstance(each, dict | list)]
+
+
+def replace_files(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Return a copy in which each file is changed, or the value itself if it holds none."""
+
+    def copied(item: Any) -> Any:
+        if isinstance(item, dict):
+            return change(item) if is_file(item) else {name: copied(each) for name, each in item.items()}
+        return [copied(each) for each in item] if isinstance(item, list) else item
+
+    return copied(value) if any(files_in(value)) else value
+
+
+def with_contents(value: Any, read: Callable[[Mapping[str, Any]], bytes]) -> Any:
+    """Return the value as it leaves a run, with the content of each stored file in it."""
+
+    def filled(file: dict[str, Any]) -> dict[str, Any]:
+        with suppress(EvaluationError):  # data that only looks like a stored file stays as it is
+            return with_content(file, read(file)) if is_stored(file) else file
+        return file
+
+    return replace_files(value, filled)
+
+
+def one_line(text: str) -> str:
+    """Return text for a header, where a line break would start another."""
+    return " ".join(text.replace("\0", "").splitlines())
+
+
+def content_type_of(file: Mapping[str, Any]) -> str:
+    """Return the file's media type and charset, and nothing that could break a header."""
+    declared = str(file.get("content_type") or file.get("mime_type"))
+    if not (media_type := re.match(r"[\w.+-]+/[\w.+-]+", declared, re.ASCII)):
+        return "application/octet-stream"
+    charset = re.search(r'; *charset="?([\w.:-]+)', declared, re.ASCII | re.IGNORECASE)
+    return media_type[0] + (f"; charset={charset[1]}" if charset else "")
 
 
 def make_file(name: str, content_type: str, content: bytes) -> dict[str, Any]:

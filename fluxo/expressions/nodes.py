@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from fluxo.expressions import files
 from fluxo.expressions.errors import MismatchError
 from fluxo.expressions.evaluation import Evaluation
 from fluxo.expressions.functions import Function, is_in
@@ -88,6 +89,9 @@ class Reference(Node):
         if run.elements and self.is_each:
             value, path = run.elements[-1][2], path[1:]
         for step in path:
+            if files.is_stored(value) and str(step).casefold() == files.CONTENT:
+                value = files.with_contents(value, run.scope.read_file)
+                run.make(len(value.get(files.CONTENT, "")))
             value = member(value, step)
         return value
 

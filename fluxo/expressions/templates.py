@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fluxo.expressions.errors import EvaluationError, ExpressionSyntaxError
 from fluxo.expressions.expression import Expression, parse
+from fluxo.expressions.files import with_contents
 from fluxo.expressions.nodes import Reference
 from fluxo.expressions.scope import Scope
 from fluxo.expressions.values import as_text
@@ -32,7 +33,7 @@ class Template:
         return self.text(scope)
 
     def text(self, scope: Scope) -> str:
-        return "".join(part if isinstance(part, str) else as_text(part.value(scope)) for part in self.parts)
+        return "".join(part if isinstance(part, str) else _text_part(part, scope) for part in self.parts)
 
     def complete_text(self, scope: Scope) -> str | None:
         """The text, or None if a value is missing: `order-{Item.id}` without an id names nothing."""
@@ -42,6 +43,10 @@ class Template:
 
     def url(self, scope: Scope) -> str:
         return "".join(part if isinstance(part, str) else _url_part(part, scope) for part in self.parts)
+
+
+def _text_part(part: Expression, scope: Scope) -> str:
+    return as_text(with_contents(part.value(scope), scope.read_file))
 
 
 def _url_part(part: Expression, scope: Scope) -> str:

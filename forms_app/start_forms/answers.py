@@ -8,11 +8,10 @@ from zoneinfo import ZoneInfo
 from django.utils.text import Truncator
 
 from fluxo import jsontext
-from fluxo.expressions import as_moment
+from fluxo.expressions import as_moment, is_file
 from forms_app.start_forms.fields import choice_label
 from forms_app.start_forms.layout import Question
 from forms_app.start_forms.notation import Notation
-from runs.actions.files import is_file
 
 _LONGEST_SHOWN = 100_000
 

@@ -1,7 +1,7 @@
 """What the pages for business users share."""
 
-import io
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -11,9 +11,9 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from fluxo.console.site import site
+from fluxo.expressions import EvaluationError, inline_content, is_file
 from forms_app.access import Person, name_of
-from runs.actions.base import StepError
-from runs.actions.files import read_file
+from runs.files import showing
 
 View = Callable[..., HttpResponseBase]
 PAGE_SIZE = 25
@@ -43,14 +43,7 @@ def notice(request: HttpRequest, status: int, title: str, text: str) -> HttpResp
 
 
 def download(value: Any) -> FileResponse:
-    """Never shown in the browser: an uploaded page would run with the reader's session."""
-    try:
-        file = read_file(value)
-    except StepError:
-        raise Http404 from None
-    return FileResponse(
-        io.BytesIO(file.content),
-        as_attachment=True,
-        filename=file.name,
-        content_type="application/octet-stream",
-    )
+    with suppress(EvaluationError):
+        if is_file(value):
+            return showing.download(str(value["name"] or "file"), inline_content(value))
+    raise Http404

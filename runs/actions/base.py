@@ -9,6 +9,7 @@ from uuid import UUID
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials.types import Credential
+from fluxo.expressions.files import with_contents
 from fluxo.failures import Failure
 from fluxo.masking import Masker
 from fluxo.schema import specs
@@ -74,6 +75,10 @@ class StepContext:
 
     def value(self, structure: Any) -> Any:
         """A template's value with its type; lists and maps of templates are filled in throughout."""
+        return with_contents(self.compact_value(structure), self.scope.read_file)
+
+    def compact_value(self, structure: Any) -> Any:
+        """Like `value`, but stored files keep their key. For values that stay in the run or go to `read_file`."""
         return expressions.render_structure(structure, self.scope)
 
     def credential(self, name: str) -> Credential:

@@ -23,7 +23,7 @@ class Set(Action):
             return {} if data is None else data
 
     def execute(self, step: StepContext) -> Output:
-        return dict(step.value(step.settings.model_extra))
+        return dict(step.compact_value(step.settings.model_extra))
 
 
 @actions.register

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from rest_framework import serializers
@@ -7,6 +8,7 @@ from rest_framework.response import Response
 from fluxo.api import base
 from fluxo.api.base import DataField, OrganizationView, documented
 from runs import control
+from runs.files.showing import with_contents
 from runs.models import Run, Status
 from runs.search import find_runs
 
@@ -39,6 +41,9 @@ class RunSerializer(base.Serializer):
     started_by = serializers.CharField(source="context.started_by", allow_null=True)
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
+
+    def to_representation(self, run: Run) -> Any:
+        return with_contents(run, super().to_representation(run))
 
 
 class RunFilters(base.HistoryFilters):

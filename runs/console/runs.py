@@ -1,8 +1,10 @@
 from typing import Any
+from uuid import UUID
 
 from django.contrib.admin import display, register
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import URLPattern
 
 from fluxo.console import markup
 from fluxo.console.operations import Operation
@@ -11,6 +13,7 @@ from fluxo.console.scoped import Tool, choice_filter
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from runs import control, search
+from runs.console import files
 from runs.models import Run, Status
 from runs.workflows.program import program
 from runs.workflows.section import Workflows
@@ -73,4 +76,13 @@ class RunAdmin(RecordAdmin):
         return str(row.started_by or "")
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        return {"ahead": program(row.version_id).content.steps[len(row.steps) :]}
+        return {"ahead": program(row.version_id).content.steps[len(row.steps) :], **files.listed(row)}
+
+    def get_urls(self) -> list[URLPattern]:
+        def download(request: HttpRequest, object_id: str, file: UUID | int) -> Any:
+            return files.download_of(self.find(request, object_id), file)
+
+        routes = (
+            self.route(f"<object_id>/files/<{kind}:file>", download, "file") for kind in ("uuid", "int")
+        )
+        return [*routes, *super().get_urls()]

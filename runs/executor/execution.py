@@ -21,6 +21,7 @@ from fluxo.schema.problems import Refused
 from fluxo.work import leases
 from runs.actions.base import Action, Output, PartlyDone, Pause, StepContext, StepError, actions
 from runs.executor.backoff import next_attempt
+from runs.files.store import stored_apart
 from runs.models import Run, Status
 from runs.scopes import make_scope
 from runs.workflows.program import program
@@ -211,9 +212,8 @@ def _perform(action: Action, step: StepContext) -> Outcome:
     try:
         with transaction.atomic() if action.effect == "database" else nullcontext():
             result = action.execute(step) if step.paused is None else action.resume(step)
-            output = step.mask(
-                jsontext.normalise(result.output if isinstance(result, Pause) else result or {})
-            )
+            given = result.output if isinstance(result, Pause) else result or {}
+            output = step.mask(jsontext.normalise(stored_apart(given, step.run, step.name, step.mask)))
         return Pause(result.until, output) if isinstance(result, Pause) else dict(output)
     except db.UNAVAILABLE:
         if action.effect != "outside":

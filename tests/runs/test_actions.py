@@ -6,8 +6,8 @@ import json
 import pytest
 from standardwebhooks import Webhook
 
+from tests.support.actions import run_step
 from tests.support.receiver import Receiver
-from tests.support.steps import run_step
 
 SIGNING_SECRET = "whsec_" + base64.b64encode(b"0123456789abcdef").decode()
 FILE = {

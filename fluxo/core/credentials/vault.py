@@ -1,6 +1,7 @@
 """Encryption. The first key seals and any key opens, which is what makes rotation possible."""
 
 import base64
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,9 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
 
 from fluxo import jsontext
+
+# Whatever else keeps sealed data adds a function here, which `rotate-key` calls to seal that data again.
+resealers: list[Callable[[], object]] = []
 
 
 class CredentialError(Exception):

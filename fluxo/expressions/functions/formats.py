@@ -13,7 +13,7 @@ from typing import Any
 from fluxo import decoding, jsontext, xmltext
 from fluxo.expressions.errors import MismatchError
 from fluxo.expressions.evaluation import Evaluation
-from fluxo.expressions.files import is_file, make_file
+from fluxo.expressions.files import is_file, make_file, with_contents
 from fluxo.expressions.functions.registry import function
 from fluxo.expressions.values import as_text
 
@@ -90,7 +90,7 @@ def parse_json(run: Evaluation, source: Any) -> Any:
 
 @function()
 def to_json(run: Evaluation, value: Any) -> str:
-    run.make(len(result := jsontext.dumps(value)))
+    run.make(len(result := jsontext.dumps(with_contents(value, run.scope.read_file))))
     return result
 
 

@@ -9,11 +9,12 @@ from django.utils.html import escape
 from pydantic import Field
 
 from fluxo.expressions import as_text, parse_template
+from fluxo.expressions.files import one_line
 from fluxo.schema import specs
 from runs.actions.base import Action, Output, PartlyDone, StepContext, StepError, actions
 from runs.actions.email.addresses import Mailbox, flattened, mailboxes
 from runs.actions.email.delivery import Refusal, deliver
-from runs.actions.files import File, one_line, read_file
+from runs.actions.files import File, read_file
 
 Addresses = Annotated[list[specs.Template], specs.OneOrMore]
 
@@ -91,8 +92,8 @@ def _message(step: StepContext, to: list[Mailbox], cc: list[Mailbox]) -> EmailMu
             part if isinstance(part, str) else escape(as_text(part.value(step.scope))) for part in parts
         )
         message.attach_alternative(html, "text/html")
-    for value in flattened(step.value(step.settings.attachments)):
-        message.attach(_attachment(read_file(value)))
+    for value in flattened(step.compact_value(step.settings.attachments)):
+        message.attach(_attachment(read_file(step, value)))
     return message
 
 

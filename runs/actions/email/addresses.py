@@ -10,8 +10,8 @@ from django.core.mail.message import sanitize_address
 from django.core.validators import validate_email
 
 from fluxo.expressions import as_text, parse_template, show
+from fluxo.expressions.files import one_line
 from runs.actions.base import StepContext, StepError
-from runs.actions.files import one_line
 
 _BETWEEN_COMMAS = re.compile(r'(?:"[^"]*"|[^,])+')
 _LONGEST_NAME = 200

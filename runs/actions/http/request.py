@@ -9,11 +9,12 @@ from urllib.parse import quote, urlencode
 import urllib3
 
 from fluxo import jsontext
-from fluxo.expressions import Expression, as_text, parse_template
+from fluxo.expressions import Expression, as_text, is_file, parse_template
+from fluxo.expressions.files import with_contents
 from fluxo.masking import MASK, Masker
 from fluxo.outbound.cookies import as_header
 from runs.actions.base import StepContext, StepError
-from runs.actions.files import is_file, read_file
+from runs.actions.files import read_file
 
 SECRET_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie")
 USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
@@ -126,18 +127,22 @@ def _body(step: StepContext) -> Body | None:
         return _multipart(step)
     if settings.body is None:
         return None
-    if is_file(value := step.value(settings.body)):
-        file = read_file(value)
+    if is_file(value := step.compact_value(settings.body)):
+        file = read_file(step, value)
         return Body(file.content_type, file.content, str(file).encode())
-    return Body("text/plain; charset=utf-8", as_text(value).encode())
+    return Body("text/plain; charset=utf-8", _text(step, value).encode())
+
+
+def _text(step: StepContext, value: Any) -> str:
+    return as_text(with_contents(value, step.scope.read_file))
 
 
 def _multipart(step: StepContext) -> Body:
     parts: list[Any] = []
     described: list[Any] = []
-    for name, value in _pairs(step.value(step.settings.multipart)):
-        file = read_file(value) if is_file(value) else None
-        parts.append((name, (file.name, file.content, file.content_type) if file else as_text(value)))
+    for name, value in _pairs(step.compact_value(step.settings.multipart)):
+        file = read_file(step, value) if is_file(value) else None
+        parts.append((name, (file.name, file.content, file.content_type) if file else _text(step, value)))
         described.append((name, (file.name, str(file), file.content_type)) if file else parts[-1])
     # A fixed boundary keeps every attempt's bytes the same, as idempotent receivers demand.
     boundary = step.idempotency_key.hex

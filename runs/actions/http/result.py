@@ -7,11 +7,11 @@ from email.utils import collapse_rfc2231_value
 from urllib.parse import unquote
 
 from fluxo import charsets
+from fluxo.expressions import make_file
 from fluxo.masking import MASK
 from fluxo.outbound import OutboundError, Response
 from fluxo.outbound.http import parse_url
 from runs.actions.base import Output
-from runs.actions.files import File
 from runs.actions.http.request import SECRET_HEADERS
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*[+-])?(json|ndjson|xml|yaml|javascript|urlencoded)")
@@ -32,7 +32,7 @@ def result_of(response: Response, *, succeeded: bool) -> Output:
     is_text = labelled_as_text and exact is not None and described.get_content_disposition() != "attachment"
     if response.body and not is_text:
         content_type = response.headers.get("content-type") or "application/octet-stream"
-        result["file"] = File(_name(response, described), response.body, content_type).as_value()
+        result["file"] = make_file(_name(response, described), content_type, response.body)
     return result
 
 

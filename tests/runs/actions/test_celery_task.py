@@ -3,7 +3,7 @@ from django.core.management import CommandError
 from kombu import Connection
 
 from tests.support import rabbitmq
-from tests.support.steps import run_step
+from tests.support.actions import run_step
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from tests.support import servers
-from tests.support.steps import run_step
+from tests.support.actions import run_step
 
 pytestmark = pytest.mark.once
 

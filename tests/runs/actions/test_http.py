@@ -4,8 +4,8 @@ from urllib.parse import unquote
 import pytest
 from django.core.management import CommandError
 
+from tests.support.actions import http, run_step, run_steps
 from tests.support.receiver import Receiver
-from tests.support.steps import http, run_step, run_steps
 
 pytestmark = pytest.mark.once
 TOKEN = {"type": "secret", "value": "t0k/en-Of-Ours"}

@@ -1,5 +1,6 @@
 from typing import Any
 
+from fluxo.core.credentials import vault
 from fluxo.core.credentials.store import reseal_all
 from fluxo.core.management.base import FluxoCommand
 
@@ -8,4 +9,6 @@ class Command(FluxoCommand):
     help = "Encrypt all credentials under FLUXO_SECRET_KEY. The old key must be in FLUXO_OLD_SECRET_KEYS."
 
     def handle(self, **options: Any) -> None:
+        for reseal in vault.resealers:
+            reseal()
         self.stdout.write(f"Credentials encrypted under the current key: {reseal_all()}.")
