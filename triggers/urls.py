@@ -7,7 +7,6 @@ urlpatterns = [
     path("", include("triggers.kinds.webhook.urls")),  # first, since routes are tried in order
     path("", include("triggers.api.urls")),
     path("", include("triggers.contacts.urls")),
-    path("", include("triggers.polling.urls")),
     path("", include("triggers.oauth.urls")),
     path("metrics", metrics.view),
 ]

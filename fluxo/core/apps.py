@@ -6,5 +6,5 @@ class CoreConfig(AppConfig):
     verbose_name = "Organization"
 
     def ready(self) -> None:
-        from fluxo.core.definitions import builtin  # noqa: F401
+        from fluxo.core.sections import builtin  # noqa: F401
         from fluxo.work import jobs  # noqa: F401

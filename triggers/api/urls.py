@@ -1,5 +1,5 @@
 from fluxo.api.base import route
-from triggers.api import history, insight, triggers
+from triggers.api import history, insight, polling, triggers
 
 urlpatterns = [
     route("triggers", triggers.TriggerList),
@@ -7,6 +7,8 @@ urlpatterns = [
     route("triggers/<str:slug>/fire", triggers.TriggerFire),
     route("triggers/<str:slug>/enable", triggers.TriggerEnable),
     route("triggers/<str:slug>/disable", triggers.TriggerDisable),
+    route("triggers/<str:slug>/state", polling.PollState),
+    route("triggers/<str:slug>/reset", polling.PollReset),
     route("triggers/<str:slug>/explain", insight.Explain),
     route("triggers/<str:slug>/test", insight.Test),
     route("triggers/<str:slug>/backtest", insight.Backtest),

@@ -11,11 +11,11 @@ from fluxo.console.operations import back
 from fluxo.console.schemas import schema_of
 from fluxo.console.scoped import require
 from fluxo.console.site import site
-from fluxo.core.credentials.section import Frame
 from fluxo.core.credentials.store import SHARED, open_credential
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential, Role
+from fluxo.core.sections.credentials import Frame
 from fluxo.masking import Masker
 from fluxo.outbound import OutboundError
 

@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from fluxo.console.operations import page_of
 from fluxo.console.pages import page
 from fluxo.console.scoped import require
+from fluxo.console.site import site
 from fluxo.core.models import Role
 from triggers.models import Trigger
 from triggers.pipeline import Actor, plan_named
@@ -15,6 +16,7 @@ from triggers.polling import state as states
 from triggers.polling.kind import PollingKind
 
 
+@site.page("agents/", "agents")
 def agent_list(request: HttpRequest) -> HttpResponse:
     """Agents serve every organization; the triggers are this one's."""
     triggers = Trigger.objects.filter(organization=require(request, Role.VIEW), removed_at=None).order_by(
@@ -29,6 +31,7 @@ def agent_list(request: HttpRequest) -> HttpResponse:
     return page(request, "polling/agents.html", "Agents", agents=listed, demanding=demanding)
 
 
+@site.page("looks/<str:slug>/reset/", "reset-poll-state")
 def reset(request: HttpRequest, slug: str) -> HttpResponse:
     plan = plan_named(require(request, Role.MANAGE).pk, slug)
     if plan is None or not isinstance(plan.kind, PollingKind):

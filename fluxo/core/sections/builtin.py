@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import Field, TypeAdapter
 
 from fluxo.core.catalog import catalog
-from fluxo.core.credentials import section  # noqa: F401
 from fluxo.core.definitions.sections import Section, sections
 from fluxo.core.models import DataType, Environment, Group
+from fluxo.core.sections import credentials  # noqa: F401
 from fluxo.core.variables import credential_named_by
 from fluxo.schema import specs, types
 from fluxo.schema.problems import Problem, Refused
