@@ -67,6 +67,26 @@ INSTALLED_APPS = [
     "forms_app",
 ]
 
+# Every built-in kind of trigger. Other packages add theirs with `triggers.sdk.register`.
+TRIGGER_KINDS = [
+    "triggers.kinds.webhook.kind.Webhook",
+    "triggers.kinds.timer.Timer",
+    "forms_app.kind.Form",
+    "triggers.kinds.feed.kind.FeedKind",
+    "triggers.kinds.mail.imap.Imap",
+    "triggers.kinds.mail.gmail.Gmail",
+    "triggers.kinds.mail.graph.GraphMail",
+    "triggers.kinds.files.folder.FolderKind",
+    "triggers.kinds.files.drive.DriveKind",
+    "triggers.kinds.files.dropbox.DropboxKind",
+    "triggers.contacts.rules.reactive.AttributeChange",
+    "triggers.contacts.rules.reactive.AudienceMembership",
+    "triggers.contacts.rules.reactive.TrackedEvent",
+    "triggers.contacts.rules.reactive.FormSubmitted",
+    "triggers.contacts.rules.reactive.CampaignClick",
+    "triggers.contacts.rules.scheduled.ContactSchedule",
+]
+
 MIDDLEWARE = [
     "fluxo.middleware.shortcut_for_machines",
     "django.middleware.security.SecurityMiddleware",

@@ -3,8 +3,6 @@ from datetime import timedelta
 from typing import Annotated
 
 from django.conf import settings
-from django.http import HttpRequest
-from django.template.loader import render_to_string
 from django.urls import reverse
 from pydantic import Field
 
@@ -13,9 +11,8 @@ from fluxo.schema import specs
 from fluxo.schema.problems import Problem, unknown
 from forms_app.contact import NamedContact
 from forms_app.start_forms import checks
-from forms_app.start_forms.layout import layout_of
 from triggers.pipeline import Plan
-from triggers.spec.kinds import Kind, kinds
+from triggers.spec.kinds import Kind
 
 
 class Submitters(specs.Spec):
@@ -27,8 +24,7 @@ class Submitters(specs.Spec):
     )
 
 
-@kinds.register
-class Form(Kind):
+class Form(Kind[Plan]):
     name, label = "form", "Form"
     description = "Shows a workflow's start form to the people you choose, and starts it with their answers."
     fills_parameters = sender_retries = True
@@ -50,14 +46,6 @@ class Form(Kind):
 
     def open_url(self, plan: Plan) -> str:
         return reverse("form", args=[plan.organization.slug, plan.trigger.slug])
-
-    def panel(self, plan: Plan, request: HttpRequest) -> str:
-        context = {
-            "url": settings.FLUXO_PUBLIC_URL + self.open_url(plan),
-            "layout": layout_of(plan),
-            "submitters": plan.settings.submitters,
-        }
-        return render_to_string("forms_app/console/panel.html", context)
 
 
 def _submitter_problems(plan: Plan) -> Iterator[Problem]:

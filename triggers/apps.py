@@ -2,17 +2,15 @@ from importlib import import_module
 from importlib.metadata import entry_points
 
 from django.apps import AppConfig
+from django.conf import settings
+from django.utils.module_loading import import_string
 
-# Importing these registers their kinds, sections, tasks and periodic tasks.
+# Importing these registers their credential types, sections, tasks and periodic tasks.
 _OWN_MODULES = (
     "triggers.monitoring.alarms",
     "triggers.definitions.section",
     "triggers.insight.replay",
     "triggers.oauth",
-    "triggers.kinds.files",
-    "triggers.kinds.mail",
-    "triggers.kinds.timer",
-    "triggers.kinds.webhook.kind",
     "triggers.pipeline.holds",
     "triggers.pruning",
     "triggers.scheduler.tick",
@@ -23,6 +21,10 @@ class TriggersConfig(AppConfig):
     name = "triggers"
 
     def ready(self) -> None:
+        from triggers.spec.kinds import kinds
+
+        for path in settings.TRIGGER_KINDS:
+            kinds.register(import_string(path))
         for module in _OWN_MODULES:
             import_module(module)
         for integration in entry_points(group="fluxo.integrations"):

@@ -151,7 +151,7 @@ class DefinitionAdmin(EditorAdmin):
         return {}
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
-        return references.fields(self.roots(organization, given), catalog(organization.pk))
+        return references.fields(self.roots(organization, given), catalog(organization.pk).types)
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         changes = Change.objects.filter(
@@ -211,7 +211,9 @@ class DefinitionAdmin(EditorAdmin):
             def response(given: Submission) -> dict[str, Any]:
                 roots, known = self.roots(organization, given), catalog(organization.pk)
                 found = (
-                    references.check(given.source, given.is_template, roots, known) if given.source else []
+                    references.check(given.source, given.is_template, roots, known.types)
+                    if given.source
+                    else []
                 )
                 return {
                     "remarks": list(map(vars, found)),

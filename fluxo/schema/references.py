@@ -5,35 +5,35 @@ from itertools import islice
 from typing import Any
 
 from fluxo import expressions, jsontext
-from fluxo.core.catalog import Catalog
 from fluxo.schema.problems import Problem, unknown
+from fluxo.schema.types import Types
 
 Roots = dict[str, Any]  # names that a reference can start at, each with its schema
 _MOST_FIELDS = 300
 _DEEPEST = 5
 
 
-def reference_problem(reference: expressions.Reference, roots: Roots, known: Catalog) -> Problem | None:
+def reference_problem(reference: expressions.Reference, roots: Roots, types: Types) -> Problem | None:
     """A root that does not exist is an error. A field that its type lacks may still arrive, so that is a warning."""
     root = next((name for name in roots if reference.starts_at(name)), None)
     if root is None:
         return Problem((), f"{reference.source}: {unknown('parameter or root', reference.root, roots)}")
-    lacking = known.types.lacks(roots[root], reference.path[1:])
+    lacking = types.lacks(roots[root], reference.path[1:])
     return Problem((), f"{reference.source}: {lacking}", is_warning=True) if lacking else None
 
 
-def check(source: str, is_template: bool, roots: Roots, known: Catalog) -> list[Problem]:
+def check(source: str, is_template: bool, roots: Roots, types: Types) -> list[Problem]:
     try:
         found = expressions.references_in(source) if is_template else expressions.parse(source).references
-        return list(filter(None, (reference_problem(each, roots, known) for each in found)))
+        return list(filter(None, (reference_problem(each, roots, types) for each in found)))
     except expressions.ExpressionError as error:
         return [Problem((), f"{error}.")]
 
 
-def fields(roots: Roots, known: Catalog) -> list[str]:
+def fields(roots: Roots, types: Types) -> list[str]:
     def below(reference: str, schema: Any, depth: int) -> Iterator[str]:
         yield f"{{{reference}}}"
-        schema = known.types.resolve(schema) if depth < _DEEPEST else {}
+        schema = types.resolve(schema) if depth < _DEEPEST else {}
         if "items" in schema:
             yield from below(f"{reference}[0]", schema["items"], depth + 1)
         for name, own in schema.get("properties", {}).items():

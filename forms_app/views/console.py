@@ -1,14 +1,30 @@
-"""The console's page for arranging the dashboard."""
+"""The console's page for arranging the dashboard, and the box on a form trigger's page."""
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 
 from fluxo.console.pages import page
+from fluxo.console.panels import panel
 from fluxo.console.scoped import has_role, require
 from fluxo.core.models import Role
 from forms_app import widgets
+from forms_app.kind import Form
 from forms_app.models import Display
+from forms_app.start_forms.layout import layout_of
+from triggers.pipeline import Plan
+
+
+@panel.register
+def _start_form(kind: Form, plan: Plan, request: HttpRequest) -> str:
+    context = {
+        "url": settings.FLUXO_PUBLIC_URL + kind.open_url(plan),
+        "layout": layout_of(plan),
+        "submitters": plan.settings.submitters,
+    }
+    return render_to_string("forms_app/console/panel.html", context)
 
 
 def arrange_dashboard(request: HttpRequest) -> HttpResponse:

@@ -43,7 +43,7 @@ def environment_schema(catalog: Catalog, environment: str | None = None) -> dict
 def reference_problems(
     reference: Reference, roots: dict[str, Any], catalog: Catalog, path: Path
 ) -> Iterator[Problem]:
-    if problem := reference_problem(reference, roots, catalog):
+    if problem := reference_problem(reference, roots, catalog.types):
         yield problem.under(*path)
 
 

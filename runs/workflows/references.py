@@ -108,7 +108,7 @@ class ReferenceCheck:
     def _of_reference(
         self, reference: Reference, reader: Node | None, roots: Roots, earlier: dict[str, Node]
     ) -> Iterator[Problem]:
-        if problem := reference_problem(reference, roots, self.catalog):
+        if problem := reference_problem(reference, roots, self.catalog.types):
             where = None if problem.is_warning else _ONLY_WITHIN.get(reference.root.casefold())
             yield Problem((), f"{reference.source}: {reference.root} {where}.") if where else problem
         elif (name := _step_named_by(reference)) and name.casefold() not in earlier:

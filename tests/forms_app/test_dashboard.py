@@ -2,10 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from fluxo.console.operations import page_of
 from tests.forms_app.support import GROUPS, PARAMETERS, define, form_trigger, submit, visit
 from tests.support.documents import LOG_STEPS
 from triggers.models import Trigger
-from triggers.pipeline import plan_of
 
 ARRANGE = "/admin/dashboard/"
 
@@ -82,7 +82,7 @@ def test_lists_are_paged_and_take_no_more_queries_as_they_grow(fluxo, clock, emp
 
 
 @pytest.mark.once
-def test_the_consoles_panel_gives_the_address_the_fields_and_the_submitters(forms, rf):
-    plan = plan_of(forms["a"])
-    panel = plan.kind.panel(plan, rf.get("/"))
+def test_the_consoles_panel_gives_the_url_the_fields_and_the_submitters(forms, fluxo):
+    page = page_of(Trigger.objects.get(pk=forms["a"]))
+    panel = fluxo.member("vic", "view").get(page).context["panel"]
     assert all(part in panel for part in ("/organizations/acme/forms/a", "Name, Amount", "Employees"))

@@ -93,12 +93,12 @@ class TriggerEditor(PickedAdmin):
             contact: dict[str, Any] = {
                 "properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}
             }
-            offered += references.fields({"Contact": contact}, catalog(organization.pk))
+            offered += references.fields({"Contact": contact}, catalog(organization.pk).types)
         if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
             event = Incoming.of(last)
             seen = {"Item": event.item} | ({"Contact": event.contact} if event.contact else {})
             shapes = {name: references.shape_of(value) for name, value in seen.items()}
-            offered += references.fields(shapes, catalog(organization.pk))
+            offered += references.fields(shapes, catalog(organization.pk).types)
         return list(dict.fromkeys(offered))
 
     def store(

@@ -3,17 +3,26 @@
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 
 from fluxo.console.operations import page_of
 from fluxo.console.pages import page
+from fluxo.console.panels import panel
 from fluxo.console.scoped import require
 from fluxo.console.site import site
+from fluxo.core.access import may
 from fluxo.core.models import Role
 from triggers.models import Trigger
-from triggers.pipeline import Actor, plan_named
+from triggers.pipeline import Actor, Plan, plan_named
 from triggers.polling import agents
 from triggers.polling import state as states
 from triggers.polling.kind import PollingKind
+
+
+@panel.register
+def _state(kind: PollingKind, plan: Plan, request: HttpRequest) -> str:
+    may_reset = may(request.user, Role.MANAGE, plan.organization.pk)
+    return render_to_string("polling/panel.html", states.for_page(plan) | {"may_reset": may_reset})
 
 
 @site.page("agents/", "agents")

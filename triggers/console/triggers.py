@@ -11,6 +11,7 @@ from django.utils.html import format_html, format_html_join
 
 from fluxo.console import markup
 from fluxo.console.operations import Operation
+from fluxo.console.panels import panel
 from fluxo.console.records import EnvironmentFilter
 from fluxo.console.scoped import choice_filter, has_role
 from fluxo.console.site import site
@@ -149,7 +150,7 @@ class TriggerAdmin(TriggerEditor):
             "may_operate": has_role(request, Role.OPERATE),
             "health": health_of(row),
             "open_url": _open_url(row),
-            "panel": plan.kind.panel(plan, request),
+            "panel": panel(plan.kind, plan, request),
             "chart": charts.charts_by_trigger([row.pk])[row.pk],
             "branches": [(route, starts.get(route.position, 0)) for route in plan.routes],
             "branches_total": sum(starts.values()),

@@ -2,7 +2,7 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-# Importing these registers their sections, kinds, actions, tasks and periodic tasks.
+# Importing these registers their sections, actions, tasks and periodic tasks.
 _OWN_MODULES = (
     "triggers.contacts.actions",
     "triggers.contacts.channels",
@@ -11,8 +11,6 @@ _OWN_MODULES = (
     "triggers.contacts.links",
     "triggers.contacts.upkeep",
     "triggers.contacts.rules.evaluation",
-    "triggers.contacts.rules.reactive",
-    "triggers.contacts.rules.scheduled",
 )
 
 

@@ -18,10 +18,10 @@ from fluxo.work.health import DOWN_AFTER, TICK
 from runs.models import Run, Status
 from triggers import search
 from triggers.insight.past import Past
-from triggers.kinds.timer import planned_id
 from triggers.models import Event, Outage, Seen, Trigger, TriggerRun, TriggerRunStatus, TriggerState, Verdict
 from triggers.pipeline import Plan
 from triggers.spec import events
+from triggers.spec.events import planned_id
 from triggers.spec.kinds import Question
 
 _NEAR = timedelta(minutes=1)
@@ -198,7 +198,7 @@ def _about_time(plan: Plan, question: Question, at: datetime) -> Explanation:
         )
     planned = _planned_time(past, at)
     own = Event.objects.filter(trigger=plan.trigger)
-    found = (planned and _latest(own.filter(search.with_id(planned_id(plan, planned))))) or None
+    found = (planned and _latest(own.filter(search.with_id(planned_id(plan.trigger.slug, planned))))) or None
     if not found and not (planned and plan.kind.name == "timer"):
         found = _nearest(plan, at)
     explanation = found or _why_nothing_at(plan, question, past, at, planned)

@@ -7,7 +7,7 @@ from fluxo import jsontext
 from fluxo.core.catalog import find_organization
 from fluxo.schema.problems import Conflict, Refused
 from triggers.models import Cause
-from triggers.pipeline import Firing, Incoming, fire, plan_named, split
+from triggers.pipeline import Firing, Incoming, Plan, fire, plan_named, split
 from triggers.spec.kinds import Kind
 
 
@@ -20,17 +20,20 @@ class Delivery:
     run: str | None  # its key
 
 
-class DeliveredKind(Kind):
+class DeliveredKind(Kind[Plan]):
     """Set `name`, `label` and `description`, and optionally `Settings`, `item_schema` and `why_unwanted`."""
 
     takes_items = True
 
-    def why_unwanted(self, plan: Any, item: Any) -> str | None:
+    def why_unwanted(self, plan: Plan, item: Any) -> str | None:
         """Why the kind's own filters drop this item. Pure."""
         return None
 
-    def mismatch(self, plan: Any, event: Incoming) -> str | None:
+    def mismatch(self, plan: Plan, event: Incoming) -> str | None:
         return self.why_unwanted(plan, event.item if event.parent is None else event.parent)
+
+    def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
+        return split(plan, Incoming(item))
 
     @classmethod
     def deliver(cls, organization: str, trigger: str, item: Any, *, id: str | None = None) -> list[Delivery]:

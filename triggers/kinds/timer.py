@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from django.conf import settings
@@ -9,7 +9,8 @@ from fluxo.schema import specs
 from runs.models import Run
 from triggers.models import Cause, Hold, TriggerRun, Verdict
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire
-from triggers.spec.kinds import Due, Kind, kinds
+from triggers.spec.events import planned_id
+from triggers.spec.kinds import Due, Kind
 
 
 class CatchUp(specs.Spec):
@@ -28,13 +29,7 @@ class CatchUp(specs.Spec):
         return f"{plan.clock(due.time)} was missed: {down}, and catch_up is {self.catch_up}."
 
 
-def planned_id(plan: Plan, time: datetime) -> str:
-    """`time` is in UTC, so the id stays the same when the trigger's zone is edited."""
-    return f"{plan.trigger.slug}@{time:%Y-%m-%dT%H:%M:%SZ}"
-
-
-@kinds.register
-class Timer(Kind):
+class Timer(Kind[Plan]):
     name, label, schedule = "timer", "Timer", "required"
     description = "Starts a workflow at set times, or at an interval."
 
@@ -50,7 +45,7 @@ class Timer(Kind):
         firings, skips = [], plan.settings.overlap == "skip"
         blocker = _unfinished(plan) if skips else None
         for due in times:
-            event = Incoming(None, planned_id(plan, due.time), time=due.time)
+            event = Incoming(None, planned_id(plan.trigger.slug, due.time), time=due.time)
             if reason := plan.settings.why_missed(plan, due):
                 event.verdict, event.reason = Verdict.MISSED, reason
             elif blocker:

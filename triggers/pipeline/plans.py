@@ -20,7 +20,7 @@ from runs.models import Workflow
 from runs.workflows import program as programs
 from triggers.models import Cause, Route, Trigger, TriggerRun
 from triggers.spec.events import Actor
-from triggers.spec.kinds import kinds
+from triggers.spec.kinds import Kind, kinds
 from triggers.spec.triggers import RouteSpec, TriggerSpec
 
 
@@ -50,7 +50,7 @@ class Plan:
     def __init__(self, trigger: Trigger, workflows: list[Workflow]) -> None:
         self.trigger = trigger
         self.spec = TriggerSpec.read(trigger.definition)
-        self.kind = kinds[trigger.kind]
+        self.kind: Kind[Plan] = kinds[trigger.kind]
         self.settings = self.spec.settings
         self.catalog = catalog(trigger.organization_id)
         self.organization = self.catalog.organization

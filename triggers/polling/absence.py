@@ -1,9 +1,8 @@
 """Why a polling trigger has no event for what someone asks about."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import Any
 
 from django.utils import timezone
 
@@ -21,22 +20,20 @@ from triggers.polling.store import Store
 from triggers.spec import events
 from triggers.spec.kinds import Absence, Question
 
-if TYPE_CHECKING:
-    from triggers.polling.kind import PollingKind
-
+WasPrimed = Callable[[Plan, dict[str, Any], Store, str], bool]
 _OUTCOMES = {"waiting": "is waiting", "running": "is running", "aborted": "was aborted"}
 _NEAR = timedelta(minutes=1)
 _EMPTY_POLLS_KEPT = timedelta(days=1)
 
 
-def explain(kind: PollingKind, plan: Plan, question: Question) -> Absence | None:
+def explain(plan: Plan, question: Question, was_primed: WasPrimed) -> Absence | None:
     state = states.read(plan)
     if question.at:
         return Absence(_at(plan, state, question.at))
     if name := question.event_id or question.text:
         primed_at = state.primed and state.first_listed_at
         before = f" What was there before {plan.clock(primed_at)} starts nothing." if primed_at else ""
-        return _about_item(kind, plan, state, name) or Absence(
+        return _about_item(plan, state, name, was_primed) or Absence(
             f"No poll that is on record found {show(name)}.{before} {_standing(plan, state)}"
         )
     if question.subject and not (state.error or state.waiting_for):
@@ -44,7 +41,7 @@ def explain(kind: PollingKind, plan: Plan, question: Question) -> Absence | None
     return Absence(_standing(plan, state))
 
 
-def _about_item(kind: PollingKind, plan: Plan, state: states.State, name: str) -> Absence | None:
+def _about_item(plan: Plan, state: states.State, name: str, was_primed: WasPrimed) -> Absence | None:
     memory, waiting = Memory.read(plan.trigger.pk), backlog.of(plan.trigger.pk)
     if row := waiting.filter(id_key=digest(name)).first():
         return Absence(_waits(plan, state, row))
@@ -61,7 +58,7 @@ def _about_item(kind: PollingKind, plan: Plan, state: states.State, name: str) -
             f"It was found at {plan.clock(seen.seen_at)} and {outcome}; the rest of its history is pruned."
         )
         return Absence(summary, seen.verdict)
-    if memory.source and kind.was_primed(plan, memory.cursor, Store(plan.trigger.pk), name):
+    if memory.source and was_primed(plan, memory.cursor, Store(plan.trigger.pk), name):
         when = f", on {plan.clock(memory.first_listed_at)}" if memory.first_listed_at else ""
         return Absence(f"Not started: it was already there at the first poll{when}.", Verdict.PRIMED)
     row = history.containing(waiting, name, data=("found",)).first()

@@ -8,5 +8,5 @@ class PollingConfig(AppConfig):
     label = "looks"  # the released label, which the tables carry
 
     def ready(self) -> None:
-        for module in ("triggers.polling.handler", "triggers.polling.metrics", "triggers.kinds.feed.kind"):
+        for module in ("triggers.polling.handler", "triggers.polling.metrics"):
             import_module(module)

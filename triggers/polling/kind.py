@@ -5,14 +5,10 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.http import HttpRequest
-from django.template.loader import render_to_string
 from django.utils import timezone
 
 from fluxo import db
-from fluxo.core.access import may
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.models import Role
 from fluxo.db.keys import digest, new_key
 from fluxo.outbound import Deadline, OutboundError
 from fluxo.schema.problems import Conflict
@@ -20,7 +16,6 @@ from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
 from triggers.pipeline import Actor, Firing, Incoming, Plan, split
 from triggers.polling import absence, agents, backlog, failures, requests
 from triggers.polling import source as sources
-from triggers.polling import state as states
 from triggers.polling.memory import Memory
 from triggers.polling.source import Found, Poll, PollFailed, PollSettings
 from triggers.polling.store import Store
@@ -30,7 +25,7 @@ _PREVIEWED = 20
 _PREVIEW_SECONDS = 20
 
 
-class PollingKind(Kind):
+class PollingKind(Kind[Plan]):
     """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
 
     `why_unwanted` and `was_primed` are optional. The rest is the poller's, and the same for every kind.
@@ -114,11 +109,10 @@ class PollingKind(Kind):
         requests.drop_job(plan.trigger.pk, only=trigger_run)
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
-        return absence.explain(self, plan, question)
+        return absence.explain(plan, question, self.was_primed)
 
-    def panel(self, plan: Plan, request: HttpRequest) -> str:
-        may_reset = may(request.user, Role.MANAGE, plan.organization.pk)
-        return render_to_string("polling/panel.html", states.for_page(plan) | {"may_reset": may_reset})
+    def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
+        return split(plan, Incoming(item))
 
     def preview(self, plan: Plan) -> list[Incoming]:
         if plan.spec.demands:

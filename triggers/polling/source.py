@@ -19,18 +19,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from fluxo import db
+from fluxo.core.credentials.types import Credential
 from fluxo.failures import Failure
 from fluxo.schema import specs
-
-if TYPE_CHECKING:
-    from fluxo.core.credentials.types import Credential
-    from triggers.pipeline import Plan
-    from triggers.polling.store import Store
+from triggers.pipeline import Plan
+from triggers.polling.store import Store
 
 
 class PollSettings(specs.Spec):

@@ -76,6 +76,11 @@ def identity(trigger_id: int, source: str, event_id: str) -> UUID:
     return digest(trigger_id, source, event_id)
 
 
+def planned_id(trigger: str, time: datetime) -> str:
+    """The event id of a scheduled time. `time` is in UTC, so an edit of the trigger's zone keeps the id."""
+    return f"{trigger}@{time:%Y-%m-%dT%H:%M:%SZ}"
+
+
 def subject_key(trigger_id: int, subject: str | None) -> UUID:
     return digest(trigger_id, subject or "")
 

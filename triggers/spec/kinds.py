@@ -1,23 +1,18 @@
 """What a kind of trigger is. A kind only produces events; the pipeline decides about them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 from fluxo.schema import specs
 from fluxo.schema.problems import Conflict, Problem
 from fluxo.schema.registry import Registry
+from triggers.models import Outage, TriggerRun, TriggerState
+from triggers.spec.events import Actor, Incoming
 
-if TYPE_CHECKING:
-    from django.http import HttpRequest
-
-    from triggers.models import Outage, TriggerRun, TriggerState
-    from triggers.pipeline.firing import Firing
-    from triggers.pipeline.plans import Plan
-    from triggers.spec.events import Actor, Incoming
+# The pipeline's `Plan`. A plan holds its kind, so naming the class here would make an import cycle.
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,9 @@ class NoSettings(specs.Spec):
     pass
 
 
-class Kind:
+class Kind(Generic[P]):
+    """Derive from `Kind[Plan]`, and add the class to `TRIGGER_KINDS` in the settings."""
+
     name: str
     label: str
     description: str  # one sentence, for the console's picker and the reference
@@ -82,32 +79,32 @@ class Kind:
     def needs_credential(self, settings: Any) -> bool:
         return bool(self.credential_types)
 
-    def check(self, plan: Plan) -> Iterable[Problem]:
+    def check(self, plan: P) -> Iterable[Problem]:
         """Problems besides those that `Settings` finds, at paths within the trigger."""
         return ()
 
-    def saved(self, plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
+    def saved(self, plan: P, state: TriggerState, before: dict[str, Any] | None) -> None:
         """The trigger was created or changed, in this transaction. `state` is locked, and saved afterwards."""
 
     # Firing
 
-    def on_schedule(self, plan: Plan, times: list[Due]) -> list[Firing]:
-        """Called in the tick's transaction, so no network: return firings, or enqueue a job."""
+    def on_schedule(self, plan: P, times: list[Due]) -> list[Any]:
+        """Called in the tick's transaction, so no network: return `Firing`s, or enqueue a job."""
         return []
 
-    def start_now(self, plan: Plan, actor: Actor) -> TriggerRun:
+    def start_now(self, plan: P, actor: Actor) -> TriggerRun:
         raise Conflict(
             f"A trigger of kind {self.name} has no Start now: it needs an event. Use Test or Replay."
         )
 
-    def retry(self, plan: Plan, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
+    def retry(self, plan: P, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
         """Try a failed or waiting trigger run again. With None, its failed events are replayed."""
         return None
 
-    def abort(self, plan: Plan, trigger_run: TriggerRun) -> None:
+    def abort(self, plan: P, trigger_run: TriggerRun) -> None:
         """A waiting or running trigger run is aborted, in this transaction: remove its job."""
 
-    def reread(self, plan: Plan, trigger_run: TriggerRun) -> list[Incoming]:
+    def reread(self, plan: P, trigger_run: TriggerRun) -> list[Incoming]:
         """For a replay: the events of a trigger run that was refused before it had any. Raises `Refused`."""
         raise Conflict("This trigger run has nothing that could be replayed.")
 
@@ -117,41 +114,35 @@ class Kind:
         """None is for ever."""
         return None
 
-    def mismatch(self, plan: Plan, event: Incoming) -> str | None:
+    def mismatch(self, plan: P, event: Incoming) -> str | None:
         """Why the event is not one that the settings ask for, if it is not. Pure."""
         return None
 
     def channel(self, settings: Any) -> str | None:
         return None
 
-    def current_contacts(self, plan: Plan, ids: set[str]) -> dict[str, dict[str, Any]]:
+    def current_contacts(self, plan: P, ids: set[str]) -> dict[str, dict[str, Any]]:
         """`{Contact}` as it is today, by id. One that is gone is left out."""
         return {}
 
     # Showing and explaining
 
-    def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
-        """For Test: the events that this item would be. Stores nothing."""
-        from triggers.pipeline import Incoming, split
-
+    def sample(self, plan: P, item: Any, contact_id: str | None) -> list[Incoming]:
+        """For Test: the events that this item would be, split if the kind takes `items`. Stores nothing."""
         contact = self.current_contacts(plan, {contact_id}).get(contact_id) if contact_id else None
-        return split(plan, Incoming(item, contact=contact))
+        return [Incoming(item, contact=contact)]
 
-    def preview(self, plan: Plan) -> list[Incoming] | None:
+    def preview(self, plan: P) -> list[Incoming] | None:
         """What the next poll would find, storing nothing. None if this kind does not poll."""
         return None
 
-    def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
+    def explain_absence(self, plan: P, question: Question) -> Absence | None:
         """Why no stored event answers the question, if the kind knows."""
         return None
 
-    def panel(self, plan: Plan, request: HttpRequest) -> str:
-        """Safe HTML for the trigger's page in the console."""
-        return ""
-
-    def open_url(self, plan: Plan) -> str | None:
+    def open_url(self, plan: P) -> str | None:
         """Where people use this trigger, if it has a page of its own."""
         return None
 
 
-kinds: Registry[Kind] = Registry("kind")
+kinds: Registry[Kind[Any]] = Registry("kind")

@@ -58,12 +58,12 @@ def test_a_waiting_poll_ends_with_its_trigger(shelf, fluxo):
 def test_the_console_lists_agents_and_the_own_triggers_that_need_them(shelf, fluxo, clock, tmp_path):
     shelf.apply(name="Post <room>", demands="vpn")
     viewer = fluxo.member("vic", "view")
-    assert "fluxo agent --offers" in viewer.get(reverse("agents")).text
+    assert "fluxo agent --offers" in viewer.get(reverse("admin:agents")).text
     for name, offer in (("gate:1", "vpn"), ("desk:1", "office"), ("desk:2", "office")):
         clock.skip(minutes=5)
         sign_of_life(name, offer)
     sign_of_life("plain-worker:1")
-    text = viewer.get(reverse("agents")).text
+    text = viewer.get(reverse("admin:agents")).text
     for shown in (
         "gate:1",
         "10\xa0minutes ago",
@@ -74,7 +74,7 @@ def test_the_console_lists_agents_and_the_own_triggers_that_need_them(shelf, flu
         assert shown in text
     assert "desk:1" not in text and "plain-worker" not in text
     (other := Product(tmp_path, "other")).simple()
-    assert "Post &lt;" not in other.member("mia", "view").get(reverse("agents")).text
+    assert "Post &lt;" not in other.member("mia", "view").get(reverse("admin:agents")).text
 
 
 @pytest.mark.once

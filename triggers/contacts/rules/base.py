@@ -23,7 +23,7 @@ def channel_of(plan: Plan) -> KnownChannel | None:
     return channels_of(plan.organization.pk).get(plan.settings.channel)
 
 
-class Rule(Kind):
+class Rule(Kind[Plan]):
     is_rule = True
 
     def channel(self, settings: Any) -> str:

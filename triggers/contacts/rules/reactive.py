@@ -17,7 +17,7 @@ from triggers.contacts.rules import absence
 from triggers.contacts.rules.base import InChannel, Rule
 from triggers.models import TriggerState
 from triggers.pipeline import Incoming, Plan
-from triggers.spec.kinds import Absence, Question, kinds
+from triggers.spec.kinds import Absence, Question
 
 _NAMES_SHOWN = 8
 
@@ -64,7 +64,6 @@ def _attributes_read(plan: Plan) -> Iterator[str | None]:
             yield path[1] if len(path) > 1 else None
 
 
-@kinds.register
 class AttributeChange(Reactive):
     name, label = Source.ATTRIBUTES.value, "Attribute change"
     description = "Starts a workflow when a contact's attributes change."
@@ -102,7 +101,6 @@ class AttributeChange(Reactive):
         return [event]
 
 
-@kinds.register
 class AudienceMembership(Reactive):
     name, label, targets = Source.MEMBERSHIP.value, "Audience membership", ("audience", "change")
     description = "Starts a workflow when a contact is added to an audience, or removed from it."
@@ -113,7 +111,6 @@ class AudienceMembership(Reactive):
         change: Literal["added", "removed"] = Field("added", description="Joining it, or leaving it.")
 
 
-@kinds.register
 class TrackedEvent(Reactive):
     name, label, targets = Source.TRACKED.value, "Follow or tracked event", ("event",)
     description = "Starts a workflow when a contact follows, unfollows, or does something that you track."
@@ -123,7 +120,6 @@ class TrackedEvent(Reactive):
         event: specs.Label = Field(min_length=1, description="follow, unfollow, or a tracked event's name.")
 
 
-@kinds.register
 class FormSubmitted(Reactive):
     name, label, targets = Source.FORM.value, "Form submitted by a contact", ("form",)
     description = "Starts a workflow when a contact submits a form."
@@ -133,7 +129,6 @@ class FormSubmitted(Reactive):
         form: specs.Label | None = Field(None, description="The form's name. By default any form.")
 
 
-@kinds.register
 class CampaignClick(Reactive):
     name, label, targets = Source.CLICK.value, "Campaign click", ("campaign",)
     description = "Starts a workflow when a contact opens a campaign's link."

@@ -20,10 +20,11 @@ from triggers.contacts.channels import AudienceName
 from triggers.contacts.models import SCHEDULE_QUEUE
 from triggers.contacts.rules import absence, prefilter
 from triggers.contacts.rules.base import InChannel, Rule, channel_of
-from triggers.kinds.timer import CatchUp, planned_id
+from triggers.kinds.timer import CatchUp
 from triggers.models import Cause, TriggerRun, TriggerRunStatus, Verdict
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire, plan_of
-from triggers.spec.kinds import Absence, Due, Question, kinds
+from triggers.spec.events import planned_id
+from triggers.spec.kinds import Absence, Due, Question
 
 _SWITCHED_OFF_PAUSE = timedelta(seconds=5)
 
@@ -32,7 +33,6 @@ def _job_name(trigger_run: TriggerRun) -> str:
     return f"contacts:{trigger_run.key}"
 
 
-@kinds.register
 class ContactSchedule(Rule):
     name, label, schedule = "contact_schedule", "Schedule over contacts", "required"
     description = "Goes through a channel's contacts, or an audience, at set times."
@@ -45,7 +45,11 @@ class ContactSchedule(Rule):
         for due in times:
             if reason := plan.settings.why_missed(plan, due):
                 event = Incoming(
-                    None, planned_id(plan, due.time), time=due.time, verdict=Verdict.MISSED, reason=reason
+                    None,
+                    planned_id(plan.trigger.slug, due.time),
+                    time=due.time,
+                    verdict=Verdict.MISSED,
+                    reason=reason,
                 )
                 missed.append(
                     Firing(plan, plan.new_trigger_run(Cause.SCHEDULE, {"planned": due.time}), [event])

@@ -13,10 +13,8 @@ from triggers.kinds.feed.source import FeedSource
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
 from triggers.polling.source import PollSettings
-from triggers.spec.kinds import kinds
 
 
-@kinds.register
 class FeedKind(PollingKind):
     name, label, Source = "feed", "Feed", FeedSource
     description = "Starts a workflow for each new item of an RSS, Atom or JSON feed."

@@ -21,7 +21,6 @@ from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.oauth import account_of
 from triggers.pipeline import Plan
 from triggers.polling.source import Poll
-from triggers.spec.kinds import kinds
 
 _ID = r"([A-Za-z0-9_-]{1,200})"
 _FOLDER_URL = rf"https://drive\.google\.com/(?:.*/folders/|.*[?&]id=){_ID}(?:[/?&#].*)?"
@@ -312,7 +311,6 @@ def _file(item: Item, parent: Folder) -> File:
     )
 
 
-@kinds.register
 class DriveKind(FileKind):
     name, label = "drive", "Google Drive"
     description = "Fires when a file is created, modified, deleted or moved in a Google Drive folder."

@@ -19,7 +19,6 @@ from triggers.kinds.files.snapshot import batches
 from triggers.oauth import Client, account_of, error_in
 from triggers.pipeline import Plan
 from triggers.polling.source import Poll
-from triggers.spec.kinds import kinds
 
 _API = "https://api.dropboxapi.com/2/files"
 _DOWNLOAD = "https://content.dropboxapi.com/2/files/download"
@@ -200,7 +199,6 @@ def _folders_above(place: str, area: Area) -> list[str]:
     return [place[:end] for end in range(len(area.folder) + 1, len(place)) if place[end] == "/"]
 
 
-@kinds.register
 class DropboxKind(FileKind):
     name, label = "dropbox", "Dropbox"
     description = "Fires when a file is created, modified, deleted or moved in a Dropbox folder."

@@ -21,7 +21,6 @@ from triggers.kinds.files.settings import MAX_FOLDERS, FileSettings
 from triggers.kinds.files.snapshot import batches
 from triggers.pipeline import Plan
 from triggers.polling.source import PollFailed
-from triggers.spec.kinds import kinds
 
 _LONGEST_WAIT = (
     5  # seconds that a poll stays for fresh files, so that Start now finds what was just put there
@@ -185,7 +184,6 @@ def _file(place: str, status: os.stat_result) -> File:
     )
 
 
-@kinds.register
 class FolderKind(FileKind):
     name, label = "folder", "Folder on disk"
     description = (

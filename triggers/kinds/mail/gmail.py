@@ -18,7 +18,6 @@ from triggers.kinds.mail.settings import GmailSettings
 from triggers.oauth import Client, account_of
 from triggers.pipeline import Plan
 from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
-from triggers.spec.kinds import kinds
 
 _API = "https://gmail.googleapis.com/gmail/v1/users/me"
 _PAGE = 500
@@ -193,7 +192,6 @@ def _ids_in(listing: dict[str, Any]) -> list[str]:
     return [each["id"] for each in listing.get("messages", [])]
 
 
-@kinds.register
 class Gmail(MailKind):
     name, label, Settings, Source = "gmail", "Gmail", GmailSettings, Label
     description = "A new message under a Gmail label."

@@ -15,7 +15,6 @@ from triggers.oauth import Client, account_of, error_in
 from triggers.oauth.microsoft import mailbox_url
 from triggers.pipeline import Plan
 from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
-from triggers.spec.kinds import kinds
 
 # Without immutable ids, a message that is moved while it waits could no longer be fetched.
 _PREFER = {"Prefer": 'IdType="ImmutableId", odata.maxpagesize=500'}
@@ -119,7 +118,6 @@ def _has_expired(response: Response) -> bool:
     return response.status == 410 or (not response.ok and error_in(response)[0].lower() in _EXPIRED)
 
 
-@kinds.register
 class GraphMail(MailKind):
     name, label, Source = "graph_mail", "Microsoft 365 mail", Folder
     description = "A new message in a folder of a Microsoft 365 or Outlook.com mailbox."

@@ -15,7 +15,6 @@ from triggers.kinds.mail.imap_session import Account, Session, said, sign_in, wo
 from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.pipeline import Plan
 from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
-from triggers.spec.kinds import kinds
 
 _PAGE = 250
 _SEARCHED_AT_ONCE = 50_000  # the response is one line, and imaplib takes a million bytes
@@ -149,7 +148,6 @@ def _body_in(response: dict[bytes, Any]) -> bytes | None:
     return next((value for name, value in response.items() if name.startswith(b"BODY[")), None)
 
 
-@kinds.register
 class Imap(MailKind):
     name, label, Source = "imap", "Mail by IMAP", Mailbox
     description = "A new message in a folder of any mail server."

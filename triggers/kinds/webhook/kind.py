@@ -3,7 +3,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest
 from django.utils import timezone
 
 from fluxo import expressions
@@ -18,7 +17,7 @@ from triggers.kinds.webhook.reading import reader_of
 from triggers.kinds.webhook.senders import Standard
 from triggers.models import Cause, TriggerRun, TriggerRunStatus
 from triggers.pipeline import Incoming, Plan
-from triggers.spec.kinds import Absence, Kind, Question, kinds
+from triggers.spec.kinds import Absence, Kind, Question
 
 _NEAR = timedelta(minutes=1)
 
@@ -27,8 +26,7 @@ def url_of(plan: Plan) -> str:
     return f"{settings.FLUXO_PUBLIC_URL}/organizations/{plan.organization.slug}/webhooks/{plan.trigger.slug}"
 
 
-@kinds.register
-class Webhook(Kind):
+class Webhook(Kind[Plan]):
     name, label = "webhook", "Webhook"
     description = "Another system calls a URL of Fluxo's."
     credential_types, sender_retries, takes_items = ("secret", "line"), True, True
@@ -60,11 +58,6 @@ class Webhook(Kind):
 
     def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
         return reader_of(plan).sample(item).events
-
-    def panel(self, plan: Plan, request: HttpRequest) -> str:
-        from triggers.kinds.webhook import panel  # a worker has no use for the console
-
-        return panel.render(plan, request, url_of(plan))
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         """A call that was turned away before its data was read has no event."""

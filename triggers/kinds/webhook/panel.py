@@ -8,11 +8,13 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from fluxo.console.panels import panel
 from fluxo.console.scoped import has_role
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Role
 from triggers.kinds.webhook import curl, keys, refusals, samples
 from triggers.kinds.webhook.calls import Call
+from triggers.kinds.webhook.kind import Webhook, url_of
 from triggers.kinds.webhook.reading import MEDIA_TYPES, reader_of
 from triggers.pipeline import Plan
 
@@ -25,9 +27,10 @@ def sample_call(plan: Plan, url: str) -> Call:
     return replace(call, body=samples.body_for(plan, own.data_type).encode())
 
 
-def render(plan: Plan, request: HttpRequest, url: str) -> str:
+@panel.register
+def _how_to_call(kind: Webhook, plan: Plan, request: HttpRequest) -> str:
     reader, own, now = reader_of(plan), plan.settings, timezone.now()
-    call = sample_call(plan, url)
+    call = sample_call(plan, url := url_of(plan))
     context = {
         "plan": plan,
         "url": url,

@@ -2,7 +2,7 @@ from django.urls import path, re_path
 
 from fluxo.api.base import route
 from fluxo.console.site import site
-from triggers.kinds.webhook import console, openapi, views
+from triggers.kinds.webhook import console, openapi, panel, views  # noqa: F401
 
 urlpatterns = [
     re_path(r"^organizations/(?P<org>[^/]+)/webhooks/(?P<slug>[^/]+)/?$", views.call),

@@ -6,14 +6,14 @@ import subprocess
 import jsonschema_rs
 import pytest
 import schemathesis
-from django.test import RequestFactory
 from django.urls import reverse
 
+from fluxo.console.operations import page_of
 from tests.support.browser import open_page, serious_axe_findings
 from tests.support.documents import KEY, webhook, workflow
 from tests.support.product import Product
 from tests.support.webhooks import SECRET, TYPES, XML, send, started, typed
-from triggers.pipeline import plan_named
+from triggers.models import Trigger
 
 pytestmark = pytest.mark.once
 NEW_KEY, EXAMPLE = "/admin/webhooks/hook/new-key/", "/admin/types/from-example/"
@@ -33,11 +33,8 @@ AWKWARD = {
 
 
 def panel(fluxo, role="manage"):
-    request = RequestFactory().get("/")
     browser = fluxo.member(f"user-{os.urandom(4).hex()}", role)
-    request.session, request.user = browser.session, browser.get(EXAMPLE).wsgi_request.user
-    plan = plan_named(fluxo.organization.pk, "hook")
-    return plan.kind.panel(plan, request)
+    return browser.get(page_of(Trigger.objects.get(slug="hook"))).context["panel"]
 
 
 def shown(page, element_id):
