@@ -41,12 +41,12 @@ def pretty(value: Any) -> str:
 
 
 def normalise(value: Any) -> Any:
-    """The value as it reads back from storage: dates as text, floats as decimals, tuples as lists."""
+    """Return the value as it reads back from storage: dates as text, floats as decimals, tuples as lists."""
     return loads(encode(value))
 
 
 def with_floats(value: Any) -> Any:
-    """The value for libraries that know no `Decimal`."""
+    """Return the value for libraries that know no `Decimal`."""
     return json.loads(encode(value))
 
 

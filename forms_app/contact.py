@@ -31,7 +31,7 @@ class NamedContact(specs.Spec):
             yield Problem(("field",), unknown("text, whole number or choice field", self.field, usable))
 
     def id_in(self, answers: dict[str, Any]) -> str | None:
-        """None if the field is optional and was left empty. Raises `Refused`."""
+        """Return the contact's id, or None if the field is optional and empty. Raises `Refused`."""
         if (answer := answers.get(self.field)) is None:
             return None
         if fault := attributes.id_fault(as_text(answer)):
@@ -39,7 +39,7 @@ class NamedContact(specs.Spec):
         return as_text(answer)
 
     def record(self, plan: Plan, contact_id: str, answers: dict[str, Any], event_id: str) -> None:
-        """In the caller's transaction."""
+        """Record the submission as a contact event, in the caller's transaction."""
         light = {
             name: _without_content(value) if is_file(value) else value for name, value in answers.items()
         }
@@ -49,5 +49,5 @@ class NamedContact(specs.Spec):
 
 
 def _without_content(file: dict[str, Any]) -> dict[str, Any]:
-    """A contact's history, and every rule's event, would otherwise each hold a copy."""
+    """Drop the content of files, or the contact's history and every rule's event would each hold a copy."""
     return file | {"content_base64": None, "content_omitted": _OMITTED}

@@ -27,7 +27,7 @@ class Submission(models.Model):
 
 
 class KeptFile(models.Model):
-    """A file of a form that came back. A browser cannot fill in a file field again, so Fluxo holds on to it."""
+    """A file from a form that had errors. It is kept because a browser cannot fill in a file field again."""
 
     key = models.UUIDField(primary_key=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -70,7 +70,7 @@ class Approval(models.Model):
 
     @property
     def state(self) -> Outcome:
-        """The outcome, also between the deadline and the moment a worker records it."""
+        """Return the outcome, which is also right between the deadline and the moment a worker records it."""
         late = self.outcome == Outcome.OPEN and self.expires_at and self.expires_at <= timezone.now()
         return Outcome.TIMED_OUT if late else Outcome(self.outcome)
 

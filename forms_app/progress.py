@@ -54,7 +54,7 @@ _BY_OUTCOME: dict[str, State] = {
 
 
 def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
-    """Four queries, however many there are."""
+    """Return the progress of each submission, in four queries however many there are."""
     keys = [submission.event_id for submission in submissions if submission.event_id]
     events: dict[UUID | None, tuple[str | None, UUID | None]] = {
         key: (verdict, run)

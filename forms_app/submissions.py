@@ -27,7 +27,7 @@ def key_of(form: StartForm, user: Any) -> UUID:
 
 
 def fingerprint_of(form: StartForm) -> UUID:
-    """Of what was typed rather than of what it means, so it stays the same when the form has changed since."""
+    """Hash the text that was typed, not its meaning, so that the result survives a change of the form."""
     parts: list[object] = []
     for name in form.data.getlist(SHOWN):  # type: ignore[attr-defined]
         parts += [name, form.data.get(name, "")]
@@ -40,7 +40,7 @@ def fingerprint_of(form: StartForm) -> UUID:
 
 
 def submit(form: StartForm, user: Any) -> Submission:
-    """The submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
+    """Return the submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
     plan, answers, contact = form.plan, form.answers(), form.plan.settings.contact
     contact_id, details = contact and contact.id_in(answers), _details(form, user)
     with transaction.atomic():
@@ -84,7 +84,7 @@ def _fire(plan: Plan, submission: Submission, answers: dict[str, Any]) -> Decisi
 
 
 def submitter_of(run: Run) -> tuple[int | None, str]:
-    """Whose request a run is. After a replay that is still who filled in the form, not who replayed it."""
+    """Return who filled in the form behind a run, also if someone else replayed it."""
     event = run.context.get("Event") or {}
     if event.get("kind") == "form" and (submitter := event["meta"].get("submitter")):
         return submitter["id"], submitter["name"]

@@ -23,7 +23,7 @@ class Placed:
 
 
 def arranged(organization_ids: Iterable[int]) -> list[Placed]:
-    """Every form of these organizations, in order."""
+    """Return every form of these organizations, in order."""
     triggers = Trigger.objects.filter(organization__in=list(organization_ids), kind="form", removed_at=None)
     keys = list(triggers.order_by("slug").values_list("pk", flat=True))
     widgets = dict.fromkeys(keys, Widget(position=sys.maxsize)) | Widget.objects.in_bulk(keys)
@@ -36,7 +36,7 @@ def arranged(organization_ids: Iterable[int]) -> list[Placed]:
 
 
 def arrange(displays: dict[int, Display]) -> None:
-    """Takes triggers' ids in their new order."""
+    """Save the order of the forms, given as their triggers' ids."""
     Widget.objects.bulk_create(
         [
             Widget(trigger_id=pk, position=position, display=display)

@@ -32,7 +32,7 @@ def resume(key: UUID) -> None:
 
 @transaction.atomic
 def cancel(key: UUID, actor: str) -> Run:
-    """A call that is under way cannot be taken back, but its worker can no longer write."""
+    """Cancel a run. A call that is under way cannot be taken back, but its worker can no longer write."""
     run = Run.objects.select_for_update().get(key=key)
     if run.finished_at:
         raise Conflict(f"This run has finished ({run.status}), so it cannot be cancelled.")

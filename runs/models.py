@@ -22,7 +22,7 @@ class Workflow(Definition):
 
 
 class Version(models.Model):
-    """Never changes once written."""
+    """A workflow's content at one time. It never changes once it is written."""
 
     workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="versions")
     number = models.IntegerField(null=True, help_text="Null for a draft.")

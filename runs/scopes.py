@@ -17,7 +17,10 @@ campaign_links: list[Callable[[int, str, str, str], str]] = []
 def make_scope(
     catalog: Catalog, environment: str, context: dict[str, Any], now: datetime, values: dict[str, Any]
 ) -> Scope:
-    """`context` is what a run freezes: Item, Event, Contact, and the `zone`, `channel` and `chain` it came with."""
+    """Return `context` is what a run freezes.
+
+    Item, Event, Contact, and the `zone`, `channel` and `chain` it came with.
+    """
     variables, contact = catalog.variables(environment), context.get("Contact")
     link = None
     if contact and context.get("channel") and campaign_links:

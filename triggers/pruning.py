@@ -39,7 +39,7 @@ def forget_expired_ids() -> None:
 
 @periodic.prune.add
 def fold_old_tallies() -> None:
-    """Old hours become one row per verdict, so that totals never go down."""
+    """Merge old hourly tallies into one row per verdict, so that totals never go down."""
     old = Tally.objects.filter(hour__lt=history.kept_since(), hour__gt=LONG_AGO)
     for trigger in list(old.values_list("trigger", flat=True).distinct()):
         with transaction.atomic():

@@ -100,10 +100,10 @@ class Plan(Protocol):
 
     @property
     def settings(self) -> Any:
-        """An instance of the kind's `Settings`."""
+        """Return an instance of the kind's `Settings`."""
 
     def credential(self) -> Credential:
-        """Raises `CredentialError`."""
+        """Return the trigger's credential. Raises `CredentialError`."""
 
 
 def register(cls: _C) -> _C:

@@ -27,7 +27,7 @@ def _common(
 
 
 def with_id(event_id: str) -> Q:
-    """An event that came without an id has its key as one."""
+    """Match events by id. An event that came without an id has its key as one."""
     try:
         return Q(id_key=digest(event_id)) | Q(key=UUID(event_id))
     except ValueError:
@@ -58,7 +58,7 @@ def find_trigger_runs(organization: Organization, filters: dict[str, Any]) -> Qu
 
 
 def find_missed(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
-    """A missed time is recorded when Fluxo is back, but people name it by when it should have fired."""
+    """Find missed times by when they should have fired, although they were recorded when Fluxo was back."""
     rest = {name: value for name, value in filters.items() if name not in ("since", "until")}
     # The id of a scheduled event ends in its planned time, in UTC, so the text sorts as the time does.
     events = find_events(organization, rest).alias(planned=Right("event_id", len("2027-01-01T00:00:00Z")))

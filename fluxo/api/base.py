@@ -23,7 +23,7 @@ Serializer = serializers.Serializer[Any]
 
 
 class OrganizationView(APIView):
-    """Reading needs the View role, anything else `write_role`."""
+    """An API view within one organization. Reading needs the View role, and anything else `write_role`."""
 
     write_role = Role.OPERATE
     organization: Organization
@@ -60,7 +60,7 @@ class OrganizationView(APIView):
         return dict(reader.validated_data)
 
     def filters(self, serializer: type[Serializer]) -> dict[str, Any]:
-        """For a bulk action: filters may come in the query, the body, or both. An unknown one is refused."""
+        """Read a bulk action's filters from the query, the body, or both. An unknown one is refused."""
         body = self.request.data or {}
         if not isinstance(body, dict):
             raise exceptions.ValidationError("The body must be a JSON object.")

@@ -1,1 +1,1 @@
-"""The console's frame: the admin site, and what keeps each page within one organization."""
+"""The admin site that the console is built on, and the code that limits each page to one organization."""

@@ -29,7 +29,7 @@ _RECENT_CHANGES = 20
 
 
 class Submission(specs.Spec):
-    """What the browser posts."""
+    """The data that the editor posts."""
 
     slug: str = ""
     definition: dict[str, Any] = {}
@@ -47,7 +47,7 @@ class Layout:
 
 
 def respond_with(work: Callable[[Submission], dict[str, Any]], request: HttpRequest) -> HttpResponse:
-    """A refusal is a normal response, which the editor shows beside the fields."""
+    """Run `work` and respond with its result, or with the problems for the editor to show beside the fields."""
     try:
         response = work(Submission.read(jsontext.loads(request.body)))
     except jsontext.DecodeError:
@@ -70,7 +70,7 @@ class EditorAdmin(ScopedAdmin):
         return dict(row.definition)
 
     def store(self, request: HttpRequest, row: Any, given: Submission) -> dict[str, Any]:
-        """Save it, in the caller's transaction, and say which page is `next`."""
+        """Save the definition in the caller's transaction, and say which page is `next`."""
         raise NotImplementedError
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
@@ -147,7 +147,7 @@ class DefinitionAdmin(EditorAdmin):
         return Layout(schema_of(self.section.spec))
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
-        """What the expressions in this unfinished definition can read."""
+        """Return what the expressions in this unfinished definition can read."""
         return {}
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
@@ -180,7 +180,7 @@ class DefinitionAdmin(EditorAdmin):
         return {"next": page_of(self.section.rows(organization).get(slug=slug))}
 
     def within(self, slug: str, refusal: Refused) -> Refused:
-        """Paths start at this entry. A problem that the edit causes elsewhere says where."""
+        """Make the problems' paths relative to this entry. A problem that the edit causes elsewhere says where."""
         own = (self.section.name, slug)
         return Refused(
             *(
@@ -231,7 +231,7 @@ class PickedAdmin(DefinitionAdmin):
     picked_key: str
 
     def options(self) -> dict[str, list[Any]]:
-        """By heading. Each has a `name`, a `label` and perhaps a `description`."""
+        """Return the choices by heading. Each has a `name`, a `label` and perhaps a `description`."""
         raise NotImplementedError
 
     def first_draft(self, organization: Organization, picked: str) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def badge(word: str) -> str:
 
 
 def moment(value: datetime | str | None) -> str:
-    """In the organization's zone."""
+    """Format a time in the organization's zone."""
     if not value:
         return NOTHING
     local = timezone.localtime(datetime.fromisoformat(value) if isinstance(value, str) else value)
@@ -54,7 +54,7 @@ def data(value: Any) -> str:
 
 
 def difference(before: Any, after: Any) -> str:
-    """Between two definitions, as the file would have them. None is one that does not exist."""
+    """Show how two definitions differ, written as in the file. None stands for one that does not exist."""
     old, new = (dump(each).splitlines() if each else [] for each in (before, after))
     lines = list(difflib.unified_diff(old, new, lineterm="", n=4))[3:]
     tones = {"+": "fx-good", "-": "fx-bad"}

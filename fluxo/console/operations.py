@@ -17,7 +17,7 @@ _MOST_SELECTED = 500
 
 
 def page_of(model: type[Model] | Model, key: Any = None) -> str:
-    """The console's page for a row, given as such or as its model and key."""
+    """Return the console's page for a row, given as such or as its model and key."""
     name = f"admin:{model._meta.app_label}_{model._meta.model_name}_change"
     return reverse(name, args=[model.pk if key is None else key])
 

@@ -9,5 +9,8 @@ from fluxo.console.site import site
 
 
 def page(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
-    """The template extends console/page.html. Route the view through `site.admin_view`, and call `require`."""
+    """Render a template that extends console/page.html.
+
+    Route the view through `site.admin_view`, and call `require`.
+    """
     return TemplateResponse(request, template, {**site.each_context(request), "title": title, **context})

@@ -32,7 +32,7 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def schema_of(spec: type[specs.Spec]) -> Schema:
-    """Without references, and without the null that every optional field allows."""
+    """Return a model's JSON Schema, without references or the null that every optional field allows."""
     whole = spec.model_json_schema(schema_generator=_WithoutTitles)
     models = {f"#/$defs/{name}": _bare(model) for name, model in whole.pop("$defs", {}).items()}
 
@@ -55,12 +55,12 @@ def schema_of(spec: type[specs.Spec]) -> Schema:
 
 
 def _bare(model: Schema) -> Schema:
-    """A model's name and docstring are for programmers."""
+    """Drop the model's name and docstring, which are meant for programmers."""
     return {key: value for key, value in model.items() if key not in ("title", "description")}
 
 
 def choices_for(organization: Organization, schemas: Any) -> dict[str, Choices]:
-    """The lists that these schemas ask for."""
+    """Return the lists that these schemas ask for."""
     found: dict[str, Choices] = {}
     for name in _hinted(schemas):
         if name in choice_lists:

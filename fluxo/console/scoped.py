@@ -26,7 +26,7 @@ def has_role(request: HttpRequest, role: Role) -> bool:
 
 
 def require(request: HttpRequest, role: Role) -> Organization:
-    """The current organization, if the user has this role in it."""
+    """Return the current organization, and refuse the request unless the user has this role in it."""
     organization = current_organization(request)
     if organization is None or not has_role(request, role):
         raise PermissionDenied
@@ -36,7 +36,7 @@ def require(request: HttpRequest, role: Role) -> Organization:
 def choice_filter(
     name: str, title: str, choices: Callable[[Organization], Iterable[tuple[Any, str]]], lookup: str = ""
 ) -> type[SimpleListFilter]:
-    """Django's own filters offer the values of all organizations, and scan the table for them."""
+    """Make a list filter with given choices. Django's own would scan the table and offer all organizations' values."""
 
     def lookups(self: SimpleListFilter, request: HttpRequest, admin: Any) -> list[tuple[Any, str]]:
         organization = current_organization(request)
@@ -80,7 +80,7 @@ class ScopedAdmin(ModelAdmin):
         return rows.filter(**{self.organization_field: organization}) if organization else rows.none()
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        """A link into another of the user's organizations switches to that one."""
+        """Find the row, and switch to its organization if that is another one of the user's."""
         object_id = printable(object_id)
         if (found := super().get_object(request, object_id, from_field)) or len(viewable(request)) < 2:
             return found
@@ -144,7 +144,7 @@ class ScopedAdmin(ModelAdmin):
         return [each for each in self.operations if each.applies(row) and has_role(request, each.role)]
 
     def show(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
-        """A page of this admin, about `row` if there is one."""
+        """Render a page of this admin, about `row` if there is one."""
         frame = {
             **self.admin_site.each_context(request),
             "opts": self.opts,

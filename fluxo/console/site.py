@@ -24,7 +24,7 @@ def viewable(request: HttpRequest) -> list[Organization]:
 
 
 def current_organization(request: HttpRequest) -> Organization | None:
-    """The one whose things the lists show."""
+    """Return the organization that the user is working in."""
     chosen, own = request.session.get(SESSION_KEY), viewable(request)
     oldest = min(own, key=lambda organization: organization.pk, default=None)
     return next((organization for organization in own if organization.pk == chosen), oldest)
@@ -67,7 +67,7 @@ class Console(UnfoldAdminSite):
         return guarded
 
     def app_index(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """Django's apps mean nothing to an admin; the sidebar is the map."""
+        """Redirect to the overview, since Django's apps mean nothing to an admin."""
         return HttpResponseRedirect(reverse("admin:index"))
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:

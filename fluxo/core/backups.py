@@ -45,7 +45,7 @@ def _models_at(executor: MigrationExecutor, migrations: list[Migration]) -> dict
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """One view of the database, which keeps no writer waiting."""
+    """Read from one consistent view of the database, without making writers wait."""
     with connection.cursor() as cursor:
         if is_postgres():
             with transaction.atomic():
@@ -78,7 +78,7 @@ def _lines() -> Iterator[Any]:
 
 
 def back_up(path: Path) -> int:
-    """The number of rows. The file appears whole or not at all, and only its owner can read it."""
+    """Return the number of rows. The file appears whole or not at all, and only its owner can read it."""
     rows = 0
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         with (draft := Path(folder, "backup")).open("wb") as raw:
@@ -108,7 +108,7 @@ def _header(path: Path) -> dict[str, Any]:
 
 
 def restore(path: Path, *, other_key: bool = False) -> int:
-    """Into a database without organizations. Returns the number of rows."""
+    """Restore a backup into a database without organizations, and return the number of rows."""
     header, executor = _header(path), MigrationExecutor(connection)
     wanted: list[Migration] = [(app, name) for app, name in header["migrations"]]
     if header["fluxo_backup"] > FORMAT or any(key not in executor.loader.graph for key in wanted):

@@ -47,7 +47,7 @@ class Catalog:
         return Types({slug: row.definition for slug, row in self._rows(DataType).items()})
 
     def credential(self, slug: str, environment: str) -> Credential:
-        """Raises `CredentialError`."""
+        """Return a decrypted credential. Raises `CredentialError`."""
         if (slug, environment) not in self._opened:
             if slug not in self.credentials:
                 raise CredentialError(f'The credential "{slug}" no longer exists.')
@@ -55,7 +55,7 @@ class Catalog:
         return self._opened[slug, environment]
 
     def variables(self, environment: str) -> Variables:
-        """Raises `CredentialError` if a secret variable cannot be opened."""
+        """Return an environment's variables. Raises `CredentialError` if a secret one cannot be decrypted."""
         if environment not in self._variables:
             row = self.environments.get(environment)
             values = dict(row.definition.get("variables", {})) if row else {}

@@ -21,7 +21,7 @@ _MIGRATION_LOCK = 0x666C75786F
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    """Processes that start together migrate one after another."""
+    """Hold a lock, so that processes that start together migrate one after another."""
     if is_postgres():
         with (
             connection.wrap_database_errors,
@@ -37,7 +37,7 @@ def _alone() -> Iterator[None]:
 
 
 def migrate(*, only_if_empty: bool = False) -> None:
-    """With `only_if_empty`, an upgrade is left to the operator, who may want a backup first."""
+    """Migrate the database. With `only_if_empty`, an upgrade is left to the operator, who may want a backup."""
     with _alone():
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
@@ -48,7 +48,7 @@ def migrate(*, only_if_empty: bool = False) -> None:
 
 
 def create_first_admin() -> str | None:
-    """The new admin's password, or None if there is an admin already."""
+    """Return the new admin's password, or None if there is an admin already."""
     with _alone():
         if User.objects.filter(is_superuser=True).exists() or User.objects.filter(username="admin").exists():
             return None

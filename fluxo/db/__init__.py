@@ -1,4 +1,4 @@
-"""Small things that every user of the database needs."""
+"""Helpers for connections, outages and statistics."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ def is_postgres() -> bool:
 
 
 def refresh_statistics(model: type[models.Model]) -> None:
-    """For PostgreSQL's planner, which on its own learns of a bulk load late or never."""
+    """Update the statistics of PostgreSQL's planner, which on its own learns of a bulk load late or never."""
     if is_postgres():
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE (SKIP_LOCKED) {model._meta.db_table}")
@@ -31,7 +31,7 @@ def release() -> None:
 
 @contextmanager
 def log_and_continue(what: str) -> Iterator[None]:
-    """One turn of a background loop: whatever goes wrong is logged, and the loop goes on."""
+    """Log any error and suppress it, so that a background loop goes on."""
     try:
         yield
     except UNAVAILABLE as error:

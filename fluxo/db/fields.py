@@ -38,5 +38,5 @@ class SafeText(_TextField):
 
 
 def for_terminal(text: str) -> str:
-    """Users' text for a terminal, where a control character could redraw the screen."""
+    """Make users' text safe for a terminal, where a control character could redraw the screen."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -20,7 +20,7 @@ def kept_since() -> datetime:
 
 
 def between(rows: QuerySet[Any], since: datetime | None, until: datetime | None) -> QuerySet[Any]:
-    """The bounds on the key let the index do the work."""
+    """Filter rows by time. The bounds are put on the key, so that its index is used."""
     if since:
         rows = rows.filter(created_at__gte=since, key__gte=first_key_at(since, -_KEY_SLACK))
     if until:
@@ -36,7 +36,7 @@ def containing(
     plain: tuple[str, ...] = (),
     also: Q | None = None,
 ) -> QuerySet[Any]:
-    """Rows with `text` in one of their JSON columns (`data`) or text columns (`plain`)."""
+    """Return the rows with `text` in one of their JSON columns (`data`) or text columns (`plain`)."""
     escaped = jsontext.dumps(text)[1:-1]
     wanted = also or Q()
     for column in data:

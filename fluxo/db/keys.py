@@ -30,11 +30,11 @@ def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
 
 
 def digest(*parts: object) -> UUID:
-    """A fixed-size key for any texts. The lengths keep ("ab", "c") apart from ("a", "bc")."""
+    """Hash texts into a fixed-size key. Their lengths are included, to keep ("ab", "c") apart from ("a", "bc")."""
     joined = "".join(f"{len(text)}:{text}" for text in map(str, parts))
     return UUID(bytes=hashlib.sha256(joined.encode(errors="surrogatepass")).digest()[:16])
 
 
 def short(key: UUID | str) -> str:
-    """The random end of a key, by which people tell runs apart."""
+    """Return the random end of a key, by which people tell runs apart."""
     return str(key)[-6:]

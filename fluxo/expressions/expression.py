@@ -46,7 +46,7 @@ class Outcome:
         return {"note": note} if note else {}
 
     def why_not(self, name: str = "the condition") -> str:
-        """Such as: {Contact.points} was 740, and the condition needs at least 1000."""
+        """Say why the condition failed, as in "{Contact.points} was 740, and the condition needs at least 1000"."""
         return wording.why_not(self.root, self.run, name)
 
 

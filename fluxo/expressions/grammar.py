@@ -1,4 +1,4 @@
-"""Text to nodes."""
+"""Parses the text of an expression into a tree of nodes."""
 
 import difflib
 import re

@@ -23,7 +23,7 @@ class Scope:
 
 
 def member(value: Any, step: str | int) -> Any:
-    """One step along a reference: the exact name, else the name in any case, else null."""
+    """Return one step along a reference: the exact name, else the name in any case, else null."""
     if isinstance(step, int):
         return value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
     if not isinstance(value, Mapping):

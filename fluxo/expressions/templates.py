@@ -27,7 +27,7 @@ class Template:
         )
 
     def value(self, scope: Scope) -> Any:
-        """The value itself, with its type, when the template is only that; else text."""
+        """Return the value itself, with its type, when the template is only that; else text."""
         if len(self.parts) == 1 and isinstance(self.parts[0], Expression):
             return self.parts[0].value(scope)
         return self.text(scope)
@@ -36,7 +36,7 @@ class Template:
         return "".join(part if isinstance(part, str) else _text_part(part, scope) for part in self.parts)
 
     def complete_text(self, scope: Scope) -> str | None:
-        """The text, or None if a value is missing: `order-{Item.id}` without an id names nothing."""
+        """Return the text, or None if a value is missing: `order-{Item.id}` without an id names nothing."""
         texts = [part if isinstance(part, str) else as_text(part.value(scope)) for part in self.parts]
         whole = "".join(texts)
         return whole if all(texts) and whole.strip() else None
@@ -114,7 +114,7 @@ def render_structure(structure: Any, scope: Scope) -> Any:
 
 
 def references_in(structure: Any) -> Iterator[Reference]:
-    """Every reference in nested templates. Raises for one that cannot be read."""
+    """Return every reference in nested templates. Raises for one that cannot be read."""
     if isinstance(structure, str):
         yield from parse_template(structure).references
     elif isinstance(structure, list | dict):

@@ -37,7 +37,7 @@ def plain(number: Decimal) -> Decimal:
 
 
 def as_moment(value: Any, zone: tzinfo) -> datetime | None:
-    """A date, a time or ISO text as a moment in `zone`. A date alone is its midnight."""
+    """Return a date, a time or ISO text as a moment in `zone`. A date alone is its midnight."""
     try:
         if isinstance(value, str) and _ISO_DATE.fullmatch(text := value.strip()):
             value = datetime.fromisoformat(text)
@@ -61,7 +61,7 @@ def as_text(value: Any) -> str:
 
 
 def show(value: Any) -> str:
-    """A value as a sentence quotes it."""
+    """Return a value as a sentence quotes it."""
     if value is None:
         return "null"
     text = f"the file {value['name']}" if is_file(value) else as_text(value)
@@ -90,7 +90,7 @@ def equal(left: Any, right: Any, zone: tzinfo) -> bool:
 
 
 def order(left: Any, right: Any, zone: tzinfo) -> int | None:
-    """-1, 0 or 1; None when a side is null, which is neither less nor more than anything."""
+    """Return -1, 0 or 1; None when a side is null, which is neither less nor more than anything."""
     if left is None or right is None:
         return None
     if not (pair := _comparable(left, right, zone)):

@@ -49,7 +49,7 @@ class Response:
 
     @property
     def transient(self) -> bool:
-        """Whether the same request may well succeed later."""
+        """Return whether the same request may well succeed later."""
         return self.status in (408, 425, 429) or (self.status >= 500 and self.status not in (501, 505))
 
     passing = transient  # the released name

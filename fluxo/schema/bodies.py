@@ -22,7 +22,7 @@ def stream_of(request: HttpRequest) -> Any:
 
 
 def read_bytes(request: HttpRequest) -> bytes | None:
-    """The body as it was sent, or None if it is past the limit. Raises `Refused` if it broke off."""
+    """Return the body as it was sent, or None if it is past the limit. Raises `Refused` if it broke off."""
     declared = request.META.get("CONTENT_LENGTH") or ""
     if declared.isdecimal() and int(declared) > MAX_SIZE:
         return None

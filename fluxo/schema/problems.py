@@ -1,4 +1,4 @@
-"""How Fluxo says no: with every problem, each at a path."""
+"""The errors for wrong input. They list every problem, each with its path."""
 
 import difflib
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class Problem:
 
     @property
     def where(self) -> str:
-        """Such as Shipment.Lines[0].Quantity."""
+        """Write the path as users read it, such as Shipment.Lines[0].Quantity."""
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).lstrip(".")
 
     def under(self, *prefix: str | int) -> "Problem":
@@ -39,7 +39,7 @@ class Refused(Exception):
 
 
 class Conflict(Refused):
-    """The input is fine, but the thing is in no state for it."""
+    """The input is valid, but the current state does not allow the operation."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

@@ -14,7 +14,10 @@ _DEEPEST = 5
 
 
 def reference_problem(reference: expressions.Reference, roots: Roots, types: Types) -> Problem | None:
-    """A root that does not exist is an error. A field that its type lacks may still arrive, so that is a warning."""
+    """Check a reference.
+
+    An unknown root is an error; a field that its type lacks may still arrive, and is a warning.
+    """
     root = next((name for name in roots if reference.starts_at(name)), None)
     if root is None:
         return Problem((), f"{reference.source}: {unknown('parameter or root', reference.root, roots)}")
@@ -44,7 +47,7 @@ def fields(roots: Roots, types: Types) -> list[str]:
 
 
 def shape_of(value: Any) -> dict[str, Any]:
-    """Just enough of a schema to offer the fields of a value that was received."""
+    """Return just enough of a schema to offer the fields of a value that was received."""
     if isinstance(value, dict):
         return {"properties": {name: shape_of(own) for name, own in islice(value.items(), _MOST_FIELDS)}}
     return {"items": shape_of(value[0])} if isinstance(value, list) and value else {}

@@ -63,7 +63,7 @@ class Registry(Generic[T]):
         return own.name if (own := self._own.get(OWN_PREFIX + name)) else name
 
     def register(self, cls: C) -> C:
-        """A class decorator."""
+        """Add an instance of the class. This can be used as a decorator."""
         self.add(cls())
         return cls
 

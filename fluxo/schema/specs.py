@@ -55,7 +55,7 @@ class Spec(pydantic.BaseModel):
             raise Refused(*map(_problem, error.errors())) from None
 
     def data(self) -> dict[str, Any]:
-        """The shortest way to write these settings."""
+        """Return the shortest way to write these settings."""
         dumped = self.model_dump(by_alias=True, exclude_defaults=True)
         return dict(jsontext.normalise(dumped))
 
@@ -66,7 +66,7 @@ def _keys(spec: type[Spec]) -> frozenset[str]:
 
 
 def invalid(*problems: Problem) -> pydantic.ValidationError:
-    """For a validator to raise when the problems lie at paths below it."""
+    """Make the error that a validator raises when the problems lie at paths below it."""
     details = [
         InitErrorDetails(
             type=PydanticCustomError("fluxo", "{text}", {"text": problem.message}),
@@ -182,7 +182,7 @@ def _one_or_more(value: Any) -> Any:
 
 
 def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, expressions.Reference]]:
-    """The references in the template fields of a settings model, each with its field."""
+    """Return the references in the template fields of a settings model, each with its field."""
     for name, field in type(value).model_fields.items():
         held, here = getattr(value, name), (*path, field.alias or name)
         if isinstance(held, Spec):

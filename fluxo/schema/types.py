@@ -32,7 +32,7 @@ _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def record(names: str, **typed: dict[str, Any]) -> dict[str, Any]:
-    """The schema of an object with these fields; those in `names` can hold anything."""
+    """Return the schema of an object with these fields; those in `names` can hold anything."""
     return {"type": "object", "properties": {name: {} for name in names.split()} | typed}
 
 
@@ -107,7 +107,7 @@ def _problems(error: jsonschema_rs.ValidationError, prefix: Path) -> Iterator[Pr
 
 
 def shortened(message: str) -> str:
-    """Messages quote the value, which can be of any length."""
+    """Shorten a message, since the value that it quotes can be of any length."""
     half = _LONGEST_MESSAGE // 2
     return message if len(message) <= 2 * half else f"{message[:half]}…{message[-half:]}"
 
@@ -129,7 +129,7 @@ class Types:
         return name in self.schemas
 
     def checker(self, schema: dict[str, Any]) -> Checker:
-        """For a schema that may refer to these types, as in `{$ref: Shipment}`."""
+        """Return a validator for a schema that may refer to these types, as in `{$ref: Shipment}`."""
         return Checker(
             jsonschema_rs.validator_for(
                 _with_uris(schema),
@@ -166,7 +166,7 @@ class Types:
         return schema if isinstance(schema, dict) else {}
 
     def expanded(self, parts: list[Part], alternatives: int | None = None) -> list[Part]:
-        """These schemas and all that they refer to or combine; of `anyOf` and `oneOf`, so many alternatives."""
+        """Return these schemas and all that they refer to or combine, with a limit on `anyOf` and `oneOf`."""
         found: dict[int, Part] = {}
         waiting = parts[::-1]
         while waiting:
@@ -191,7 +191,7 @@ class Types:
         return Part(schema, root)
 
     def lacks(self, schema: Any, path: Path) -> str | None:
-        """A warning if `path` names a field that the schema does not list."""
+        """Return a warning if `path` names a field that the schema does not list."""
         for step in path:
             schema = self.resolve(schema)
             if isinstance(step, int):
@@ -208,7 +208,7 @@ class Types:
 
 
 def with_references(schema: Any, change: Callable[[str], str]) -> Any:
-    """A copy in which each `$ref` is changed."""
+    """Return a copy in which each `$ref` is changed."""
     if isinstance(schema, list):
         return [with_references(each, change) for each in schema]
     if not isinstance(schema, dict):
@@ -225,7 +225,7 @@ def with_references(schema: Any, change: Callable[[str], str]) -> Any:
 
 
 def as_uri(reference: str) -> str:
-    """A type's name may have any letters, and a URI may not."""
+    """Encode a type's name for a URI, which allows fewer characters."""
     return quote(reference, safe=string.punctuation)
 
 

@@ -67,7 +67,7 @@ class AskForApproval(Action):
 
 @hooks.on_finished
 def withdraw_questions(runs: list[Run]) -> None:
-    """A run that ended while it waited needs no answer any more."""
+    """Withdraw the open approvals of runs that ended while they waited."""
     stopped = [
         run.key
         for run in runs

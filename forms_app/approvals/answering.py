@@ -1,4 +1,4 @@
-"""Who is asked, and what an answer does."""
+"""Finds the approvals that a person may answer, and records the answers."""
 
 from typing import Any
 
@@ -18,20 +18,20 @@ def visible_to(person: Person) -> QuerySet[Approval]:
 
 
 def waiting_for(person: Person) -> QuerySet[Approval]:
-    """Oldest first."""
+    """Return the approvals that wait for this person, oldest first."""
     in_time = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     waiting = visible_to(person).filter(in_time, outcome=Outcome.OPEN)
     return waiting.exclude(submitter_id=person.user.pk).order_by("created_at", "key")
 
 
 def answered_by(person: Person) -> QuerySet[Approval]:
-    """Newest first."""
+    """Return the approvals that this person answered, newest first."""
     return visible_to(person).filter(answered_by=person.user).order_by("-closed_at", "key")
 
 
 @transaction.atomic
 def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> None:
-    """The first answer counts; its sender may repeat it. Raises `Conflict` for any other."""
+    """Record an answer. Only the first counts, and its sender may repeat it. Raises `Conflict` for any other."""
     if approval.submitter_id == user.pk:
         raise Conflict("You cannot answer your own request.")
     # Workers and cancellations take the run's lock too, so none of them can slip in between.

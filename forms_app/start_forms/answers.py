@@ -1,4 +1,4 @@
-"""Answers as a person reads them back."""
+"""Formats a form's answers for people to read."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -51,7 +51,7 @@ def _text(question: Question, value: Any, notation: Notation, zone: ZoneInfo) ->
 
 
 def _day(day: date) -> str:
-    """With the month's name, which reads the same in every country."""
+    """Write a date with the month's name, which reads the same in every country."""
     return f"{day.day} {day:%B %Y}"
 
 

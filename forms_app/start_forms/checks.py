@@ -1,4 +1,4 @@
-"""On saving: whether a person who fills in the form can give every route what it needs."""
+"""Checks on saving that the form can give every route the parameters that it needs."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -48,7 +48,7 @@ class StartForm(forms.Form):
         return [(field, self.kept_files.get(field.name)) for field in self]
 
     def clean(self) -> None:
-        """The fields word the common faults. The workflow's own check has the last word."""
+        """Check the answers against the workflow's parameters, after each field has reported its own faults."""
         if self.layout.program:
             for problem in self.layout.program.bind(self.cleaned_data)[1]:
                 if problem.path[0] in self.cleaned_data:
@@ -64,7 +64,7 @@ class StartForm(forms.Form):
             self.add_error(question.name, problem.message)
 
     def answers(self) -> dict[str, Any]:
-        """With the defaults filled in, so that a condition sees what the run will."""
+        """Return the answers with the defaults filled in, so that a condition sees what the run will."""
         typed = self.cleaned_data
         return {
             each.name: each.parameter.default if typed[each.name] is None else typed[each.name]

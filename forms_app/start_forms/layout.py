@@ -34,7 +34,7 @@ class Question:
 
     @property
     def label(self) -> str:
-        """By default the name as words: DueDate and due_date are both "Due date"."""
+        """Return the label. By default it is the name as words: DueDate and due_date are both "Due date"."""
         words = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda start: f" {start[0].lower()}", self.name)
         words = words.replace("_", " ").strip()
         return self.field.label or words[:1].upper() + words[1:]
@@ -65,7 +65,7 @@ def listed_fields(program: Program) -> list[FormField]:
 
 
 def questions_of(program: Program) -> list[Question]:
-    """The start form's fields, or else one for each parameter."""
+    """Return the start form's questions, or else one for each parameter."""
     parameters, types = program.content.parameters, catalog(program.workflow.organization_id).types
     fields = listed_fields(program) or [FormField(parameter=name) for name in parameters]
     return [question_for(field, parameters[field.parameter], types) for field in fields]
@@ -82,7 +82,7 @@ class Layout:
 
 
 def shown_route(plan: Plan) -> RoutePlan | None:
-    """The form is that of the first route to a workflow. A route's own steps have none."""
+    """Return the first route to a workflow, whose form is shown. A route's own steps have no form."""
     return next((route for route in plan.routes if not route.workflow.inline), None)
 
 

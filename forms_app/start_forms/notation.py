@@ -29,7 +29,7 @@ class Notation:
     date_formats: tuple[str, ...] = ()
 
     def read_number(self, typed: str) -> Decimal | None:
-        """None unless it can mean only one number: a slip must not make an amount a thousand times larger."""
+        """Read a number, or return None if the text is ambiguous: a slip must not multiply an amount by 1,000."""
         text = unicodedata.normalize("NFKC", typed).strip().replace("\u2019", "'").replace("\u2212", "-")
         text = "".join(str(unicodedata.decimal(character, character)) for character in text[:100])
         sign, text = (text[0], text[1:]) if text.startswith(("+", "-")) else ("", text)
@@ -43,7 +43,7 @@ class Notation:
         return Decimal(sign + re.sub("[, ']", "", text))
 
     def write_number(self, number: int | Decimal) -> str:
-        """Without thousands, since an integer is as often a year or an order number as an amount."""
+        """Write a number without thousands separators, since an integer may be a year or an order number."""
         number = Decimal(number)
         return (format(number, "f") if abs(number.adjusted()) < _MAX_DIGITS else str(number)).replace(
             ".", self.decimal
@@ -63,6 +63,6 @@ def notation_for(language: str) -> Notation | None:
 
 
 def notation_of(request: HttpRequest) -> Notation:
-    """That of the first language in the browser's list whose formats are known."""
+    """Return the notation of the first language in the browser's list whose formats are known."""
     languages = parse_accept_lang_header(request.headers.get("Accept-Language", ""))
     return next(filter(None, (notation_for(language) for language, _ in languages)), Notation("en"))

@@ -1,4 +1,4 @@
-"""Holds on to the files of a form that comes back, so that nobody has to pick them again."""
+"""Keeps the files of a form that had errors, so that nobody has to pick them again."""
 
 import base64
 from typing import Any
@@ -17,7 +17,7 @@ _KEPT = "fluxo.kept."
 
 
 def files_of(request: HttpRequest, user: Any) -> MultiValueDict[str, Any]:
-    """What was uploaded now, and for the other fields what was kept."""
+    """Return what was uploaded now, and for the other fields what was kept."""
     files: MultiValueDict[str, Any] = request.FILES.copy()
     for field in request.POST:
         name = field.removeprefix(_KEPT)

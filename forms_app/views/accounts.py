@@ -21,7 +21,7 @@ class SignInForm(AuthenticationForm):
 
 
 class SignIn(views.LoginView):
-    """Also the console's, which sends here whoever may not see it."""
+    """The sign-in page. The console also sends here whoever may not see it."""
 
     template_name, form_class = "forms_app/sign_in.html", SignInForm
 

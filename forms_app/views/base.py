@@ -20,7 +20,7 @@ PAGE_SIZE = 25
 
 
 def for_people(view: View) -> View:
-    """The view is for signed-in users, and gets a `Person` after the request."""
+    """Restrict a view to signed-in users, and pass it a `Person` after the request."""
 
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
@@ -30,7 +30,7 @@ def for_people(view: View) -> View:
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
-    """For the bar at the top."""
+    """Return the context for the bar at the top of each page."""
     return {"own_name": name_of(request.user), "has_console": site.has_permission(request)}
 
 

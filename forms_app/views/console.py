@@ -45,7 +45,7 @@ def arrange_dashboard(request: HttpRequest) -> HttpResponse:
 
 
 def _wanted(placed: list[widgets.Placed], data: QueryDict) -> dict[int, Display]:
-    """Starts from the organization's own forms, so the request can name no others."""
+    """Read the new arrangement. Only the organization's own forms count, whatever the request names."""
     rows = []
     for each in placed:
         chosen = data.get(f"display-{each.plan.trigger.pk}")

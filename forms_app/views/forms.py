@@ -86,7 +86,7 @@ def _confirm(request: HttpRequest, person: Person, sent: StartForm, submission: 
 def _reopen(
     request: HttpRequest, person: Person, sent: StartForm, why: str, ticket: str | None
 ) -> HttpResponse:
-    """Today's form, with the answers that fit it."""
+    """Return today's form, with the answers that fit it."""
     sent.full_clean()
     form = StartForm(sent.plan, sent.layout, sent.notation, ticket=ticket)
     dropped, form.kept_files = form.take_over(sent), uploads.keep(sent, person.user)

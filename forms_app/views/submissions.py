@@ -25,7 +25,7 @@ from triggers.pipeline import plan_of
 
 
 def sent_by(person: Person) -> QuerySet[Submission]:
-    """Newest first."""
+    """Return this person's submissions, newest first."""
     own = Submission.objects.filter(user=person.user, organization__in=list(person.organizations))
     return own.select_related("organization").order_by("-created_at", "key")
 
@@ -64,7 +64,7 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
 @require_safe
 @for_people
 def state(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
-    """The part of the page that changes, for it to fetch."""
+    """Render the part of the page that changes, which the page fetches again and again."""
     submission = get_object_or_404(sent_by(person), key=key)
     return page(request, "parts/progress", submission=submission, progress=progress_of([submission])[0])
 

@@ -1,4 +1,4 @@
-"""What an action is."""
+"""The base class of actions, and what they are given and may raise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -74,7 +74,7 @@ class StepContext:
         return expressions.parse_template(template).url(self.scope)
 
     def value(self, structure: Any) -> Any:
-        """A template's value with its type; lists and maps of templates are filled in throughout."""
+        """Return a template's value with its type; lists and maps of templates are filled in throughout."""
         return with_contents(self.compact_value(structure), self.scope.read_file)
 
     def compact_value(self, structure: Any) -> Any:
@@ -82,7 +82,7 @@ class StepContext:
         return expressions.render_structure(structure, self.scope)
 
     def credential(self, name: str) -> Credential:
-        """Today's value. Its secrets are masked in the step's output and errors."""
+        """Return a credential's current value. Its secrets are masked in the step's output and errors."""
         credential = self.catalog.credential(name, self.run.environment)
         self.mask = self.mask.plus(credential.secrets)
         return credential
@@ -105,7 +105,7 @@ class Action:
         return step.paused or {}
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
-        """On saving: problems with what the settings name. `environment` is None for the workflow alone."""
+        """Yield problems with what the settings name, on saving. `environment` is None for the workflow alone."""
         return ()
 
 

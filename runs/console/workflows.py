@@ -37,7 +37,7 @@ def action_schemas() -> dict[str, dict[str, Schema]]:
 
 
 def named_in(entries: Any, key: str) -> list[str]:
-    """From a list in an unfinished definition, which can hold anything."""
+    """Return the names in a list of an unfinished definition, which can hold anything."""
     found = (
         (entry.get(key) for entry in entries if isinstance(entry, dict)) if isinstance(entries, list) else ()
     )

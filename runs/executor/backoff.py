@@ -11,7 +11,7 @@ _LONGEST_PAUSE = 3600
 def next_attempt(
     error: StepError, retries: Retries | None, failures: int, first_failure: datetime, now: datetime
 ) -> datetime | None:
-    """When to try again: after about 1, 2, 4, … seconds, never before Retry-After. None to give up."""
+    """Return when to try again, or None to give up: after about 1, 2, 4, … seconds, never before Retry-After."""
     if not error.transient:
         return None
     # Jitter keeps runs that failed together from coming back together.

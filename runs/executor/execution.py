@@ -1,4 +1,4 @@
-"""One run in a worker's hands: which step is next, and what each outcome does to the run."""
+"""Executes one run: it picks the next step, and applies each outcome to the run."""
 
 import copy
 import logging
@@ -72,7 +72,7 @@ class Execution:
         return actions[self.step.action]
 
     def call_due(self) -> Call | None:
-        """The outside call that the run stands before, if nothing needs writing first."""
+        """Return the outside call that the run stands before, if nothing needs writing first."""
         if self.action.effect != "outside" or self.run.claims > leases.MAX_CLAIMS:
             return None
         context = self._prepare()
@@ -103,7 +103,7 @@ class Execution:
         return steps[-1] if steps and steps[-1]["name"] == self.step.name else None
 
     def _prepare(self) -> StepContext | StepError | None:
-        """None if the step is skipped."""
+        """Prepare the step, or return None if it is skipped."""
         run, step, record = self.run, self.step, self._current()
         results = {
             done["name"]: {**(done.get("output") or {}), "skipped": done["status"] == "skipped"}

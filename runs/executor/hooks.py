@@ -1,4 +1,4 @@
-"""How upper layers hear that runs finished: in the transaction that says so."""
+"""Hooks by which higher layers hear that runs finished, in the transaction that finishes them."""
 
 from collections.abc import Callable
 

@@ -48,7 +48,7 @@ def reference_problems(
 
 
 def step_roots(catalog: Catalog) -> dict[str, Any]:
-    """What a step can read besides its workflow's parameters."""
+    """Return what a step can read besides its workflow's parameters."""
     return {
         "Item": {},
         "Contact": {},

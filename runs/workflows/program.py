@@ -1,4 +1,4 @@
-"""A version, ready to run."""
+"""A workflow's version, compiled for running."""
 
 from functools import cached_property
 from typing import Any
@@ -31,13 +31,16 @@ class Program:
         return {name: self._types.checker(each.json_schema) for name, each in self.content.parameters.items()}
 
     def part_read(self, value: Any, *at: str) -> Any:
-        """What the steps read of the value at this path. A run freezes no more, or a batch would be copied per item."""
+        """Return what the steps read of the value at this path.
+
+        A run freezes no more, or a batch would be copied per item.
+        """
         return _pick({"": value}, [("", *path[len(at) :]) for path in self.paths if _leads_to(path, at)]).get(
             ""
         )
 
     def bind(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
-        """The parameters of a run: what was given, else the defaults; and where they do not fit."""
+        """Return the parameters of a run: what was given, else the defaults; and where they do not fit."""
         values, problems = {}, []
         for name, parameter in self.content.parameters.items():
             values[name] = parameter.default if given.get(name) is None else given[name]

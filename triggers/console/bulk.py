@@ -1,4 +1,4 @@
-"""Replaying events and retrying runs by a filter: first the count, then the deed."""
+"""Pages that replay events and retry runs by a filter. Each shows the count before it acts."""
 
 from collections.abc import Callable
 from typing import Any

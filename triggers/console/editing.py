@@ -85,7 +85,7 @@ class TriggerEditor(PickedAdmin):
         return checks.step_roots(known) | roots if given.in_step else roots
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
-        """Those that the types and the channel declare, and those that the last event had."""
+        """List the fields that the types and the channel declare, and those that the last event had."""
         offered = super().fields_on_offer(organization, given)
         plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None

@@ -111,7 +111,7 @@ class TriggerRunAdmin(RecordAdmin):
 
 
 def _held(name: str, label: str, done: str, perform: Any) -> Operation:
-    """For an event and for its hold, which share a key."""
+    """Make an operation on a held run. It serves both the event and its hold, which share a key."""
     return Operation(
         name,
         label,

@@ -27,7 +27,7 @@ def _state(kind: PollingKind, plan: Plan, request: HttpRequest) -> str:
 
 @site.page("agents/", "agents")
 def agent_list(request: HttpRequest) -> HttpResponse:
-    """Agents serve every organization; the triggers are this one's."""
+    """List the agents, which serve every organization, and this organization's triggers that need one."""
     triggers = Trigger.objects.filter(organization=require(request, Role.VIEW), removed_at=None).order_by(
         "slug"
     )

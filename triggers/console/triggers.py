@@ -32,7 +32,7 @@ _RECENT = 20
 
 
 def _kind(trigger: Trigger) -> Kind | None:
-    """None if the package that added it is gone."""
+    """Return the trigger's kind, or None if the package that added it is gone."""
     return kinds.get(trigger.kind)
 
 

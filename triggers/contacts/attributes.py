@@ -31,7 +31,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """Names that fold alike are one attribute: "First Name" is first_name."""
+    """Normalize a name. Names with the same result are one attribute: "First Name" is first_name."""
     return "_".join(name.casefold().split())
 
 
@@ -50,7 +50,7 @@ def name_fault(name: str) -> str | None:
 
 
 def checked(given: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
-    """The attributes as they are stored: declared ones under their declared name, and of their type."""
+    """Return the attributes as they are stored: declared ones under their declared name, and of their type."""
     declared = {fold(name): name for name in types}
     values: dict[str, Any] = {}
     problems = []
@@ -98,7 +98,7 @@ def _converted(value: Any, type_name: Type) -> Any:
 
 
 def same(old: Any, new: Any) -> bool:
-    """As JSON has it: 1 is 1.0, but not true."""
+    """Compare two values as JSON does: 1 equals 1.0, but not true."""
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(same(old[key], new[key]) for key in old)
     if isinstance(old, list) and isinstance(new, list):
@@ -109,7 +109,7 @@ def same(old: Any, new: Any) -> bool:
 def merge(
     stored: dict[str, Any], given: Mapping[str, Any], untyped: frozenset[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The attributes afterwards, and `old` and `new` of each that changed. Null removes one.
+    """Return the attributes afterwards, and `old` and `new` of each that changed. Null removes one.
 
     The values named in `untyped` came without a type, so "100" does not replace 100.
     """

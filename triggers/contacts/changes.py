@@ -63,7 +63,7 @@ def _own_write() -> Iterator[None]:
 
 
 def write(channel: KnownChannel, edits: Sequence[Edit], origin: Origin) -> list[Result]:
-    """In the order given. An edit that is refused leaves the others alone."""
+    """Apply the edits in the order given. One that is refused does not affect the others."""
     with _own_write():
         contacts, new = _locked(channel, {edit.contact_id for edit in edits})
         batch, results = _Batch(channel, origin), []
@@ -80,7 +80,7 @@ def write(channel: KnownChannel, edits: Sequence[Edit], origin: Origin) -> list[
 
 
 def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
-    """Raises `Refused`."""
+    """Apply one edit. Raises `Refused`."""
     if fault := attributes.id_fault(edit.contact_id):
         raise Refused(fault)
     result = write(channel, [edit], origin)[0]
@@ -90,7 +90,7 @@ def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
 
 
 def delete(profile: Profile) -> None:
-    """With its memberships and history. It fires no rule."""
+    """Delete a contact with its memberships and history. This fires no rule."""
     with _own_write():
         Contact.objects.filter(pk=profile.pk).delete()
         Membership.objects.filter(contact=profile.pk).delete()
@@ -98,7 +98,7 @@ def delete(profile: Profile) -> None:
 
 
 def _locked(channel: KnownChannel, ids: set[str]) -> tuple[dict[str, Profile], set[str]]:
-    """The contacts, and the ids of those that did not exist."""
+    """Return the contacts, and the ids of those that did not exist."""
     rows = reading.contacts_of(channel).select_for_update(no_key=True).order_by("external_id")
     keys: dict[str, int] = {}
     new: set[str] = set()

@@ -70,7 +70,7 @@ class KnownChannel:
     spec: ChannelSpec
 
     def line_credential(self) -> Credential | None:
-        """Raises `CredentialError`."""
+        """Return the channel's LINE credential. Raises `CredentialError`."""
         name = self.spec.credential
         return catalog(self.organization_id).credential(name, self.spec.environment) if name else None
 
@@ -107,7 +107,7 @@ def channel_named(organization_id: int, slug: str) -> KnownChannel:
 
 
 def channel_by_key(pk: int) -> KnownChannel | None:
-    """None once it is removed."""
+    """Return the channel, or None if it was removed."""
 
     def load() -> KnownChannel | None:
         row = Channel.objects.filter(pk=pk, removed_at=None).first()

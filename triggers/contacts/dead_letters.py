@@ -26,7 +26,7 @@ _SHAPES: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 
 
 def read(row: Pending) -> Incoming:
-    """Raises `Refused` if it is malformed."""
+    """Parse a pending event. Raises `Refused` if it is malformed."""
     if row.kind not in _NEEDS:
         raise Refused(f'Its kind is "{row.kind}", and must be one of {", ".join(Source.values)}.')
     item = _object("item", row.item, _NEEDS[row.kind])
@@ -66,7 +66,7 @@ def _is_too_deep(data: dict[str, Any]) -> bool:
 
 
 def set_aside(malformed: Sequence[tuple[Pending, Refused]]) -> None:
-    """In the transaction that removes the rows."""
+    """Store malformed events as dead letters, in the transaction that removes their rows."""
     for row, refusal in malformed:
         DeadLetter.objects.create(
             organization_id=Channel.objects.filter(pk=row.channel_id)
@@ -79,7 +79,7 @@ def set_aside(malformed: Sequence[tuple[Pending, Refused]]) -> None:
 
 
 def visible(organization_id: int | None, *, operator: bool = False) -> QuerySet[DeadLetter]:
-    """Those without an organization are for whoever runs the installation."""
+    """Return an organization's dead letters, and for the operator also those without an organization."""
     own = Q(organization=organization_id)
     return DeadLetter.objects.filter(own | Q(organization=None) if operator else own)
 

@@ -10,7 +10,7 @@ from triggers.contacts.models import Source
 
 
 def record(channel: KnownChannel, contact_id: str, event: Occurrence, origin: str) -> None:
-    """The contact is created if need be. Rules take a second event with the same id for a duplicate."""
+    """Record an event, creating the contact if need be. Rules treat a repeated id as a duplicate."""
     if event.id is not None and (fault := attributes.id_fault(event.id)):
         raise Refused(Problem(("id",), fault))
     changes.write_one(channel, Edit(contact_id, events=[event]), Origin(origin))

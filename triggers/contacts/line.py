@@ -79,7 +79,7 @@ def _receive(request: HttpRequest, org: str, slug: str) -> HttpResponse:
 
 
 def _edit(event: Any) -> Edit | None:
-    """None for an event that names no user, as some in groups do."""
+    """Turn a LINE event into an edit, or None if it names no user, as some events in groups do."""
     match event:
         case {"type": str(name), "source": {"userId": str(user)}} if not attributes.id_fault(user):
             event_id = event.get("webhookEventId")

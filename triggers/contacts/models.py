@@ -78,7 +78,7 @@ class Membership(models.Model):
 
 
 class ContactEvent(models.Model):
-    """A contact's history: a change or an event."""
+    """One entry in a contact's history: a change, or something that the contact did."""
 
     contact = models.ForeignKey(Contact, **UNCHECKED)
     kind = models.CharField(max_length=40, choices=Source.choices)
@@ -99,7 +99,7 @@ class ContactEvent(models.Model):
 
     @property
     def data(self) -> Any:
-        """The item; one that is not JSON stays text."""
+        """Return the item, or its text if it is not JSON."""
         try:
             return jsontext.loads(self.item)
         except (ValueError, RecursionError):

@@ -24,7 +24,7 @@ class Profile:
 
     @property
     def values(self) -> dict[str, Any]:
-        """{Contact}"""
+        """Return what expressions read as {Contact}."""
         return {**self.attributes, "id": self.id, "audiences": self.audiences}
 
 
@@ -52,14 +52,14 @@ def find(channel: KnownChannel, contact_id: str) -> Profile | None:
 
 
 def members(audience: str) -> QuerySet[Membership, int]:
-    """The keys of those in an audience of this name, in any channel."""
+    """Return the keys of those in an audience of this name, in any channel."""
     return Membership.objects.filter(audience=audience).values_list("contact", flat=True)
 
 
 def batches(
     channel: KnownChannel, audience: str | None = None, after: Cursor = None
 ) -> Iterator[tuple[list[Profile], Cursor]]:
-    """All contacts or one audience, each batch with the cursor that continues behind it."""
+    """Return all contacts or one audience, each batch with the cursor that continues behind it."""
     while True:
         if audience:
             # No join, so that a batch is one range of one index, whatever the planner believes.

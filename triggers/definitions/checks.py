@@ -95,7 +95,7 @@ def _parameter_problems(plan: Plan, route: RoutePlan, program: Program) -> Itera
 
 
 def roots_of(plan: Plan, route: RoutePlan | None = None) -> dict[str, Any]:
-    """What a trigger's expressions can read, each with its schema as far as it is known."""
+    """Return what a trigger's expressions can read, each with its schema as far as it is known."""
     item = plan.kind.item_schema if not plan.spec.items else {}
     candidates = [route] if route else plan.routes
     if not item and len(candidates) == 1 and candidates[0].program:

@@ -113,7 +113,7 @@ def _names(route: RouteSpec) -> Iterator[str]:
 
 
 def _reschedule(plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
-    """An edit that leaves the schedule alone also leaves a time that is due. Times while disabled are gone."""
+    """Set the next time. An unchanged schedule keeps a time that is due; times while disabled are dropped."""
     old, new = before or {}, plan.trigger.definition
     saved_at = plan.trigger.revision.at if plan.trigger.revision else timezone.now()
     if any(old.get(key) != new.get(key) for key in ("expect_every", "enabled")):

@@ -89,7 +89,7 @@ def _shown(fate: Fate) -> dict[str, Any]:
 
 
 def backtest(trigger: Trigger, definition: dict[str, Any], actor: str, most: int | None = None) -> Backtest:
-    """Over the newest `most` events, or all. Raises `Refused` if the definition could not be saved."""
+    """Compare the verdicts for the newest `most` events, or all. Raises `Refused` for an invalid definition."""
     organization = trigger.organization
     _, results = try_out(
         organization,

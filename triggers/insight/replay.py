@@ -31,7 +31,7 @@ _BATCH = 500
 
 
 def _claim(trigger_run: TriggerRun, originals: Sequence[UUID]) -> dict[UUID, UUID]:
-    """For each original, the trigger run that replays it: this one, or one that was asked for just before."""
+    """Return the trigger run that replays each original: this one, or one that was asked for just before."""
     now = timezone.now()
     edition = Change.objects.filter(organization=trigger_run.organization_id).aggregate(last=Max("id"))[
         "last"
@@ -54,7 +54,7 @@ def _plan(trigger_id: int) -> Plan:
 
 
 def _again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
-    """Data that was refused is read anew from the call, since XML and forms take their shape from the type."""
+    """Return the event to replay. Refused data is read anew from the call, since its type may have changed."""
     refused = {
         event.trigger_run_id
         for event in events
@@ -82,7 +82,7 @@ def _reread(plan: Plan, key: UUID) -> dict[UUID, list[Incoming]]:
 
 @transaction.atomic
 def _replay(events: Sequence[Event], actor: Actor) -> tuple[TriggerRun, int]:
-    """For events of one trigger: the trigger run that has the first, and how many were replayed now."""
+    """Replay events of one trigger. Returns the trigger run that has the first, and how many were replayed."""
     plan = _plan(events[0].trigger_id)
     trigger_run = plan.new_trigger_run(Cause.REPLAY, actor=actor)
     claims = _claim(trigger_run, [event.key for event in events])
@@ -102,7 +102,7 @@ def replay_event(event: Event, actor: Actor) -> TriggerRun:
 
 @transaction.atomic
 def replay_trigger_run(original: TriggerRun, actor: Actor) -> TriggerRun:
-    """Its events that failed or, if it was refused before it had any, what it received."""
+    """Replay a trigger run's failed events or, if it was refused before it had any, what it received."""
     events = Event.objects.filter(trigger_run=original).order_by("key").prefetch_related("whole")
     if failed := list(events.filter(verdict__in=[*FAILURES, Verdict.INACTIVE])):
         return _replay(failed, actor)[0]
@@ -119,7 +119,7 @@ def replay_trigger_run(original: TriggerRun, actor: Actor) -> TriggerRun:
 
 
 def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
-    """Never replays of replays or held events; duplicates only when the filter asks for them.
+    """Select the events to replay. Replays and held events are left out, and duplicates unless asked for.
 
     A failure whose id came again is left out too: its sender retried, and only the last try counts.
     """
@@ -145,7 +145,7 @@ def _replay_batch(events: QuerySet[Event], actor: Actor) -> tuple[UUID | None, i
 
 
 def replay_all(organization: Organization, filters: dict[str, Any], actor: Actor) -> int:
-    """How many are replayed. More than one batch is left to a worker."""
+    """Replay the matching events, and return their number. More than one batch is left to a worker."""
     events = replayable(organization, filters)
     if (count := events.count()) <= _BATCH:
         return _replay_batch(events, actor)[1]

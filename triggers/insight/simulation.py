@@ -1,4 +1,4 @@
-"""Lives through events again, in memory, with the pipeline's own decisions."""
+"""Decides stored events again, in memory, with the pipeline's own functions."""
 
 import copy
 import heapq
@@ -29,7 +29,7 @@ class Fate:
 
 
 def _as_simulated(plan: Plan) -> Plan:
-    """Enabled, as it was when its events came; and without a concurrency, since how long runs take is not known."""
+    """Return the plan enabled, and without its concurrency, since it is not known how long runs take."""
     plan = copy.copy(plan)
     plan.trigger = copy.copy(plan.trigger)
     plan.trigger.enabled = True

@@ -52,7 +52,7 @@ def try_item(plan: Plan, item: Any, contact_id: str | None = None) -> list[dict[
 
 
 def try_event(plan: Plan, event: Event) -> list[dict[str, Any]]:
-    """As a replay would go: past the ledger, and with today's definition."""
+    """Decide a stored event as a replay would: ignoring the ledger, and with today's definition."""
     return _decided(plan, [replace(Incoming.of(event), verdict=None, replay_of=event.key)])
 
 

@@ -26,7 +26,7 @@ class DeliveredKind(Kind[Plan]):
     takes_items = True
 
     def why_unwanted(self, plan: Plan, item: Any) -> str | None:
-        """Why the kind's own filters drop this item. Pure."""
+        """Return why the kind's own filters drop this item. Pure."""
         return None
 
     def mismatch(self, plan: Plan, event: Incoming) -> str | None:
@@ -37,7 +37,7 @@ class DeliveredKind(Kind[Plan]):
 
     @classmethod
     def deliver(cls, organization: str, trigger: str, item: Any, *, id: str | None = None) -> list[Delivery]:
-        """Stored for good when it returns, or with the caller's transaction. One result for each event.
+        """Store an item's events, in the caller's transaction if there is one, and return a result for each.
 
         Raises `Refused` if the trigger does not exist or is disabled; that does not use up the id.
         """

@@ -1,4 +1,4 @@
-"""What happened. All of it is pruned in time; what the guarantees need lives in `memory`."""
+"""The history of firings and events. It is pruned in time; what the guarantees need is in `memory`."""
 
 from django.conf import settings
 from django.db import models

@@ -66,7 +66,7 @@ def _stuck() -> Iterator[Condition]:
 
 
 def _suspects(kind: AlarmKind, recent: QuerySet[Run, int] | QuerySet[Tally, int]) -> QuerySet[Trigger]:
-    """Only triggers with a recent failure, or with this alarm open, are worth a query of their own."""
+    """Return the triggers with a recent failure or with this alarm open. Only those are worth a query each."""
     alarmed = Alarm.objects.filter(kind=kind, open_as__isnull=False).values_list("trigger", flat=True)
     return _enabled().filter(pk__in={*recent.distinct(), *alarmed})
 

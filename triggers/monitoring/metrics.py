@@ -22,7 +22,7 @@ Organizations = QuerySet[Organization]
 
 
 def family(kind: Any, name: str, help_text: str, labels: str, rows: Any) -> Metric:
-    """Each row is the labels' values, then the sample."""
+    """Build a metric family. Each row is the labels' values, then the sample."""
     metric: Metric = kind(f"fluxo_{name}", help_text, labels=labels.split())
     for *values, sample in rows:
         metric.add_metric(values, sample)  # type: ignore[attr-defined]

@@ -26,7 +26,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
         token: str = "",
     ) -> None:
-        """`headers` go with every request. `token` is for a consent that is not stored yet."""
+        """Set up a client. `headers` go with every request, and `token` is for a consent that is not stored yet."""
         self.credential, self.service, self.provider = credential, service, provider_of(credential)
         self._headers, self._token = dict(headers or {}), token
 
@@ -41,7 +41,7 @@ class Client:
         expect: Container[int] = (),
         max_size: int = _MAX_SIZE,
     ) -> Response:
-        """A response whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
+        """Return a response whose status is 2xx or in `expect`. A throttle or a refused token raises even so."""
         target = self._target(url, query or {})
         body = None if json is None else jsontext.encode(json)
         sent = (

@@ -24,7 +24,7 @@ def redirect_uri() -> str:
 
 
 def url(credential: Credential, state: str, verifier: str) -> str:
-    """The provider's page that asks the user."""
+    """Return the provider's page that asks the user."""
     url, own = provider_of(credential).consent(credential.fields)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
     query = {
@@ -39,7 +39,7 @@ def url(credential: Credential, state: str, verifier: str) -> str:
 
 
 def finish(row: CredentialRow, credential: Credential, code: str, verifier: str, actor: str) -> None:
-    """Raises `CredentialError`, `PollFailed` or `OutboundError`, and then the credential is as it was."""
+    """Store the consent. On `CredentialError`, `PollFailed` or `OutboundError` the credential is unchanged."""
     provider, account = provider_of(credential), account_of(credential)
     services = provider.services(credential.fields)
     form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
@@ -70,7 +70,7 @@ def finish(row: CredentialRow, credential: Credential, code: str, verifier: str,
 
 
 def _end_backoff(row: CredentialRow) -> None:
-    """Or the triggers that failed for want of this consent would wait up to an hour more."""
+    """End the backoff of the triggers that lacked this consent, which could otherwise wait up to an hour."""
     for trigger in Trigger.objects.filter(organization=row.organization_id, removed_at=None).order_by("pk"):
         if trigger.definition.get("credential") == row.slug:
             with changing(trigger.pk) as (memory, _):

@@ -26,7 +26,7 @@ _ASSERTION_SECONDS = 3600
 
 @lru_cache(maxsize=32)  # checking an RSA key takes tens of milliseconds
 def _service_account(key_file: str) -> tuple[str, crypt.Signer]:
-    """Its address and signer. The file's `token_uri` is ignored, so that no definition aims a request."""
+    """Return a service account's address and signer. Its `token_uri` is ignored, so that users cannot aim a request."""
     try:
         info = json.loads(key_file.removeprefix("\ufeff"))
         return str(info["client_email"]), crypt.RSASigner.from_service_account_info(info)

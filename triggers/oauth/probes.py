@@ -14,12 +14,12 @@ _probes: dict[str, Probe] = {}
 
 
 def register(service: str) -> Callable[[Probe], Probe]:
-    """For a function that says in a sentence what it reached."""
+    """Register a probe: a function that says in a sentence what it reached."""
     return lambda probe: _probes.setdefault(service, probe)
 
 
 def run(credential: Credential, services: Iterable[str]) -> str:
-    """What was reached. If anything was not, a `CredentialError` says both."""
+    """Run the probes and say what they reached. If one fails, a `CredentialError` gives all results."""
     reached, problems = [], []
     with Deadline(_SECONDS) as deadline:
         for service in services:

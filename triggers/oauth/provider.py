@@ -38,22 +38,22 @@ class Provider(CredentialType):
         raise NotImplementedError
 
     def services(self, fields: Any) -> list[str]:
-        """Those that Connect asks for and Test connection tries."""
+        """Return the services that Connect asks for and Test connection tries."""
         return list(fields.use_for)
 
     def needs_consent(self, fields: Any) -> bool:
         return True
 
     def app_grant(self, fields: Any, service: str) -> dict[str, str]:
-        """The token request of a credential that needs no consent."""
+        """Return the token request of a credential that needs no consent."""
         raise NotImplementedError
 
     def consent(self, fields: Any) -> tuple[str, dict[str, str]]:
-        """The URL of the consent page, and the provider's own parameters for it."""
+        """Return the URL of the consent page, and the provider's own parameters for it."""
         raise NotImplementedError
 
     def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:
-        """The addresses of the account that has just consented."""
+        """Return the addresses of the account that has just consented."""
         try:
             # It came straight from the token endpoint over TLS, so its signature needs no check (OpenID Core 3.1.3.7).
             claims = jwt.decode(granted.get("id_token", ""), verify=False)
@@ -62,7 +62,7 @@ class Provider(CredentialType):
         return [str(claims[name]) for name in ("email", "preferred_username") if name in claims]
 
     def scope_to_redeem(self, service: str) -> dict[str, str]:
-        """What a token request for a user must add to get a token for this service."""
+        """Return what a token request for a user must add to get a token for this service."""
         return {}
 
     def account(self, fields: Any) -> str:
@@ -90,13 +90,13 @@ def account_of(credential: Credential) -> str:
 
 
 def require(fields: specs.Spec, *names: str, why: str = "This is required.") -> None:
-    """For a model validator."""
+    """Refuse missing fields, from within a model validator."""
     if missing := [name for name in names if not getattr(fields, name)]:
         raise specs.invalid(*(Problem((name,), why) for name in missing))
 
 
 def reached(credential: Credential, what: str, address: str) -> str:
-    """A probe's sentence."""
+    """Say what a probe reached, after checking that it belongs to the credential's account."""
     if address.lower() != account_of(credential):
         raise CredentialError(
             f"This is the {what} of {address}, but the account says {account_of(credential)}."

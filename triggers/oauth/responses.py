@@ -16,7 +16,7 @@ def object_in(value: Any) -> dict[str, Any]:
 
 
 def error_in(response: Response) -> tuple[str, str]:
-    """The provider's code for what went wrong, and its message. Either may be empty."""
+    """Return the provider's code for what went wrong, and its message. Either may be empty."""
     body = object_in(response.json())
     error = body.get("error")
     if "error_summary" in body:  # Dropbox, which pads it with a varying number of dots
@@ -35,14 +35,14 @@ def error_in(response: Response) -> tuple[str, str]:
 
 
 def quoted(response: Response) -> str:
-    """The end of a sentence about a refusal."""
+    """Return the end of a sentence about a refusal."""
     code, message = error_in(response)
     words = message if code in message else f"{code}: {message}".rstrip(": ")
     return f"{response.status} ({words.rstrip('.')})." if words else f"{response.status}."
 
 
 def transient_failure(provider: str, response: Response) -> PollFailed | None:
-    """If the response is a throttle or an outage."""
+    """Return a failure if the response is a throttle or an outage."""
     if response.status == 429 or (response.status == 403 and error_in(response)[0] in _THROTTLED_WITH_403):
         return PollFailed(f"{provider} asks to slow down: {quoted(response)}", retry_after=_pause(response))
     if response.transient:

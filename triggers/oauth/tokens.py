@@ -17,7 +17,7 @@ _NEEDS_CONSENT = {"invalid_grant", "interaction_required", "consent_required"}
 
 
 def access_token(credential: Credential, service: str) -> str:
-    """Raises `Reconnect`, `PollFailed`, `OutboundError` or `CredentialError`."""
+    """Return a valid token. Raises `Reconnect`, `PollFailed`, `OutboundError` or `CredentialError`."""
     if token := held.get(credential, service):
         return token
     granted = _grant(credential, service)
@@ -42,7 +42,7 @@ def _grant(credential: Credential, service: str) -> dict[str, Any]:
 
 
 def redeem(credential: Credential, form: dict[str, str]) -> dict[str, Any]:
-    """The token endpoint's response, which has an `access_token`."""
+    """Return the token endpoint's response, which has an `access_token`."""
     provider, fields = provider_of(credential), credential.fields
     url = provider.token_url(fields)
     endpoints.require_host(credential, endpoints.host_of(url))

@@ -1,4 +1,4 @@
-"""From event to verdict, for every kind alike.
+"""Gives each event its verdict, in the same way for every kind.
 
 `decide` is a pure function of a plan, an event and the facts; `fire` loads the facts, calls it, and writes.
 """

@@ -1,4 +1,4 @@
-"""An event before a plan, at one moment: all that `decide` needs besides the facts."""
+"""A case is the input of `decide`: one event, its trigger's plan, and the time of the decision."""
 
 from datetime import datetime
 from typing import Any
@@ -70,7 +70,7 @@ class Case:
 
     @property
     def cancel_keys(self) -> dict[UUID, str]:
-        """The same subject at each trigger whose held runs this event cancels, with that trigger's slug."""
+        """Return the same subject at each trigger whose held runs this event cancels, with that trigger's slug."""
         return {
             events.subject_key(pk, self.subject): slug
             for pk, slug in self.plan.cancels.items()

@@ -1,4 +1,4 @@
-"""What `decide` answers."""
+"""The result of `decide`: a verdict, with its reason and its trace."""
 
 from dataclasses import dataclass, field
 from typing import Any

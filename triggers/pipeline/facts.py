@@ -24,13 +24,13 @@ class SubjectFacts:
     queued: int = 0
 
     def end_hold(self, hold: Hold) -> None:
-        """Give back what it reserved."""
+        """Give back the use of the limits that a held run had reserved."""
         self.holds.pop(hold.pk, None)
         self.uses.pop(hold.pk, None)
         self.queued -= hold.in_line
 
     def use(self, event: UUID, at: datetime, *, reserved: bool, keep: int) -> None:
-        """Only the last `keep` uses can matter, besides the reserved ones, which may yet be given back."""
+        """Count a run against the limits. Only the last `keep` uses are kept, besides those that are reserved."""
         self.uses[event] = Use(at, reserved)
         settled = sorted((use.at, key) for key, use in self.uses.items() if not use.reserved)
         for _, key in settled[:-keep]:

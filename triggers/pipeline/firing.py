@@ -40,7 +40,7 @@ class Firing:
 
 
 def fire(firings: Sequence[Firing]) -> None:
-    """Durable when it returns, unless the caller has a transaction open: then it commits with that."""
+    """Decide and store the events. They are durable on return, or with the caller's transaction if there is one."""
     if not firings:
         return
     now = timezone.now()
@@ -82,7 +82,7 @@ def _cases(firing: Firing, now: datetime) -> list[Case]:
 
 
 def _refusals(cases: list[Case], facts: Facts) -> list[Decision] | None:
-    """For a batch in which some item does not fit: a refusal for each of its events."""
+    """Return a refusal for each event of a batch if one of its items does not fit, and otherwise None."""
     known = Facts(seen=facts.seen)
     trials = [decide(case, known) for case in cases]
     bad = next((index for index, trial in enumerate(trials) if trial.verdict == Verdict.REJECTED), None)

@@ -13,29 +13,34 @@ from triggers.spec.events import Incoming
 MAX_ITEMS = 5000
 
 
-def split(plan: Plan, whole: Incoming) -> list[Incoming]:
-    """The events that `whole` stands for. If it cannot be split, that is the whole itself, with a verdict."""
+def split(plan: Plan, payload: Incoming) -> list[Incoming]:
+    """Split a parent payload into events. If it cannot be split, return the payload itself, with a verdict."""
     template = plan.spec.items
-    if not template or whole.verdict:
-        return [whole]
-    case = Case(plan, whole, timezone.now())
+    if not template or payload.verdict:
+        return [payload]
+    case = Case(plan, payload, timezone.now())
     if not hasattr(case, "scope"):
-        return [whole]
+        return [payload]
     try:
         elements = expressions.parse_template(template).value(case.scope)
     except expressions.ExpressionError as error:
-        return [replace(whole, verdict=Verdict.ERROR, reason=f"Not started: `items` failed: {error}.")]
+        return [replace(payload, verdict=Verdict.ERROR, reason=f"Not started: `items` failed: {error}.")]
     if not isinstance(elements, list):
         reason = f"Not started: {template} is {expressions.show(elements)}, and `items` needs a list."
-        return [replace(whole, verdict=Verdict.REJECTED, reason=reason)]
+        return [replace(payload, verdict=Verdict.REJECTED, reason=reason)]
     if len(elements) > MAX_ITEMS:
         reason = f"Not started: {template} has {len(elements):,} items, and the limit is {MAX_ITEMS:,}."
-        return [replace(whole, verdict=Verdict.REJECTED, reason=reason)]
+        return [replace(payload, verdict=Verdict.REJECTED, reason=reason)]
     if not elements:
-        return [replace(whole, verdict=Verdict.FILTERED, reason=f"Not started: {template} is an empty list.")]
+        return [
+            replace(payload, verdict=Verdict.FILTERED, reason=f"Not started: {template} is an empty list.")
+        ]
     return [
         replace(
-            whole, item=element, parent=whole.item, id=None if whole.id is None else f"{whole.id}#{index}"
+            payload,
+            item=element,
+            parent=payload.item,
+            id=None if payload.id is None else f"{payload.id}#{index}",
         )
         for index, element in enumerate(elements)
     ]

@@ -1,4 +1,4 @@
-"""Facts from the database, and back."""
+"""Loads the facts from the database, and saves them back."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -23,7 +23,7 @@ def _chunks(keys: Iterable[T]) -> Iterator[list[T]]:
 
 
 def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
-    """All that deciding these cases can need. With `lock`, their subjects stay locked until the commit."""
+    """Return all that deciding these cases can need. With `lock`, their subjects stay locked until the commit."""
     facts = Facts()
     own = [case for case in cases if not case.error and (case.plan.spec.has_limits or case.plan.spec.holds)]
     targets = {key for case in cases if case.plan.cancels for key in case.cancel_keys}

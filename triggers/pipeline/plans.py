@@ -66,7 +66,7 @@ class Plan:
         self.cancels = _cancelled_by(trigger.organization_id).get(trigger.slug, {})
 
     def program_of(self, workflow: Workflow) -> programs.Program | None:
-        """For a held run, whose workflow may no longer be on a route."""
+        """Return a workflow's program for a held run. The workflow may no longer be on a route."""
         on_route = (route.program for route in self.routes if route.workflow == workflow)
         return next(on_route, None) or self._program_in_use(workflow)
 
@@ -75,15 +75,15 @@ class Plan:
         return programs.program(version) if version else None
 
     def credential(self) -> Credential:
-        """Raises `CredentialError`."""
+        """Return the trigger's credential. Raises `CredentialError`."""
         return self.catalog.credential(self.spec.credential or "", self.spec.environment)
 
     def clock(self, moment: datetime) -> str:
-        """A moment as a reason words it."""
+        """Format a time in the trigger's zone, for a reason."""
         return f"{moment.astimezone(self.zone):%a %d %b %Y %H:%M:%S}"
 
     def new_trigger_run(self, cause: Cause, received: Any = None, actor: Actor | None = None) -> TriggerRun:
-        """Not saved yet: `fire` does that."""
+        """Make an unsaved trigger run, which `fire` then stores."""
         return TriggerRun(
             organization_id=self.trigger.organization_id,
             trigger_id=self.trigger.pk,
@@ -95,7 +95,7 @@ class Plan:
         )
 
     def references(self) -> Iterator[tuple[Path, expressions.Reference]]:
-        """Every reference in the trigger's own expressions and templates, with its place."""
+        """Return every reference in the trigger's own expressions and templates, with its place."""
         conditions: dict[Path, str | None] = {("condition",): self.spec.condition}
         templates: dict[Path, Any] = {("subject",): self.spec.subject, ("items",): self.spec.items}
         for index, route in enumerate(self.spec.routes):
@@ -128,7 +128,7 @@ def _routes() -> QuerySet[Route]:
 
 
 def plan_of(trigger_id: int) -> Plan:
-    """Also of a trigger that was removed."""
+    """Return a trigger's plan, also if the trigger was removed."""
 
     def load() -> Plan:
         workflows = [route.workflow for route in _routes().filter(trigger=trigger_id)]

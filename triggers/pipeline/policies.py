@@ -147,7 +147,7 @@ def cancel_others(decision: Decision, facts: Facts) -> None:
 
 
 def decide_due(case: Case, hold: Hold, workflow: Workflow, facts: Facts) -> Decision:
-    """A held run is due. With `recheck`, the case has the contact as it is now. `by_hand` skips the queue."""
+    """Decide a held run that is due. With `recheck`, the case has today's contact. `by_hand` skips the queue."""
     decision, plan = Decision(case, given=hold.given), case.plan
     if not plan.trigger.enabled and not case.by_hand:
         gone = "removed" if plan.trigger.removed_at else "disabled"

@@ -1,4 +1,4 @@
-"""Decisions as rows."""
+"""Turns decisions into rows of events, runs and holds."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -83,7 +83,7 @@ def run_row(decision: Decision, trigger_run: TriggerRun, subject_key: UUID | Non
 
 
 def conclude(rows: Sequence[Event]) -> tallies.Counts:
-    """Store the last word on events that were held, and drop their holds."""
+    """Store the final verdicts of events that were held, and drop their holds."""
     bulk.update(rows, ["verdict", "reason", "trace", "run"])
     Hold.objects.filter(event__in=[row.key for row in rows]).delete()
     ledger = [

@@ -74,7 +74,7 @@ def _waits(plan: Plan, state: states.State, row: Waiting) -> str:
 
 
 def _standing(plan: Plan, state: states.State) -> str:
-    """How the last poll went, and what the next one waits for."""
+    """Return how the last poll went, and what the next one waits for."""
     if state.waiting_for:
         return f"Its poll waits for an agent. {state.waiting_for}"
     if state.error:

@@ -9,7 +9,7 @@ from fluxo.work.health import DOWN_AFTER
 
 
 def known() -> list[Heartbeat]:
-    """The last seen first. An agent that was restarted is listed once, although its name has a new process id."""
+    """List the agents, the last seen first. A restarted one is listed once, although its process id changed."""
     listed, places = [], set()
     for worker in Heartbeat.objects.order_by("-seen_at"):
         place = (worker.name.rpartition(":")[0], *sorted(worker.offers))
@@ -24,7 +24,7 @@ def is_online(agent: Heartbeat) -> bool:
 
 
 def missing(demands: Collection[str]) -> str:
-    """What keeps a poll with these demands waiting; empty if nothing does."""
+    """Return what keeps a poll with these demands waiting; empty if nothing does."""
     if not demands:
         return ""
     offered = [set(agent.offers) for agent in known() if is_online(agent)]

@@ -32,7 +32,7 @@ def place_of(row: Waiting) -> int:
 def rows_for(
     trigger_id: int, poll: UUID, source: UUID, items: Sequence[Found], after: datetime = UNDATED
 ) -> list[Waiting]:
-    """`after` is the date of the item that was listed before these."""
+    """Make the backlog's rows for found items. `after` is the date of the item that was listed before them."""
     rows = []
     for found in items:
         after = min(max(found.date, UNDATED), _LATEST) if found.date else after
@@ -78,7 +78,7 @@ def needs_loading(plan: Plan, row: Waiting) -> bool:
 
 
 def event_of(plan: Plan, row: Waiting, source: Source | None) -> Incoming:
-    """The whole event, loaded if need be. `source` is None if the trigger watches another one by now."""
+    """Return the whole event, loaded if need be. `source` is None if the trigger watches another one by now."""
     found = found_in(row)
     event = _incoming(found, row.source)
     try:
@@ -100,5 +100,5 @@ def _incoming(found: Found, source: UUID) -> Incoming:
 
 
 def _as_stored(value: Any) -> Any:
-    """So that a live decision sees what a replay or a backtest will."""
+    """Convert an item to its stored form, so that a live decision sees what a replay or a backtest will."""
     return jsontext.normalise(value)

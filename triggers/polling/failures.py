@@ -22,7 +22,7 @@ _LONGEST_RETRY_AFTER = timedelta(days=1)
 
 @contextmanager
 def worded(deadline: Deadline) -> Iterator[None]:
-    """Every way in which a source can be expected to fail becomes a `PollFailed`."""
+    """Turn every expected failure of a source into a `PollFailed`."""
     try:
         yield
     except (LeaseLost, *db.UNAVAILABLE):
@@ -56,7 +56,7 @@ def sentence(plan: Plan, failure: PollFailed) -> str:
 
 
 def pause_after(failure: PollFailed, failures: int, interval: timedelta) -> timedelta:
-    """One failure skips no time of the schedule, the second skips one, the third three, and so on."""
+    """Return the backoff. One failure skips no time of the schedule, the second one, the third three, and so on."""
     if isinstance(failure, PartlyFailed):
         failures = 1  # the parts that are in reach should not wait longer for it
     backoff = (
@@ -67,7 +67,7 @@ def pause_after(failure: PollFailed, failures: int, interval: timedelta) -> time
 
 
 def interval(plan: Plan, state: TriggerState, around: datetime) -> timedelta:
-    """How far apart the schedule's times are."""
+    """Return how far apart the schedule's times are."""
     if not (plan.spec.schedule and state.schedule_set_at):
         return timedelta()
     times = list(islice(plan.spec.schedule.times_after(around, plan.zone, state.schedule_set_at), 2))
@@ -75,5 +75,5 @@ def interval(plan: Plan, state: TriggerState, around: datetime) -> timedelta:
 
 
 def is_about_all_items(error: Exception) -> bool:
-    """Whether a failure to load one item says nothing about that item."""
+    """Return whether a failure to load one item says nothing about that item."""
     return isinstance(error, Reconnect | CredentialError) or getattr(error, "retry_after", None) is not None

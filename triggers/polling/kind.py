@@ -38,21 +38,21 @@ class PollingKind(Kind[Plan]):
     takes_items = takes_demands = True
 
     def watches(self, plan: Plan) -> str:
-        """What makes the source this one: its URL, or host, account and folder. Never a secret or a filter.
+        """Return what makes the source this one: its URL, or host, account and folder. Never a secret or a filter.
 
         When it changes, the cursor and the store are emptied and the trigger primes anew. No network.
         """
         raise NotImplementedError
 
     def why_unwanted(self, plan: Plan, item: Any) -> str | None:
-        """Why the kind's own filters drop this item, such as "its name does not match *.pdf". Pure.
+        """Return why the kind's own filters drop this item, such as "its name does not match *.pdf". Pure.
 
-        The item is the whole, also with `items`; in a Test it is whatever the user typed.
+        With `items`, the item is the parent payload; in a Test it is whatever the user typed.
         """
         return None
 
     def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
-        """Whether the item that a user asks about by `name` is known to have been there at priming."""
+        """Return whether the item that a user asks about by `name` is known to have been there at priming."""
         return any(entry and entry.primed for entry in (store.get(name), *store.with_alt(name)))
 
     # The poller's

@@ -51,7 +51,7 @@ class Memory(msgspec.Struct, omit_defaults=True):
 
 @contextmanager
 def changing(trigger_id: int) -> Iterator[tuple[Memory, TriggerState]]:
-    """In a transaction. Lock the poll's job first, as its worker does."""
+    """Lock the memory for a change, in a transaction. Lock the poll's job first, as its worker does."""
     state = TriggerState.objects.select_for_update().get(pk=trigger_id)
     memory = Memory.of(state)
     yield memory, state

@@ -1,4 +1,4 @@
-"""One poll, from its job to its trigger run's last line. `source` describes the two halves."""
+"""Runs one poll: it lists the source, then fires the backlog. `source` describes both halves."""
 
 import time
 from collections import Counter
@@ -177,7 +177,7 @@ class Poller:
         return bool(ready)
 
     def _is_late(self) -> bool:
-        """A long backlog is no failure: the poll ends in good time, and the next one goes on."""
+        """Say whether the poll should end now. A long backlog is no failure: the next poll goes on with it."""
         return self.counts["decided"] > 0 and self.deadline.remaining < self.deadline.seconds / 10
 
     def _commit_events(self, poll: Poll, ready: list[tuple[Waiting, Incoming]]) -> None:
@@ -201,7 +201,7 @@ class Poller:
             self.counts.update(decided=len(ready), fired=sum(wanted), unreadable=unreadable)
 
     def _put_off(self, row: Waiting, error: Exception) -> bool:
-        """An item that keeps failing while the source lists well must not hold up the others."""
+        """Move an item that keeps failing to the end of the backlog, so that it does not hold up the others."""
         if isinstance(error, db.UNAVAILABLE) or failures.is_about_all_items(error):
             return False
         row.failures += 1
@@ -216,7 +216,7 @@ class Poller:
     # Writing
 
     def _current_plan(self) -> Plan:
-        """Edits hold at once, also for a poll that is running."""
+        """Read the plan again, since edits also apply to a poll that is running."""
         cache.refresh()
         plan = plan_of(self.trigger_id)
         if idle := requests.why_idle(plan, by_hand=self.job.payload["by_hand"]):
@@ -228,7 +228,7 @@ class Poller:
 
     @contextmanager
     def _step(self) -> Iterator[tuple[Memory, TriggerState]]:
-        """One transaction under the lease, which also stores the log and the counts so far."""
+        """Open a transaction under the lease, which also stores the log and the counts so far."""
         with jobs.holding(self.job), changing(self.trigger_id) as both:
             yield both
             for message in self.lines[: max(0, _MAX_LOG_LINES - len(self.trigger_run.log))]:
@@ -253,7 +253,7 @@ class Poller:
         self._prime_new_source()
 
     def _prime_new_source(self) -> None:
-        """An edit of the source asks for a poll, but gets none while this one has the job."""
+        """Ask for the poll that an edit of the source could not get while this one had the job."""
         cache.refresh()
         plan = plan_of(self.trigger_id)
         if self.source_key and self.kind.is_other_source(plan, self.source_key):
@@ -298,5 +298,5 @@ class Poller:
 
 
 def _is_wanted(plan: Plan, event: Incoming) -> bool:
-    """Only these count towards `max_items`, or a heap of unwanted items would hold up a wanted one."""
+    """Say whether an item counts towards `max_items`. Unwanted ones do not, or they would hold up the rest."""
     return not event.verdict and not plan.kind.mismatch(plan, event)

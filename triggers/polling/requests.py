@@ -1,4 +1,4 @@
-"""Asking for a poll, and taking that back. A trigger has one job at most, so one poll at a time."""
+"""Requests and withdraws polls. A trigger has one job at most, and so one poll at a time."""
 
 from contextlib import suppress
 
@@ -25,7 +25,7 @@ def unfinished(trigger_id: int) -> TriggerRun | None:
 
 
 def why_idle(plan: Plan, *, by_hand: bool = False) -> str | None:
-    """Why the trigger does not poll: its items stay at the source until they can start something."""
+    """Return why the trigger does not poll: its items stay at the source until they can start something."""
     if plan.trigger.removed_at:
         return "the trigger was removed"
     if not plan.trigger.enabled and not by_hand:
@@ -36,7 +36,7 @@ def why_idle(plan: Plan, *, by_hand: bool = False) -> str | None:
 
 
 def ask(plan: Plan, cause: Cause, actor: Actor | None = None) -> TriggerRun | None:
-    """In a transaction. None if a poll is waiting or running already."""
+    """Request a poll, in a transaction. Returns None if one is waiting or running already."""
     trigger_id = plan.trigger.pk
     # Reading first never waits for the worker that has the job, which may be waiting for our own lock.
     if job_of(trigger_id).exists():
@@ -60,7 +60,7 @@ def ask_if_scheduled(plan: Plan) -> None:
 
 
 def ask_by_hand(plan: Plan, actor: Actor) -> TriggerRun:
-    """A new poll, or else the one that is waiting or running."""
+    """Request a poll, and return it or else the one that is waiting or running."""
     # A scheduled poll would be given up, which is not what Start now asks for.
     if why_idle(plan) and (job := job_of(plan.trigger.pk).first()) and not job.payload["by_hand"]:
         withdraw(plan.trigger.pk, f"{actor.name} started another poll in its place.")
@@ -70,12 +70,12 @@ def ask_by_hand(plan: Plan, actor: Actor) -> TriggerRun:
 
 
 def redirect(plan: Plan) -> None:
-    """The trigger's demands were edited: they hold for the poll that is waiting, too."""
+    """Apply the trigger's edited demands to the poll that is waiting."""
     job_of(plan.trigger.pk).filter(ready=True).update(demands=",".join(sorted(plan.spec.demands)))
 
 
 def drop_job(trigger_id: int, only: TriggerRun | None = None) -> str | None:
-    """In a transaction. Its worker can write nothing more. Returns the key of the job's trigger run."""
+    """Delete the poll's job, in a transaction, so that its worker cannot write. Returns its trigger run's key."""
     job = job_of(trigger_id).select_for_update().first()
     if job is None or (only and job.payload["trigger_run"] != str(only.key)):
         return None
@@ -85,7 +85,7 @@ def drop_job(trigger_id: int, only: TriggerRun | None = None) -> str | None:
 
 
 def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
-    """In a transaction: abort the poll that is waiting or running."""
+    """Abort the poll that is waiting or running, in a transaction."""
     if key := drop_job(trigger_id, only):
         trigger_run = TriggerRun.objects.select_for_update().get(key=key)
         trigger_run.status = TriggerRunStatus.ABORTED
@@ -95,7 +95,7 @@ def withdraw(trigger_id: int, why: str, only: TriggerRun | None = None) -> None:
 
 @periodic.sweep.add
 def tend_polls_without_agent() -> None:
-    """No worker comes by to notice that an agent went away, or that the poll is no longer wanted."""
+    """Update the polls that wait for an agent. No worker sees them, so nothing else notices a change."""
     unclaimed = Job.objects.filter(handler=HANDLER, ready=True).exclude(demands="")
     for job in list(unclaimed):
         missing = agents.missing(job.demands.split(","))

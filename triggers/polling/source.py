@@ -1,4 +1,4 @@
-"""What a polling kind must say: what is there since this state. The poller does the rest.
+"""The contract of a polling kind: it lists what is new since a given state, and the poller does the rest.
 
 A kind is a `PollingKind` (see `kind`) with a `Source`, of which each poll makes one. A poll has two halves:
 
@@ -65,7 +65,7 @@ class Found:
 
 @dataclass(slots=True)
 class Page:
-    """What is committed as one. Keep it to about a thousand items and store changes."""
+    """Items and a cursor that are committed together. Keep it to about a thousand items and store changes."""
 
     items: Sequence[Found] = ()  # oldest first
     cursor: dict[str, Any] | None = None  # small JSON data; the console shows it. None keeps the last one
@@ -74,7 +74,7 @@ class Page:
 
 @dataclass
 class Poll:
-    """What a source is given."""
+    """The settings, credential and state that a source works with during one poll."""
 
     plan: Plan
     cursor: dict[str, Any]  # of the last page that was committed; empty at first and after a reset
@@ -86,11 +86,11 @@ class Poll:
 
     @property
     def settings(self) -> Any:
-        """An instance of the kind's `Settings`."""
+        """Return an instance of the kind's `Settings`."""
         return self.plan.settings
 
     def credential(self) -> Credential:
-        """The trigger's own. Raises `CredentialError`."""
+        """Return the trigger's credential. Raises `CredentialError`."""
         credential = self.plan.credential()
         db.release()
         return credential
@@ -108,15 +108,15 @@ class Source:
 
     @cached_property
     def poll(self) -> Poll:
-        """Not set in `__init__`, where it would hide a method of this name in an older package."""
+        """Return the poll. It is not set in `__init__`, where it would hide a method of an older package."""
         return self.look
 
     def pages(self) -> Iterator[Page]:
-        """What is new since `poll.cursor` and `poll.store`. With nothing new, it need yield nothing."""
+        """Yield what is new since `poll.cursor` and `poll.store`. With nothing new, it need yield nothing."""
         raise NotImplementedError
 
     def load(self, found: Found) -> Any:
-        """The whole {Item} of one that has a `ref`. `Unreadable` and `Skipped` settle this item alone.
+        """Fetch the whole {Item} of a `Found` that has a `ref`. `Unreadable` and `Skipped` affect this item alone.
 
         After any other failure the poll fails and the item waits; from its second on, behind the others.
         """

@@ -67,7 +67,7 @@ def for_page(plan: Plan) -> dict[str, Any]:
 
 @transaction.atomic
 def reset(plan: Plan, actor: Actor) -> None:
-    """The ledger stays, so an id that has had its verdict starts nothing again."""
+    """Forget the source's state. The ledger stays, so an id that has had its verdict starts nothing again."""
     requests.withdraw(plan.trigger.pk, f"The state was reset by {actor.name}.")
     with changing(plan.trigger.pk) as (memory, row):
         memory.forget_source()

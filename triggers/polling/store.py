@@ -40,7 +40,7 @@ class Store:
         return self.get_many([key]).get(key)
 
     def get_many(self, keys: Iterable[str]) -> dict[str, Entry]:
-        """Those that exist, by key."""
+        """Return those of the entries that exist, by key."""
         wanted = set(keys)
         found = {key: entry for key in wanted if (entry := self._changes.get(key))}
         for digests in _chunks([self._digest(key) for key in wanted if key not in self._changes]):
@@ -49,7 +49,7 @@ class Store:
         return found
 
     def with_alt(self, *alts: str) -> list[Entry]:
-        """The entries that have one of these second keys."""
+        """Return the entries that have one of these second keys."""
         wanted, own = set(alts), self._rows.filter(trigger=self._trigger_id)
         changed = {key for alt in wanted for key in self._changed_by_alt.get(alt, ())}
         found = [entry for key in changed if (entry := self._changes[key])]
@@ -60,7 +60,7 @@ class Store:
         return [entry for entry in found if entry.alt in wanted]
 
     def scan(self, prefix: str = "", *, by: _Column = "key") -> Iterator[Entry]:
-        """The entries whose key, or second key, starts with `prefix`, in no set order, a few in memory at a time.
+        """Yield the entries whose key, or second key, starts with `prefix`, in no set order and a few at a time.
 
         Meanwhile you may yield pages, and change or delete entries; one that you add may turn up or not.
         """
@@ -83,7 +83,7 @@ class Store:
         self._changes[key] = None
 
     def write(self) -> None:
-        """The poller's: store the changes, in its transaction."""
+        """Store the changes. Only the poller calls this, in its transaction."""
         for digests in _chunks([self._digest(key) for key, entry in self._changes.items() if entry is None]):
             Stored.objects.filter(pk__in=digests).delete()
         Stored.objects.bulk_create(
@@ -96,7 +96,7 @@ class Store:
         self.discard()
 
     def discard(self) -> None:
-        """The poller's: forget the changes that no page followed."""
+        """Forget the changes that no page followed. Only the poller calls this."""
         self._changes, self._changed_by_alt = {}, {}
 
     def _scan_rows(self, prefix: str, by: _Column) -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""An event on its way in: the same envelope for every kind."""
+"""The envelope in which every kind hands an event to the pipeline."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -54,7 +54,7 @@ class Incoming:
 
     @classmethod
     def of(cls, event: Event) -> "Incoming":
-        """A stored event as it came in. Prefetch `whole` when there are many."""
+        """Return a stored event as it came in. Prefetch `whole` when there are many."""
         stored = event.envelope
         return cls(
             item=event.item,
@@ -72,12 +72,12 @@ class Incoming:
 
 
 def identity(trigger_id: int, source: str, event_id: str) -> UUID:
-    """The ledger's key."""
+    """Return the ledger's key."""
     return digest(trigger_id, source, event_id)
 
 
 def planned_id(trigger: str, time: datetime) -> str:
-    """The event id of a scheduled time. `time` is in UTC, so an edit of the trigger's zone keeps the id."""
+    """Return the event id of a scheduled time. `time` is in UTC, so an edit of the trigger's zone keeps the id."""
     return f"{trigger}@{time:%Y-%m-%dT%H:%M:%SZ}"
 
 

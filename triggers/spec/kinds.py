@@ -66,7 +66,7 @@ class Kind(Generic[P]):
 
     @property
     def takes(self) -> dict[str, bool]:
-        """For the keys of a trigger that only some kinds have: whether this one does."""
+        """Say which of the keys that only some kinds have are allowed for this one."""
         return {
             "schedule": self.schedule != "none",
             "credential": bool(self.credential_types),
@@ -80,7 +80,7 @@ class Kind(Generic[P]):
         return bool(self.credential_types)
 
     def check(self, plan: P) -> Iterable[Problem]:
-        """Problems besides those that `Settings` finds, at paths within the trigger."""
+        """Return problems besides those that `Settings` finds, at paths within the trigger."""
         return ()
 
     def saved(self, plan: P, state: TriggerState, before: dict[str, Any] | None) -> None:
@@ -111,37 +111,37 @@ class Kind(Generic[P]):
     # Deciding
 
     def remembers_ids_for(self) -> timedelta | None:
-        """None is for ever."""
+        """Return how long event ids are remembered. None means for ever."""
         return None
 
     def mismatch(self, plan: P, event: Incoming) -> str | None:
-        """Why the event is not one that the settings ask for, if it is not. Pure."""
+        """Return why the event is not one that the settings ask for, if it is not. Pure."""
         return None
 
     def channel(self, settings: Any) -> str | None:
         return None
 
     def current_contacts(self, plan: P, ids: set[str]) -> dict[str, dict[str, Any]]:
-        """`{Contact}` as it is today, by id. One that is gone is left out."""
+        """Return `{Contact}` as it is today, by id. One that is gone is left out."""
         return {}
 
     # Showing and explaining
 
     def sample(self, plan: P, item: Any, contact_id: str | None) -> list[Incoming]:
-        """For Test: the events that this item would be, split if the kind takes `items`. Stores nothing."""
+        """Return the events that this item would be in a Test, split if the kind takes `items`. Stores nothing."""
         contact = self.current_contacts(plan, {contact_id}).get(contact_id) if contact_id else None
         return [Incoming(item, contact=contact)]
 
     def preview(self, plan: P) -> list[Incoming] | None:
-        """What the next poll would find, storing nothing. None if this kind does not poll."""
+        """Return what the next poll would find, storing nothing. None if this kind does not poll."""
         return None
 
     def explain_absence(self, plan: P, question: Question) -> Absence | None:
-        """Why no stored event answers the question, if the kind knows."""
+        """Return why no stored event answers the question, if the kind knows."""
         return None
 
     def open_url(self, plan: P) -> str | None:
-        """Where people use this trigger, if it has a page of its own."""
+        """Return where people use this trigger, if it has a page of its own."""
         return None
 
 

@@ -52,7 +52,7 @@ class Schedule(specs.Spec):
         return self
 
     def times_after(self, after: datetime, zone: ZoneInfo, set_at: datetime) -> Iterator[datetime]:
-        """In UTC, rising, each strictly after `after`."""
+        """Yield the schedule's times in UTC, rising, each strictly after `after`."""
         if self.every:
             anchor = (as_moment(self.start, zone) or set_at).astimezone(UTC)
             first = max((after - anchor) // self.every + 1, 0 if self.start else 1)

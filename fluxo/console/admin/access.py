@@ -106,7 +106,7 @@ class MemberAdmin(ScopedAdmin):
         obj.groups.set(form.cleaned_data["groups"])
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Their places in groups go with them, which needs no right of its own."""
+        """Let a member's group memberships be deleted with it, without a right of their own."""
         return [str(member) for member in objs], {"members": len(objs)}, set(), []
 
 
@@ -160,7 +160,7 @@ class ApiTokenAdmin(ScopedAdmin):
         obj.text = obj.issue()
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
-        """No redirect: that would take storing the token's text somewhere."""
+        """Show the new token at once, since a redirect would mean storing its text somewhere."""
         return self.show(request, "console/token.html", obj, text=obj.text)
 
 
@@ -191,5 +191,5 @@ class AccountAdmin(UserAdmin[User], ModelAdmin):
     filter_horizontal = ()
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """History names them. Make the account inactive instead."""
+        """Forbid deleting accounts, since the history names them. They can be made inactive instead."""
         return False

@@ -1,4 +1,4 @@
-"""A credential's row: the definition holds what may be shown, `sealed` the rest.
+"""Stores credentials. A row's `definition` holds what may be shown, and `sealed` holds the secrets.
 
 Both hold fields by *place*: "" for those of every environment, else the environment's name.
 """

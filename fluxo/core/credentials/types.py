@@ -21,7 +21,7 @@ class CredentialType:
         return {name for name, schema in properties.items() if _is_secret(schema)}
 
     def connect_url(self, row: CredentialRow, environment: str) -> str | None:
-        """Where the console's Connect button posts to, for a type that has a consent to run."""
+        """Return the URL that the Connect button posts to, if this type needs the user's consent."""
         return None
 
     def test(self, credential: "Credential") -> str | None:

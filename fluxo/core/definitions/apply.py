@@ -50,7 +50,7 @@ organization_checks: list[Callable[[Organization], Iterator[Problem]]] = []
 
 @contextmanager
 def editing(*, keep: bool = True) -> Iterator[None]:
-    """A transaction that changes definitions. With `keep=False` it is a trial, undone at the end."""
+    """Open a transaction that changes definitions. With `keep=False` it is a trial, undone at the end."""
     try:
         with transaction.atomic():
             cache.changed()
@@ -64,7 +64,7 @@ def editing(*, keep: bool = True) -> Iterator[None]:
 def apply(
     organization: Organization | OrganizationSpec, entries: Entries, *, actor: str, prune: bool = False
 ) -> Report:
-    """Raises `Refused` with every problem found, each at its path in the file."""
+    """Check and save the definitions. Raises `Refused` with every problem found, each at its path in the file."""
     with transaction.atomic() if transaction.get_connection().in_atomic_block else editing():
         cache.changed()
         if isinstance(organization, OrganizationSpec):

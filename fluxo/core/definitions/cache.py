@@ -1,4 +1,4 @@
-"""Definitions in memory. A counter in the database ends the cache, so edits hold within a second."""
+"""Caches definitions in memory. A counter in the database invalidates the cache within a second of an edit."""
 
 import threading
 import time
@@ -44,12 +44,12 @@ def _is_writing() -> bool:
 
 
 def entries() -> dict[Hashable, Any]:
-    """The cache itself, for loading many things at once."""
+    """Return the cache itself, for loading many things at once."""
     return _writer.entries if getattr(_writer, "active", False) and _is_writing() else _current().entries
 
 
 def cached(key: Hashable, load: Callable[[], T]) -> T:
-    """None is not kept, so that asking for names that do not exist takes no memory."""
+    """Return the cached value, or load it. None is not cached, so unknown names take no memory."""
     known = entries()
     if (value := known.get(key)) is None and (value := load()) is not None:
         known[key] = value
@@ -61,12 +61,12 @@ def version() -> int:
 
 
 def refresh() -> None:
-    """Look at the counter now, for a caller that must not act on an edit's old side."""
+    """Check for edits now, for a caller that must not act on an outdated definition."""
     _current(check_now=True)
 
 
 def changed() -> None:
-    """Call it in the transaction that changes a definition. It also makes such transactions take turns."""
+    """Invalidate the cache, in the transaction that changes a definition. Such transactions take turns."""
     counters.bump(COUNTER)
     _writer.active, _writer.entries = True, {}
     transaction.on_commit(forget)

@@ -14,7 +14,7 @@ FORMAT = 1
 def apply_document(
     data: Any, *, actor: str, prune: bool = False, environ: Mapping[str, str] | None = None
 ) -> Report:
-    """`environ` resolves `{env: NAME}`. Only the command passes it: nobody else may read the server's own."""
+    """Apply a whole file. `environ` resolves `{env: NAME}`; only the command passes it, since it is private."""
     if not isinstance(data, dict) or "fluxo" not in data:
         raise Refused(f"This is not a Fluxo file: it must start with `fluxo: {FORMAT}`.")
     if data["fluxo"] != FORMAT:

@@ -18,7 +18,7 @@ D = TypeVar("D", bound=Definition)
 
 @dataclass
 class Edit(Generic[D]):
-    """One entry on its way into the database."""
+    """A change to one entry that is being saved."""
 
     row: D  # with the new `definition`
     before: dict[str, Any] | None  # None when it is new
@@ -36,7 +36,7 @@ class Section(Generic[D]):
     is_referred_to = True
 
     def stored(self) -> QuerySet[D]:
-        """Of all organizations, removed ones too."""
+        """Return the rows of all organizations, including removed ones."""
         return self.model._default_manager.all()
 
     def rows(self, organization: Organization) -> QuerySet[D]:
@@ -59,10 +59,10 @@ class Section(Generic[D]):
         return []
 
     def recorded(self, edit: Edit[D], change: Change) -> None:
-        """The change is on record."""
+        """Called after the change has been recorded."""
 
     def check(self, row: D) -> Iterable[Problem]:
-        """Problems between this entry and others, once all are stored."""
+        """Yield the problems between this entry and others. It is called once all are stored."""
         return ()
 
     def settle(self, edit: Edit[D]) -> None:

@@ -35,7 +35,7 @@ class Document:
         self.data: Any = None if root is None else self._build(root, ())
 
     def locate(self, problem: Problem) -> str:
-        """The problem, behind the line of the nearest key that the file has."""
+        """Return the problem, behind the line of the nearest key that the file has."""
         path = problem.path
         while path and path not in self._lines:
             path = path[:-1]

@@ -1,4 +1,4 @@
-"""The sections that the core owns."""
+"""The sections for environments, groups and types."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -16,7 +16,7 @@ from fluxo.schema.problems import Problem, Refused, unknown
 
 
 class Frame(specs.Spec):
-    """What every credential has, besides the fields of its type."""
+    """The keys that every credential has, besides the fields of its type."""
 
     type: Annotated[str, AfterValidator(credential_types.check)]
     hosts: specs.Hosts = Field(

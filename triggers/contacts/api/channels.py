@@ -67,7 +67,7 @@ class ChannelDetail(DefinitionView):
 
     @documented("remove_channel", None, status=204)
     def delete(self, request: Request, org: str, channel: str) -> Response:
-        """Its contacts stay, and are back if it is."""
+        """Remove the channel. Its contacts are kept, and return if it is added again."""
         self.save(self.channel(channel).slug, REMOVE)
         return Response(status=204)
 

@@ -82,7 +82,7 @@ class ContactDetail(ContactView):
 class ContactEvents(ContactView):
     @documented("list_contact_history", page_of(HistoryEntrySerializer), query=serializers.NumberedPaging)
     def get(self, request: Request, org: str, channel: str, id: str) -> Response:
-        """The contact's changes and events."""
+        """Return the contact's changes and events."""
         query = self.read(serializers.NumberedPaging, request.query_params)
         return self.page(
             ContactEvent.objects.filter(contact=self.contact(channel, id).pk), HistoryEntrySerializer, query
@@ -128,7 +128,7 @@ class Member(ContactView):
 
 class CsvView(ChannelView):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """`Accept: text/csv` is fine, though refusals are JSON."""
+        """Accept any `Accept` header, so that `text/csv` works although refusals are JSON."""
         return super().perform_content_negotiation(request, force=True)
 
 

@@ -76,7 +76,7 @@ class ImportDetail(ImportView):
 class ImportStart(ImportView):
     @documented("start_import", ImportSerializer, status=202, body=ImportOptionsSerializer)
     def post(self, request: Request, org: str, channel: str, key: UUID) -> Response:
-        """After a preview, or after a failure with the option that settles it."""
+        """Start an import after its preview, or again after a failure, with the option that settles it."""
         record = self.record(channel, key)
         options, preview = self.options_in(request.data, record.options)
         uploads.start(record, options, preview=preview)

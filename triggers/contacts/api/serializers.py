@@ -12,7 +12,7 @@ REFUSED_SHOWN = 100
 
 
 class Strict(Serializer):
-    """A field that is misspelt would otherwise be dropped in silence."""
+    """A serializer that refuses unknown fields, so that a misspelt one is not dropped in silence."""
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if strangers := self.initial_data.keys() - self.fields.keys():

@@ -36,7 +36,7 @@ class ContactForm(forms.Form):
             del self.fields["audiences"]
 
     def edit(self) -> Edit:
-        """Raises `Refused`."""
+        """Return the edit that the form describes. Raises `Refused`."""
         data = self.cleaned_data
         try:
             values = bodies.read_json(data["attributes"].encode())
@@ -82,7 +82,7 @@ class OptionsForm(forms.Form):
         self.label_suffix = ""
 
     def options(self) -> Options:
-        """Raises `Refused`."""
+        """Return the import options that the form describes. Raises `Refused`."""
         return Options.read({name: self.cleaned_data[name] or None for name in Options.model_fields})
 
 

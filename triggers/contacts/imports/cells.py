@@ -1,4 +1,4 @@
-"""What a cell can mean. Each reader gives a value per spelling under which the text makes sense.
+"""Reads cells. Each reader returns one value for each notation under which the text makes sense.
 
 "3,5" has a value under `comma` alone, "1,234" a different one under each, and "12" the same under both.
 """
@@ -94,7 +94,7 @@ def _clock(found: re.Match[str]) -> str:
 
 
 def moment(text: str) -> Readings:
-    """ISO text: a date alone stays one."""
+    """Read a time as ISO text. A date without a time stays a date."""
     if not (found := _TIME.search(text)):
         return {spelling: day.isoformat() for spelling, day in _days(text).items()}
     try:
@@ -105,7 +105,7 @@ def moment(text: str) -> Readings:
 
 
 def day(text: str) -> Readings:
-    """Spreadsheets add midnight to a date."""
+    """Read a date, ignoring the midnight that spreadsheets add to it."""
     dates = {spelling: value.removesuffix("T00:00:00") for spelling, value in moment(text).items()}
     return {spelling: value for spelling, value in dates.items() if "T" not in value}
 

@@ -40,7 +40,7 @@ class Column:
     spelling: str | None = None  # what decides where a cell can be read in two ways
 
     def value(self, text: str) -> Any:
-        """Raises `Refused`."""
+        """Convert a cell to the column's type. Raises `Refused`."""
         if self.type == "Text":
             return text
         readings = cells.read(self.type, text)
@@ -121,7 +121,7 @@ def _named(header: list[str], channel: KnownChannel, options: Options) -> list[C
 
 
 def shape_fault(columns: list[Column], row: list[str]) -> str | None:
-    """Empty cells may be missing at the end of a row, but a line of plain text is not a contact."""
+    """Say what is wrong with a row's shape. Cells may be missing at its end, but plain text is no contact."""
     if any(row[len(columns) :]) or len(row) == 1 < sum(bool(column.name) for column in columns):
         return f"The row has {len(row)} cell{'s' * (len(row) > 1)}, and the header has {len(columns)}."
     if row[0].casefold().rstrip(":") in _TOTALS and (columns[0].name == ID or not all(row)):
@@ -130,7 +130,7 @@ def shape_fault(columns: list[Column], row: list[str]) -> str | None:
 
 
 def survey(sheet: Sheet, channel: KnownChannel, options: Options) -> tuple[list[Column], int]:
-    """The columns, and the number of rows. Raises `Refused` if a cell is ambiguous."""
+    """Return the columns, and the number of rows. Raises `Refused` if a cell is ambiguous."""
     columns, count = _named(sheet.header, channel, options), 0
     surveys = [_Survey(column) for column in columns]
     id_at = [column.name for column in columns].index(ID)

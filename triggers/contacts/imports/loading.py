@@ -31,7 +31,7 @@ Row = tuple[int, list[str]]
 
 
 class Loader:
-    """`open_file` is called once for each pass; `commit` gives the transaction for each write."""
+    """Loads an import. `open_file` is called once for each pass, and `commit` gives each write's transaction."""
 
     def __init__(
         self,
@@ -153,6 +153,6 @@ class _RowReader:
         return Edit(contact_id, values, self._untyped, join=names)
 
     def _audience(self, name: str) -> str:
-        """As the channel spells it, if only one of its audiences fits."""
+        """Return the audience's name as the channel spells it, if only one of its audiences fits."""
         alike = [known for known in self._channel.spec.audiences if known.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else name

@@ -32,5 +32,5 @@ class Options(specs.Spec):
 
 
 def option(name: str) -> str:
-    """An option as the API, the console and the command name it."""
+    """Write an option's name as the API, the console and the command have it."""
     return f"the option {name} (--{name.replace('_', '-')})"

@@ -18,7 +18,7 @@ _LONGEST_LINE = 1024**2
 
 
 class Sheet:
-    """Raises `Refused`, at once or while it is read, if the file as a whole cannot be understood."""
+    """A CSV file. Raises `Refused`, at once or while it is read, if the file as a whole cannot be understood."""
 
     def __init__(self, content: IO[bytes], options: Options) -> None:
         self._options = options
@@ -35,7 +35,7 @@ class Sheet:
         self.header = next(self._rows)[1]
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line on which it begins, but for empty rows and repeats of the header."""
+        """Yield each row with the line on which it begins, skipping empty rows and repeats of the header."""
         return ((line, cells) for line, cells in self._rows if any(cells) and cells != self.header)
 
     def _lines(self, text: IO[str]) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    """Without the marks that keep a spreadsheet from reading text as a number or a formula."""
+    """Strip the marks that keep a spreadsheet from reading text as a number or a formula."""
     if cell[:1] == "'" and cell.lstrip("'").startswith(FORMULA_STARTS):
         return cell[1:]
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell

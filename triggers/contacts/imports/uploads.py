@@ -33,7 +33,7 @@ def new_import(channel: KnownChannel, options: Options, actor: str, name: str = 
 
 
 def upload(record: Import, read: Callable[[int], bytes], announced: int, *, preview: bool) -> None:
-    """Each part commits on its own, so that a slow sender holds no lock."""
+    """Store an uploaded file. Each part commits on its own, so that a slow sender holds no lock."""
     try:
         size = 0
         while part := read(_PART_SIZE):
@@ -55,7 +55,7 @@ def can_start(record: Import) -> bool:
 
 @transaction.atomic
 def start(record: Import, options: Options, *, preview: bool) -> None:
-    """After a preview or a failure. It goes on behind the rows that are done."""
+    """Start an import after a preview or a failure. It skips the rows that are done."""
     record.refresh_from_db(from_queryset=Import.objects.select_for_update())
     if not can_start(record):
         raise Conflict(f"This import is {record.status}, and cannot be started. Upload the file again.")

@@ -1,4 +1,4 @@
-"""Why not this contact? Skipped changes and the non-matches of imports and schedules have no event."""
+"""Explains why a rule has no event for a contact. Skipped changes and bulk non-matches are not stored."""
 
 from datetime import datetime
 
@@ -44,7 +44,7 @@ def _with_todays_values(plan: Plan, event: Incoming, then: datetime, lead: str) 
 
 
 def of_contact_event(plan: Plan, question: Question) -> Absence | None:
-    """None if a stored event is the answer."""
+    """Explain why a contact event led to no event of this rule. Returns None if it did lead to one."""
     if not (channel := channel_of(plan)) or not (question.subject or question.event_id):
         return None
     history = ContactEvent.objects.filter(kind=plan.kind.name).select_related("contact").order_by("-pk")
@@ -103,7 +103,7 @@ def is_pass(trigger_run: TriggerRun) -> bool:
 
 
 def of_pass(plan: Plan, question: Question) -> Absence | None:
-    """None if a stored event is the answer."""
+    """Explain why a scheduled pass made no event for the contact. Returns None if it did make one."""
     if not (channel := channel_of(plan)) or question.event_id or question.text:
         return None
     firings = TriggerRun.objects.filter(trigger=plan.trigger, cause__in=[Cause.SCHEDULE, Cause.BY_HAND])

@@ -20,7 +20,7 @@ Listed = tuple[int, int]
 
 
 def rules_of(channel: KnownChannel) -> dict[str, list[Listed]]:
-    """The enabled rules by kind. A kind that the gate does not name is skipped without reading its rules."""
+    """Return the enabled rules by kind. A kind that the gate does not name is skipped without reading its rules."""
 
     def gate() -> list[str]:
         return sorted({kind for kind, *_ in _enabled(channel, Source.values)})

@@ -1,4 +1,4 @@
-"""For imports and schedules, where most contacts fail the condition and are only counted."""
+"""Drops non-matches cheaply in imports and schedules, where most contacts fail the condition."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from triggers.pipeline.cases import Case
 
 
 def prefilter(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
-    """Without those that the pipeline is certain to filter out: one scope serves all, and nothing is worded."""
+    """Drop the events that the pipeline is certain to filter out, using one scope and writing no reasons."""
     if not (events and (source := plan.spec.condition)) or plan.spec.subject or "campaign_link" in source:
         return events
     condition, case = expressions.parse(source), Case(plan, events[0], timezone.now())
@@ -30,5 +30,5 @@ def prefilter(plan: Plan, events: Sequence[Incoming]) -> Sequence[Incoming]:
 
 
 def count_prefiltered(prefiltered: dict[int, int]) -> None:
-    """By trigger."""
+    """Add the prefiltered events to each trigger's tally."""
     tallies.add(tallies.Counts({(pk, Verdict.FILTERED, None): n for pk, n in prefiltered.items() if n}))

@@ -26,7 +26,7 @@ class Reactive(Rule):
     targets: tuple[str, ...] = ()  # settings that, if set, must equal the item's field of the same name
 
     def saved(self, plan: Plan, state: TriggerState, before: dict[str, Any] | None) -> None:
-        """What happened before the rule was on does not fire it, however long the queue is."""
+        """Note when the rule was switched on, so that earlier events in the queue do not fire it."""
         if not before or not before.get("enabled", True) or before["with"]["channel"] != plan.channel:
             state.data["after"] = Pending.objects.aggregate(last=Max("pk"))["last"] or 0
 
@@ -53,7 +53,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _attributes_read(plan: Plan) -> Iterator[str | None]:
-    """By its condition and filters. None stands for all of them."""
+    """Return the attributes that the condition and the filters read. None stands for all of them."""
     for place, reference in plan.references():
         if place[-1] not in ("condition", "filter") or "parameters" in place:
             continue
@@ -76,7 +76,7 @@ class AttributeChange(Reactive):
         )
 
     def watched(self, plan: Plan) -> frozenset[str]:
-        """Empty for a rule that watches every attribute."""
+        """Return the attributes that the rule watches. It is empty if the rule watches all."""
         if (keys := self._watched.get(plan)) is None:
             named = set(map(fold, plan.settings.keys) if plan.settings.keys else _attributes_read(plan))
             keys = self._watched[plan] = frozenset() if None in named else frozenset(filter(None, named))

@@ -63,7 +63,7 @@ class ContactSchedule(Rule):
 
     @transaction.atomic
     def retry(self, plan: Plan, trigger_run: TriggerRun, actor: Actor) -> TriggerRun | None:
-        """Goes on behind the last contact that it decided."""
+        """Continue a failed pass after the last contact that it decided."""
         if not absence.is_pass(trigger_run):
             return None
         trigger_run = TriggerRun.objects.select_for_update().get(key=trigger_run.key)
@@ -137,7 +137,7 @@ class Pass(jobs.Handler):
             jobs.finish(job)
 
     def _go_through(self, job: Job, trigger_run: TriggerRun) -> str | None:
-        """Why it stopped before the end, if it did."""
+        """Decide about each contact, and return why the pass stopped early, if it did."""
         progress, plan = trigger_run.received, plan_of(trigger_run.trigger_id)
         if (stopped := _reason_to_stop(plan, trigger_run)) or not (channel := channel_of(plan)):
             return stopped or "its channel was removed"

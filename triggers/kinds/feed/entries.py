@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 
 class BadFeed(Exception):
-    """The message is a sentence for the user."""
+    """A feed cannot be read. The message is a sentence for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Enclosure:
 
 @dataclass(slots=True)
 class Entry:
-    """Ids and links are as the feed has them, so that they stay the same when the feed moves."""
+    """An entry. Its ids and links are as the feed has them, so that they stay the same when the feed moves."""
 
     id: str | None = None
     link: str | None = None
@@ -48,7 +48,7 @@ def size_in(value: object) -> int | None:
 
 
 def date_in(value: object) -> datetime | None:
-    """As ISO 8601 or as in mail: publishers use either in any format."""
+    """Parse a date in ISO 8601 or in the form of mail, since publishers use either in any feed format."""
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             moment = parse(str(value).strip())

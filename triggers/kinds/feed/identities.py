@@ -18,7 +18,7 @@ _SHARED = "shared"
 
 
 def new_entries(entries: Sequence[Entry], store: Store) -> Iterator[tuple[str, Entry]]:
-    """Each with its identity, oldest first. An entry is put in the store just before it is given."""
+    """Yield the new entries with their identities, oldest first. Each is put in the store just before."""
     named = {_names(entry): entry for entry in _oldest_first(entries)}  # one that is listed twice counts once
     uses = Counter(name for names in named for name in set(names))
     known = store.get_many(uses)
@@ -45,7 +45,7 @@ def _names(entry: Entry) -> tuple[str, ...]:
 
 
 def _oldest_first(entries: Sequence[Entry]) -> list[Entry]:
-    """By date, else from the bottom up: an entry without a date follows the one below it."""
+    """Sort entries by date, else from the bottom up: an entry without a date follows the one below it."""
     dated: list[tuple[datetime, Entry]] = []
     for entry in reversed(entries):
         dated.append((entry.published or (dated[-1][0] if dated else UNDATED), entry))

@@ -10,7 +10,7 @@ from triggers.kinds.feed.entries import BadFeed, Enclosure, Entry, Feed, date_in
 
 
 def read(body: bytes) -> Feed | None:
-    """None if it is no feed."""
+    """Parse a JSON Feed, or return None if the document is not one."""
     try:
         # The standard reader takes a BOM, and the half of an emoji that a cut-off summary ends in.
         document = loads(body, parse_float=Decimal, strict=False)

@@ -20,7 +20,7 @@ class Location:
 
     @classmethod
     def of(cls, plan: Plan) -> "Location":
-        """Raises `OutboundError` or `CredentialError`."""
+        """Work out the trigger's URL. Raises `OutboundError` or `CredentialError`."""
         template = expressions.parse_template(plan.settings.url)
         variables = plan.catalog.variables(plan.spec.environment) if template.references else None
         scope = expressions.Scope({"Env": variables.values if variables else {}}, timezone.now())
@@ -44,12 +44,15 @@ class Location:
 
     @property
     def identity(self) -> str:
-        """A new token in the URL leaves the feed the same. If all of it is secret, there is no telling."""
+        """Name the feed without its secrets, so that a new token keeps the state.
+
+        A wholly secret URL is its own name.
+        """
         return self.url if self.masked.startswith(MASK) else self.masked
 
 
 def check_hosts(plan: Plan, location: Location) -> None:
-    """A credential's `hosts` also bind a variable that names it."""
+    """Refuse a host that a credential does not allow, also if the URL only reads it through a variable."""
     used = [plan.credential()] if plan.spec.credential else []
     if location.is_secret:
         variables = plan.catalog.variables(plan.spec.environment)

@@ -1,4 +1,4 @@
-"""Feeds are parsed in a process apart, which is this module.
+"""Parses feeds in a separate process, which runs this module.
 
 feedparser has patterns that take quadratic time and hold the interpreter's lock meanwhile: 40 KB of the wrong
 text would stop a whole worker for seconds. A thread cannot be interrupted there; a process can.
@@ -22,7 +22,7 @@ _idle: Queue[subprocess.Popen[bytes]] = Queue(1)
 
 
 def read(body: bytes, charset: str | None, seconds: float) -> Feed | None:
-    """None if it is no feed. Raises `BadFeed`."""
+    """Parse a feed, or return None if the document is not one. Raises `BadFeed`."""
     with _room:
         process = _take()
         assert process.stdin and process.stdout
@@ -77,7 +77,7 @@ def _parsed(body: bytes, charset: str | None) -> Feed | BadFeed | None:
 
 
 def _serve() -> None:
-    """Until the parent closes the pipe, or dies."""
+    """Parse documents until the parent closes the pipe or dies."""
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
     with suppress(EOFError, pickle.UnpicklingError):

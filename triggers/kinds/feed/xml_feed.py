@@ -23,7 +23,7 @@ _TAG = re.compile(r"<[^<>]*>")
 
 
 def read(body: bytes, charset: str | None) -> Feed | None:
-    """None if it is no feed."""
+    """Parse an XML feed, or return None if the document is not one."""
     body = _CHARACTER_REFERENCE.sub(_valid_reference, body.lstrip())
     narrow = body.replace(b"\0", b"")  # so that markup is found in UTF-16 too
     if not (first := _FIRST_ELEMENT.search(narrow, endpos=_LONGEST_PROLOG)):
@@ -43,7 +43,7 @@ def read(body: bytes, charset: str | None) -> Feed | None:
 
 
 def _valid_reference(found: re.Match[bytes]) -> bytes:
-    """feedparser raises on a reference to no character, which would cost the whole feed."""
+    """Replace a reference to an invalid character, on which feedparser would fail the whole feed."""
     digits = (found[1] or found[2]).lstrip(b"0")[:9] or b"0"
     code = int(digits, 16 if found[1] else 10)
     return b"&#xFFFD;" if code > sys.maxunicode or 0xD800 <= code <= 0xDFFF else found[0]

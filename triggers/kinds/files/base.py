@@ -42,11 +42,11 @@ class FileSource(Source):
         self._primed: list[Found] = []
 
     def survey(self) -> Steps:
-        """Tell the snapshot all that has changed. To return is to say that nothing was left out."""
+        """Tell the snapshot all that has changed. Returning normally means that nothing was left out."""
         raise NotImplementedError
 
     def content(self, handle: str, item: dict[str, Any]) -> bytes:
-        """Raises `NoContent`. May correct the item."""
+        """Fetch a file's content, and correct the item if need be. Raises `NoContent`."""
         raise NotImplementedError
 
     def pages(self) -> Iterator[Page]:
@@ -87,7 +87,7 @@ class FileSource(Source):
             yield
 
     def largest_response(self) -> int:
-        """More than the cap, to tell when a file is past it, and enough for an error message."""
+        """Return a size just above the cap, to tell when a file is past it, and large enough for an error message."""
         return self.settings.max_content_size + 64 * 1024
 
     def _too_large(self) -> str:
@@ -116,17 +116,17 @@ class FileSource(Source):
         return self._too_large() if (item["size"] or 0) > self.settings.max_content_size else None
 
     def _fingerprint(self, change: str, file: File) -> str:
-        """With the number of the batch, or a second change from A to B would be a duplicate of the first."""
+        """Make a change's id. It includes the batch number, or a second change from A to B would be a duplicate."""
         return digest(self.poll.epoch, self.state.get("batches", 0), change, file.place, file.version).hex
 
 
 class PathSource(FileSource):
-    """For a kind whose places are paths. `primed` is where a file that is not known is a new one."""
+    """A source that finds files by path. Under the `primed` paths, an unknown file counts as new."""
 
     primed: list[Area]
 
     def watch(self, areas: list[Area]) -> Steps:
-        """Follow an edit of `folders` or `recursive`, which is no change to any file."""
+        """Adapt the snapshot to an edit of `folders` or `recursive`, without reporting changes to files."""
         watched, primed = (
             [Area(*area) for area in self.state.get(name, [])] for name in ("watched", "primed")
         )
@@ -162,6 +162,6 @@ class FileKind(PollingKind):
         return settings.why_unwanted(item) if isinstance(item, dict) else "it is not a change to a file"
 
     def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
-        """`name` is a path, or the service's id."""
+        """Say whether a file was there at priming. `name` is its path, or the service's id."""
         entries = [*store.get_many([KNOWN + name, KNOWN + name.lower()]).values(), *store.with_alt(name)]
         return any(entry.primed for entry in entries)

@@ -1,4 +1,4 @@
-"""From the snapshot's notes to changes. Each batch is taken into the snapshot as it is given out."""
+"""Turns the snapshot's notes into changes. The snapshot is updated as each batch is yielded."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Difference(NamedTuple):
 
 
 def differences(snapshot: Snapshot, *, with_deletions: bool) -> Iterator[list[Difference]]:
-    """Moves come first, since each explains an arrival and a departure."""
+    """Yield the changes in batches. Moves come first, since each explains an arrival and a departure."""
     if next(snapshot.notes(), None):
         yield from _moves(snapshot)
         if with_deletions:

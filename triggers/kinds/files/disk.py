@@ -21,7 +21,7 @@ def root_of(real_path: str) -> Path | None:
 
 
 def readable(path: str) -> str:
-    """A name on disk is bytes, and need not be UTF-8."""
+    """Turn a name on disk into text. It is bytes, and need not be UTF-8."""
     return os.fsencode(path).decode(errors="replace")
 
 
@@ -55,7 +55,7 @@ class Walk:
         self.skipped: dict[str, str] = {}  # path to why
 
     def files(self, area: Area) -> Iterator[Seen]:
-        """Raises `OSError` if the folder itself cannot be listed."""
+        """Yield the files in a folder. Raises `OSError` if the folder itself cannot be listed."""
         folders = [(area.folder, area.folder)]
         while folders:
             folder, real = folders.pop()
@@ -76,7 +76,7 @@ class Walk:
             folders += sorted(inner, reverse=True)  # so that of two links to one folder, the same one wins
 
     def would_have_seen(self, place: str) -> bool:
-        """False for what lies in a part that could not be read."""
+        """Say whether the walk covered this path. It did not if the path lies in a part that could not be read."""
         while self._unsure and place:
             if place in self._unsure:
                 return False

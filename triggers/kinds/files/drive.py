@@ -154,7 +154,7 @@ class DriveSource(FileSource):
             self._tree.put(top)
 
     def _top(self, item: Item) -> Folder:
-        """Takes the log's token before the first listing, so that nothing falls between the two.
+        """Set up a watched folder. The log's token is taken before the first listing, so that no change is lost.
 
         A shared drive's log is for its members. Whoever was given only a folder hears of it in their own.
         """
@@ -177,7 +177,7 @@ class DriveSource(FileSource):
         return self._tree.branch(top, without=self._tops.values()) if self.state["recursive"] else [top]
 
     def _empty(self, top: Folder) -> Steps:
-        """From the bottom up, so that what a killed poll leaves is still found from above."""
+        """Forget a folder's content from the bottom up, so that what a killed poll leaves is still found from above."""
         for folder in reversed(self._branch(top)):
             yield from self.lose(file.place for file in self.snapshot.under(f"{folder.id}/"))
             if folder.id != top.id:
@@ -262,7 +262,7 @@ class DriveSource(FileSource):
                 return
 
     def _apply(self, drive: str, changes: list[Change]) -> Steps:
-        """Harmless to do twice."""
+        """Apply a page of changes. Doing it twice is harmless."""
         latest = {change.file_id: change.file for change in changes if change.file_id}
         items = {id: item if item and not item.trashed else None for id, item in latest.items()}
         folders = self._tree.get_many(items)
@@ -283,7 +283,7 @@ class DriveSource(FileSource):
         self._lose_removed(drive, [id for id in files if not latest[id]])
 
     def _lose_removed(self, drive: str, ids: list[str]) -> None:
-        """What moves to another drive is removed in the log of the first, which may be read last."""
+        """Mark removed files as gone, after all logs: a move to another drive is a removal in the first one's log."""
         places = {file.place: file.place.partition("/")[0] for file in self.snapshot.places_of(ids)}
         parents = self._tree.get_many(places.values())
         self.snapshot.lose(

@@ -94,7 +94,7 @@ class DriveApi:
         return _read(response, Item) if response.ok else None
 
     def children(self, folder: str, drive: str, token: str | None) -> Children | None:
-        """None if the folder is gone. Raises `TokenRejected`."""
+        """List a folder, or return None if it is gone. Raises `TokenRejected`."""
         query = {
             "q": f"'{folder}' in parents and trashed=false",
             "fields": f"nextPageToken,incompleteSearch,files({_FIELDS})",
@@ -111,14 +111,14 @@ class DriveApi:
         return page
 
     def start_token(self, drive: str) -> str | None:
-        """None for a shared drive of which the account is no member."""
+        """Return the log's current token, or None for a shared drive of which the account is no member."""
         query, expect = ({}, ()) if drive == MY_DRIVE else ({"driveId": drive}, (403, 404))
         response = self._get("changes/startPageToken", query, expect=expect)
         self._require_no_other_403(response)
         return _read(response, _Start).start_page_token if response.ok else None
 
     def changes(self, drive: str, token: str) -> Changes:
-        """Raises `TokenRejected`, also for a shared drive that the account was put out of."""
+        """Read the log of changes. Raises `TokenRejected`, also for a shared drive that the account has lost."""
         query = {"fields": f"nextPageToken,newStartPageToken,changes(fileId,file({_FIELDS}))"}
         response = self._get("changes", query | _paging(drive, token), expect=(400, 403, 404, 410))
         self._require_no_other_403(response)
@@ -130,7 +130,7 @@ class DriveApi:
         return page
 
     def content(self, id: str, mime_type: str, most: int) -> tuple[bytes, str]:
-        """With its type. Of a file that has grown past `most` bytes, the start is enough to tell."""
+        """Fetch a file's content and type. Of a file that has grown past `most` bytes, only the start is read."""
         path, expect = f"files/{quote(id, safe='')}", (403, 404, 416)
         if export := _EXPORTS.get(mime_type):
             response = self._client.request(
@@ -150,7 +150,7 @@ class DriveApi:
         raise self._client.failure(response)
 
     def _require_no_other_403(self, response: Response) -> None:
-        """A shared drive may be closed to the account. Other refusals are failures."""
+        """Raise for a refusal, unless it only says that a shared drive is closed to the account."""
         if response.status == 403 and error_in(response)[0] != "teamDriveMembershipRequired":
             raise self._client.failure(response)
 

@@ -40,7 +40,7 @@ class Tree:
         return map(_folder, self._store.scan(_FOLDER))
 
     def branch(self, top: Folder, *, without: Container[str]) -> list[Folder]:
-        """The folder and those below it, each after its parent."""
+        """Return the folder and those below it, each after its parent."""
         branch, level = {top.id: top}, [top]
         while level:
             inside = map(_folder, self._store.with_alt(*(_INSIDE + folder.id for folder in level)))

@@ -90,7 +90,7 @@ class DropboxSource(PathSource):
             yield from self._follow(area)
 
     def _folders(self) -> list[str]:
-        """Dropbox is asked once for each path in lower case, since its rules for that are its own."""
+        """Resolve the watched folders. Dropbox is asked for each lower-case path, since it has its own rules."""
         last, lowered = self.state.get("folders", {}) | {"/": ""}, {}
         for name in dict.fromkeys(self.settings.folders):
             if name in last:
@@ -138,7 +138,7 @@ class DropboxSource(PathSource):
                 return None
 
     def _apply(self, area: Area, entries: list[_Entry]) -> Steps:
-        """In order, and harmless to do twice. Whatever comes to a path replaces what was there."""
+        """Apply entries in order; doing it twice is harmless. Whatever comes to a path replaces what was there."""
         for are_files, run in groupby(entries, lambda entry: entry.tag == "file"):
             alike = list(run)
             emptied = [entry.place for entry in alike if entry.tag != "folder"]
@@ -180,7 +180,7 @@ class DropboxSource(PathSource):
         self.folder_errors.append(f"The folder {folder} {what} in Dropbox.")
 
     def content(self, handle: str, item: dict[str, Any]) -> bytes:
-        """By revision: it is the content of this change, whatever came after."""
+        """Fetch the content by revision, so that it is that of this change, whatever came after."""
         argument = {"Dropbox-API-Arg": jsontext.dumps({"path": f"rev:{handle}"})}
         response = self._client.request(
             "POST", _DOWNLOAD, headers=argument, expect=(409,), max_size=self.largest_response()

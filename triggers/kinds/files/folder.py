@@ -113,7 +113,7 @@ class FolderSource(PathSource):
                 yield _file(place, status)
 
     def _once_quiet(self, fresh: list[disk.Seen], waiting: set[str]) -> Iterator[File]:
-        """Those that stay as they are. The marks of the others are put in `waiting`."""
+        """Yield the files that have stopped changing. The marks of the others are put in `waiting`."""
         waits = (self._time_to_quiet(status) for _, status in fresh)
         time.sleep(max((wait for wait in waits if 0 < wait <= _LONGEST_WAIT), default=0))
         for place, before in fresh:
@@ -151,7 +151,7 @@ class FolderSource(PathSource):
 
 
 def _mark(status: os.stat_result) -> str:
-    """More than the inode, which a disk hands to the next new file as soon as it is free."""
+    """Identify a file by more than its inode, which a disk hands to the next new file as soon as it is free."""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 

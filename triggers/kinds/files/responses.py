@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def read(response: Response, shape: type[T], service: str) -> T:
-    """A response of another shape is a failure: taken for an empty listing, it would delete everything."""
+    """Parse a response, and fail on another shape: taken for an empty listing, it would delete everything."""
     try:
         return msgspec.json.decode(response.body, type=shape, strict=False)
     except msgspec.DecodeError as error:

@@ -19,7 +19,7 @@ class Area(NamedTuple):
 
 
 def outermost(areas: Iterable[Area]) -> list[Area]:
-    """A folder that is named twice, or lies inside another, counts once."""
+    """Return the folders without those that are named twice or lie inside another."""
     distinct = sorted(set(areas))
     return [one for one in distinct if not any(other != one and other.includes(one) for other in distinct)]
 

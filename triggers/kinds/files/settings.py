@@ -17,7 +17,7 @@ _MAX_CONTENT = 100 * 1024**2
 
 
 def folded(text: str) -> str:
-    """For comparing names: cameras write .JPG, and macOS writes an accent apart from its letter."""
+    """Normalize a name for comparing: cameras write .JPG, and macOS writes an accent apart from its letter."""
     return unicodedata.normalize("NFC", text).lower()
 
 

@@ -34,7 +34,7 @@ class Snapshot:
     # For the kinds
 
     def see(self, files: list[File], *, primes: Callable[[File], bool]) -> list[File]:
-        """These are there now. Returns the new ones that `primes` picked: they become known unreported."""
+        """Note that these files exist. Returns the new ones that `primes` picked, which are not reported as changes."""
         places, primed = [file.place for file in files], []
         known, noted = self.known(places), self.noted(places)
         for file in files:
@@ -50,7 +50,7 @@ class Snapshot:
         return primed
 
     def lose(self, places: list[str]) -> None:
-        """Nothing is at these places now."""
+        """Note that the files at these places are gone."""
         known, noted = self.known(places), self.noted(places)
         for place in places:
             if place in known:
@@ -59,7 +59,7 @@ class Snapshot:
                 self._store.delete(_NOTED + place)
 
     def under(self, prefix: str) -> Iterator[File]:
-        """The files last seen at places that start with this."""
+        """Return the files last seen at places that start with this."""
         noted = set()
         for place, file in self.notes(prefix):
             noted.add(place)
@@ -68,7 +68,7 @@ class Snapshot:
         yield from (_file(entry) for entry in self._store.scan(KNOWN + prefix) if entry.key[1:] not in noted)
 
     def places_of(self, marks: Iterable[str]) -> list[File]:
-        """Every file with one of these marks, known or noted."""
+        """Return every file with one of these marks, known or noted."""
         return [_file(entry) for entry in self._store.with_alt(*marks)]
 
     def relabel(self, prefix: str, path_of: Callable[[File], str]) -> Iterator[None]:
@@ -100,7 +100,7 @@ class Snapshot:
         return {key[1:]: _file(entry) for key, entry in entries.items()}
 
     def departed(self, marks: Iterable[str]) -> list[File]:
-        """The known files with these marks that are no longer where they were."""
+        """Return the known files with these marks that are no longer where they were."""
         known = [_file(entry) for entry in self._store.with_alt(*marks) if entry.key[0] == KNOWN]
         noted = self.noted(file.place for file in known)
         return [
@@ -115,7 +115,7 @@ class Snapshot:
             self._store.delete(_NOTED + file.place)
 
     def vacate(self, place: str) -> None:
-        """The known file has left. The note stays, for another may have come."""
+        """Forget the known file at a place. The note stays, since another file may have come there."""
         self._store.delete(KNOWN + place)
 
     def clear(self, place: str) -> None:

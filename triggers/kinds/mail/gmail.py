@@ -42,7 +42,7 @@ class Label(Source):
             yield from self._offer_set_aside()
 
     def _get(self, path: str, *, unless: int = 0, **query: Any) -> Any:
-        """None if the status is `unless`."""
+        """Request JSON from Gmail, or return None if the status is `unless`."""
         response = self._client.request(
             "GET", f"{_API}/{path}", query=query, expect=(unless,), max_size=_LARGEST_RESPONSE
         )
@@ -139,7 +139,7 @@ class Label(Source):
             yield Page([found for id in ids[start : start + size] if (found := self._against_query(id))])
 
     def _against_query(self, id: str) -> Found | None:
-        """The history takes no query, so a search has to find the message. None: the search lags; ask again later."""
+        """Say whether a search with the query finds the message. None means that the search lags behind."""
         store, query, skip = self.poll.store, self.poll.settings.query, None
         if query and (data := self._message(id, "minimal")):
             arrived = int(data["internalDate"]) // 1000

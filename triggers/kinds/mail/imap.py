@@ -83,7 +83,7 @@ class Mailbox(Source):
         return Found(f"{self._validity}:{uid}", item, ref, primed=primed, meta=meta)
 
     def _count(self, found: Found, counts: dict[str, Any]) -> bool:
-        """Whether it is one more than there were with its fingerprint before the folder was last reset."""
+        """Return whether it is one more than there were with its fingerprint before the folder was last reset."""
         key = found.ref["fingerprint"]
         count = counts.get(key, {"uidvalidity": self._validity, "now": 0, "before": 0})
         if count["uidvalidity"] != self._validity:
@@ -111,7 +111,7 @@ class Mailbox(Source):
         return message.whole_item(raw, self.poll.settings, unread=found.item["unread"])
 
     def _uid_today(self, ref: dict[str, Any]) -> int:
-        """The folder may have been reset while the message waited."""
+        """Find the message's current UID, since the folder may have been reset while it waited."""
         if ref["uidvalidity"] == self._validity:
             return int(ref["uid"])
         entry = self.poll.store.get(ref["fingerprint"])
@@ -120,7 +120,7 @@ class Mailbox(Source):
         return int(entry.value["uid"])
 
     def _require_gone(self, session: Session, uid: int) -> None:
-        """A failing server leaves a message out of its response just as it does a deleted one."""
+        """Check that a message was deleted: a failing server leaves one out of its response in the same way."""
         session.noop()  # lets the server tell of deletions
         if uid in session.search(["UID", str(uid)]):
             raise PollFailed(f"{self._account.host} did not give the message with UID {uid}.")
@@ -144,7 +144,7 @@ def _uids_after(session: Session, last: int, status: dict[bytes, Any]) -> list[i
 
 
 def _body_in(response: dict[bytes, Any]) -> bytes | None:
-    """Servers differ in how they repeat the name of what was asked for."""
+    """Find the body in a response. Servers differ in how they repeat the name of what was asked for."""
     return next((value for name, value in response.items() if name.startswith(b"BODY[")), None)
 
 

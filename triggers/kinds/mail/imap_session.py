@@ -123,7 +123,7 @@ class Session(IMAPClient):
 
 
 def sign_in(credential: Credential) -> Session:
-    """Call it within `worded`."""
+    """Connect and sign in. Call it within `worded`, which turns its errors into sentences."""
     account = Account.of(credential)
     require_host(credential, account.host)
     if credential.type in _OAUTH_HOSTS:

@@ -54,7 +54,7 @@ def _any_fits(patterns: list[str], addresses: list[Any]) -> bool:
 
 
 def _fits(pattern: str, address: str) -> bool:
-    """A domain must end the address, or ann@example.com would let in ann@example.com.evil.test."""
+    """Match an address. A domain must end it, or ann@example.com would let in ann@example.com.evil.test."""
     local, _, domain = pattern.partition("@")
     if not domain:
         return pattern in address

@@ -1,4 +1,4 @@
-"""From a raw message to {Item}."""
+"""Turns a raw message into the {Item} of its event."""
 
 import base64
 import html
@@ -32,12 +32,12 @@ _TAG = re.compile(r"<[^<>]*>")
 
 
 def headers_item(raw: bytes, why: str, *, unread: bool) -> dict[str, Any]:
-    """The item of a message whose body is not at hand."""
+    """Return the item of a message whose body is not at hand."""
     return _envelope(Reader().read(raw, headers_only=True), unread) | {"content_omitted": why}
 
 
 def header_block(headers: list[dict[str, str]]) -> bytes:
-    """From the list of names and values that Gmail and Graph give."""
+    """Build raw headers from the list of names and values that Gmail and Graph give."""
     lines = (" ".join(f"{header['name']}: {header['value']}".split()) for header in headers)
     return "".join(f"{line}\r\n" for line in lines).encode()
 
@@ -90,7 +90,7 @@ def bare_id(message_id: str) -> str:
 
 
 def _addresses(message: Part, header: str) -> list[tuple[str, str]]:
-    """One mailbox at a time, because `getaddresses` gives up on a whole list for one flaw."""
+    """Parse a header one mailbox at a time, because `getaddresses` gives up on a whole list for one flaw."""
     found = []
     for mailbox in _MAILBOX.findall(", ".join(message.get_all(header, []))[:LONGEST_HEADER]):
         if named := _NAME_AND_ADDRESS.fullmatch(mailbox.strip()):
@@ -121,7 +121,7 @@ def _is_body(part: Part) -> bool:
 
 
 def _attachments(parts: list[Part], reader: Reader, depth: int = 0) -> Iterator[Part]:
-    """A forwarded message is one, and so is each of its own."""
+    """Collect the attachments. A forwarded message counts as one, and so does each of its own."""
     for part in parts:
         if not _is_body(part):
             yield part
@@ -153,7 +153,7 @@ def _file(part: Part, number: int, settings: MailSettings) -> dict[str, Any]:
 
 
 def _text_of(markup: str) -> str:
-    """So that a filter on the text also works for mail that has only HTML."""
+    """Turn HTML into text, so that a filter on the text also works for mail that has only HTML."""
     flowed = _CELL_END.sub(" ", _UNSEEN_HTML.sub("", markup).replace("\n", " "))
     # A number of thousands of digits is more than `int` takes.
     text = html.unescape(re.sub(r"&#[0-9]{10,}", "", _TAG.sub("", _BLOCK_TAG.sub("\n", flowed))))

@@ -79,7 +79,7 @@ class Part(Message):
 
 
 class Reader:
-    """For one message and those that it encloses, which share the limit on parts."""
+    """Reads one message and those that it encloses, which share the limit on parts."""
 
     def __init__(self) -> None:
         self._parts = itertools.count()
@@ -100,7 +100,7 @@ class Reader:
 
 
 def decoded(text: str) -> str:
-    """Without the encoded words of RFC 2047."""
+    """Decode the encoded words of RFC 2047 in a header."""
     if "=?" in text:
         with suppress(ValueError):  # a word that decodes to half a character
             return str(email.policy.default.header_factory("Subject", text[:_LONGEST_PARSED]))

@@ -1,4 +1,4 @@
-"""What the three kinds of mail trigger can be told."""
+"""The settings that the three kinds of mail trigger share."""
 
 from typing import Annotated
 

@@ -60,14 +60,14 @@ class Call:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     def parameters(self) -> dict[str, Any]:
-        """The query; a name that is repeated has a list."""
+        """Return the query; a name that is repeated has a list."""
         found: dict[str, list[str]] = {}
         for name, value in parse_qsl(self.query, keep_blank_values=True) if self.query else ():
             found.setdefault(name, []).append(value)
         return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
 
     def record(self, longest: int | None = None) -> dict[str, Any]:
-        """For the trigger run, of a call that was masked."""
+        """Return what the trigger run stores of a call, which must be masked already."""
         body = self.body[:longest]
         record = {
             "method": self.method,

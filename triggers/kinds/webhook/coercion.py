@@ -15,7 +15,7 @@ from triggers.pipeline.plans import RoutePlan
 
 
 def path_in_item(plan: Plan, template: Any) -> Path | None:
-    """Where a template points, if it is one reference to the item and nothing else."""
+    """Return where a template points, if it is one reference to the item and nothing else."""
     references = expressions.parse_template(template).references if isinstance(template, str) else ()
     if len(references) != 1 or references[0].source != template.strip():
         return None
@@ -24,7 +24,7 @@ def path_in_item(plan: Plan, template: Any) -> Path | None:
 
 
 def demands(plan: Plan, route: RoutePlan) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The schemas that a route's parameters have, each with the place in the item that it gets."""
+    """Return the schemas that a route's parameters have, each with the place in the item that it gets."""
     declared = route.program.content.parameters if route.program else {}
     if route.spec.parameter in declared:
         yield (), declared[route.spec.parameter].json_schema
@@ -51,7 +51,7 @@ class Coercion:
         return _changed(data, self._batch[:-1], lambda parent: _with_list(parent, name))
 
     def item(self, event: Incoming) -> Any:
-        """As the first route wants it whose filter then holds."""
+        """Coerce an item for the first route whose filter holds for the result."""
         for condition, shapes in self._routes:
             item = event.item
             for path, shape in shapes:
@@ -74,7 +74,7 @@ def _with_list(parent: Any, name: str | int) -> Any:
 
 
 def _changed(data: Any, path: Path, change: Callable[[Any], Any]) -> Any:
-    """A copy with the value at `path` changed, if there is one. Names match as they do in references."""
+    """Return a copy with the value at `path` changed, if there is one. Names match as they do in references."""
     if not path:
         return change(data)
     step = path[0]

@@ -89,7 +89,7 @@ def new_key(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _change_key(plan: Plan, given: dict[str, Any], actor: str) -> str | None:
-    """The key, if Fluxo made it."""
+    """Change the webhook's key, and return it if Fluxo generated it."""
     generated = None if given["secret"] else keys.generate(plan.settings.auth)
     with editing():
         plan = plan_of(plan.trigger.pk)

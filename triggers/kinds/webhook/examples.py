@@ -21,7 +21,7 @@ Names = tuple[str, ...]
 
 
 def from_text(text: str) -> tuple[str, dict[str, Any]]:
-    """A name, if the example suggests one, and the type. Raises `Refused`."""
+    """Infer a type from an example, and a name if the example suggests one. Raises `Refused`."""
     text = text.lstrip("\ufeff \t\r\n")
     if not text.startswith("<"):
         return "", _type_of([bodies.read_json(text.encode())])
@@ -30,7 +30,7 @@ def from_text(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def from_call(plan: Plan, received: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The type of the call's items: of a batch, all elements together."""
+    """Return the type of the call's items: of a batch, all elements together."""
     call = Call.recorded(received)
     events = reader_of(plan).read(call, received["signature"]).events
     if not (items := [event.item for event in events if event.item is not None]):
@@ -50,7 +50,7 @@ def _type_of(examples: list[Any]) -> dict[str, Any]:
 
 
 def _opened(schema: dict[str, Any]) -> dict[str, Any]:
-    """A null in an example says nothing of what the field holds at other times."""
+    """Let fields that are null in the example hold anything, since a null says nothing of their type."""
     if schema.get("type") == "null":
         return {}
     if "properties" in schema:
@@ -71,7 +71,10 @@ def _values(value: Any, path: Names = ()) -> Iterator[tuple[Names, Any]]:
 
 
 def _guessed(items: list[Any]) -> list[Any]:
-    """For data that is all text. A field is a list if it is repeated anywhere, and text if it is text anywhere."""
+    """Infer a type from all-text data.
+
+    A field is a list if it is repeated anywhere, and text if it is text anywhere.
+    """
     values = [pair for item in items for pair in _values(item)]
     lists = {path for path, value in values if isinstance(value, list)}
     texts = {path for path, value in values if isinstance(value, str) and isinstance(_plain(value), str)}

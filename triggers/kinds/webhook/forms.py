@@ -40,7 +40,7 @@ def _steps(name: str) -> list[str]:
 
 
 def _put(fields: dict[str, Any], name: str, value: str) -> None:
-    """Until it is finished, a field is a list of its values or a map of its parts."""
+    """Add one form field. Until the data is finished, a field is a list of its values or a map of its parts."""
     steps = _steps(name)
     if "" in steps[1:-1]:
         raise Refused(Problem((name[:200],), "Number the elements of this list, as in Lines[0][Quantity]."))
@@ -62,7 +62,7 @@ def _finished(node: list[str] | dict[str, Any]) -> Any:
 
 
 def fields_of(data: Any, name: str = "") -> list[tuple[str, str]]:
-    """The other way round."""
+    """Turn nested data back into form fields."""
     if isinstance(data, dict | list):
         parts = data.items() if isinstance(data, dict) else enumerate(data)
         return [

@@ -18,7 +18,7 @@ def current(credential: Credential) -> str:
 
 
 def overlap_ends(credential: Credential) -> datetime | None:
-    """When the previous secret stops counting, if it still does."""
+    """Return when the previous secret stops counting, if it still does."""
     until = getattr(credential.fields, "previous_until", None)
     return until if until and credential.fields.previous and timezone.now() < until else None
 
@@ -35,7 +35,7 @@ def generate(auth: str) -> str:
 
 
 def rotate(plan: Plan, secret: str, overlap: timedelta, actor: str) -> None:
-    """Changes the credential in the webhook's environment. Raises `Refused` and `CredentialError`."""
+    """Change the secret in the webhook's environment. Raises `Refused` and `CredentialError`."""
     credential, environment = plan.credential(), plan.spec.environment
     until = (timezone.now() + overlap).replace(microsecond=0).isoformat()
     change = {"value": secret, "previous": current(credential), "previous_until": until}

@@ -60,7 +60,7 @@ class Webhook(Kind[Plan]):
         return reader_of(plan).sample(item).events
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
-        """A call that was turned away before its data was read has no event."""
+        """Look among the calls that were refused before their data was read, since those have no event."""
         calls = TriggerRun.objects.filter(
             trigger=plan.trigger, status=TriggerRunStatus.FAILED, cause=Cause.CALL
         )

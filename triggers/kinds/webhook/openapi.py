@@ -59,7 +59,7 @@ _API_KEY = {
 
 
 class _Components:
-    """Only the types that a webhook uses: the document is for people outside."""
+    """Collects only the types that a webhook uses, since the document is for people outside."""
 
     def __init__(self, types: dict[str, Any]) -> None:
         self._types = types

@@ -1,4 +1,4 @@
-"""From a call that proved who sent it to its events. A live call, a replay and Test all read the same way."""
+"""Turns an authenticated call into events. A live call, a replay and Test all read the same way."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ _URL_CHECK = "Not started: the sender only checked the address."
 
 @dataclass
 class Reading:
-    """A call that is refused has one event too, so that it can be found and replayed like any other."""
+    """The events of a call. A refused call has one too, so that it can be found and replayed like any other."""
 
     events: list[Incoming]
     problems: list[Problem] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Reader:
         self._root: Path = tuple(plan.item_names) if named else ()
 
     def read(self, call: Call, signature: dict[str, Any]) -> Reading:
-        """For a call that was masked."""
+        """Read the events of a call, which must be masked already."""
         whole = Incoming(None, meta=_meta(call, signature))
         try:
             whole.item, problems = self._data(call)
@@ -59,7 +59,7 @@ class Reader:
         return self._events(call, whole, problems)
 
     def sample(self, item: Any) -> Reading:
-        """For Test. The item is the data of a call or, for XML and forms, the body itself as text."""
+        """Read an item for Test. It is the data of a call or, for XML and forms, the body itself as text."""
         own = self._settings
         call = Call(own.methods[0], {"content-type": f"{MEDIA_TYPES[own.data_type]}; charset=utf-8"})
         signature = {"scheme": own.auth, "verified": own.auth != "none"}
@@ -68,13 +68,13 @@ class Reader:
         return self._events(call, Incoming(item, meta=_meta(call, signature)), [])
 
     def foreseen(self, reading: Reading) -> list[Problem]:
-        """What the pipeline would find wrong with the data, without storing anything."""
+        """Return what the pipeline would find wrong with the data, without storing anything."""
         now = timezone.now()
         trials = [decide(Case(self._plan, event, now, by_hand=True), Facts()) for event in reading.events]
         return reading.problems or self.problems(trials, Verdict.REJECTED)
 
     def problems(self, decisions: list[Decision], *verdicts: Verdict) -> list[Problem]:
-        """For the response: why these events got one of these verdicts."""
+        """Return why these events got one of these verdicts, for the response."""
         failed = [(index, each) for index, each in enumerate(decisions) if each.verdict in verdicts]
         exact = [self._in_batch(index, problem) for index, each in failed for problem in each.problems]
         return exact or [Problem((), reason) for reason in dict.fromkeys(each.reason for _, each in failed)]
@@ -124,7 +124,7 @@ class Reader:
         return data, xsd.problems(self._settings.xsd, text) if self._settings.xsd else []
 
     def _charset(self, call: Call) -> str | None:
-        """Raises `Refused` unless the headers announce the webhook's format."""
+        """Return the body's charset. Raises `Refused` unless the headers announce the webhook's format."""
         data_type, sent = self._settings.data_type, call.media_type
         if not sent.endswith(_ENDINGS[data_type]):
             had = f"it was {sent[:100]}" if sent else "there was none"

@@ -29,7 +29,7 @@ def _name(trigger_id: int) -> str:
 
 @transaction.atomic
 def _count_all(names: list[str]) -> list[int]:
-    """Each call's number within its minute, over all processes."""
+    """Return each call's number within its minute, over all processes."""
     last = Tally(names)
     for name, calls in sorted(last.items()):
         counters.bump(name, calls)
@@ -53,7 +53,7 @@ def count(trigger_id: int) -> bool:
 
 
 def are_at_limit(trigger_id: int) -> bool:
-    """As far as this process knows; it costs no query."""
+    """Say whether refused calls are past the limit, as far as this process knows. It costs no query."""
     full = cache.entries().get((_PREFIX, trigger_id))
     return full is not None and full == _name(trigger_id)
 

@@ -28,7 +28,7 @@ class _Sampler:
         self._types, self._values = types, 0
 
     def value(self, parts: list[Part], within: tuple[int, ...] = ()) -> Any:
-        """`within` are the schemas above this one: a type may hold itself."""
+        """Make up a value for a schema. `within` are the schemas above it, since a type may hold itself."""
         parts = self._types.expanded(parts, alternatives=1)
         rules = {key: rule for part in reversed(parts) for key, rule in part.schema.items()}
         self._values += 1
@@ -92,7 +92,7 @@ def _text(rules: dict[str, Any]) -> str:
 
 
 def _matching(tree: Any, repeats: int) -> str:
-    """Text that a parsed regular expression matches."""
+    """Return text that a parsed regular expression matches."""
     text = ""
     for operation, argument in tree:
         match operation.name:
@@ -126,7 +126,7 @@ def _nested(path: Path, value: Any) -> Any:
 
 
 def _merged(first: Any, second: Any) -> Any:
-    """`first`, with what only `second` has. Names match as they do in references."""
+    """Add to `first` what only `second` has. Names match as they do in references."""
     if isinstance(first, list) and isinstance(second, list) and first and second:
         return [_merged(first[0], second[0]), *first[1:]]
     if not (isinstance(first, dict) and isinstance(second, dict)):

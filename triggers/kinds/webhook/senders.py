@@ -66,11 +66,11 @@ class Sender:
         return next(filter(None, map(call.headers.get, self.id_headers)), None)
 
     def element_id(self, element: Any) -> str | None:
-        """The sender's id for one element of a batch."""
+        """Return the sender's id for one element of a batch."""
         return None
 
     def url_check(self, data: Any) -> dict[str, Any] | None:
-        """If the sender only checks the URL: what the response must hold."""
+        """Return what the response must hold if the sender only checks the URL, and otherwise None."""
         return None
 
 
@@ -141,7 +141,7 @@ class Standard(Signer):
     id_headers = ("webhook-id", "svix-id")
 
     def key(self, secret: str) -> bytes:
-        """Empty if the secret is not of this scheme."""
+        """Return the signing key, which is empty if the secret is not of this scheme."""
         text = secret.removeprefix("whsec_").rstrip("=")
         with suppress(ValueError):
             return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -236,7 +236,7 @@ class Twilio(Signer):
         return "".join(name + value for name, value in sorted(set(pairs))).encode("latin-1")
 
     def _urls(self, call: Call) -> list[str]:
-        """Twilio signs some with their port and some without."""
+        """Return the URL with and without its port, since Twilio signs either."""
         parts = urlsplit(call.url)._replace(query=call.query)
         host = parts.netloc.removesuffix(f":{parts.port}")
         port = parts.port or (443 if parts.scheme == "https" else 80)

@@ -67,7 +67,7 @@ class Shape:
         return [each if nests and each is value else self._element.give(each) for each in elements]
 
     def _unwrapped(self, value: dict[str, Any]) -> Any:
-        """The list in `<Lines><Line/><Line/></Lines>`, or in a form's `Lines[1]` and `Lines[2]`."""
+        """Return the list in `<Lines><Line/><Line/></Lines>`, or in a form's `Lines[1]` and `Lines[2]`."""
         if value and all(name.isdecimal() and len(name) < 10 for name in value):
             return [value[name] for name in sorted(value, key=int)]
         children, element = [name for name in value if not name.startswith("@")], self._element
@@ -113,7 +113,7 @@ def is_blank(value: Any) -> bool:
 
 
 def is_leaf(element: dict[str, Any]) -> bool:
-    """Whether it has attributes and text, but no children."""
+    """Return whether it has attributes and text, but no children."""
     return all(name.startswith("@") or name == TEXT for name in element)
 
 

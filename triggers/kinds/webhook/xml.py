@@ -11,6 +11,6 @@ def text_of(body: bytes, charset: str | None) -> str:
 
 
 def read(text: str) -> tuple[str, Any]:
-    """The name of the root element, and its data."""
+    """Return the name of the root element, and its data."""
     with bodies.refusing("XML"):
         return xmltext.read(text)

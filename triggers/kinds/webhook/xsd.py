@@ -16,7 +16,7 @@ _STEP = re.compile(r"/(?:\{[^}]*\}|[^/:]*:)?([^/\[]+)(?:\[(\d+)\])?")
 
 @lru_cache(maxsize=64)
 def compiled(text: str) -> Any:
-    """Raises `Refused`."""
+    """Compile an XSD. Raises `Refused`."""
     import xmlschema  # slow to import, and few webhooks need it
 
     try:
@@ -35,13 +35,13 @@ def compiled(text: str) -> Any:
 
 
 def root_of(xsd: str) -> tuple[str | None, str]:
-    """The name of the first element that it declares, and its namespace."""
+    """Return the name of the first element that it declares, and its namespace."""
     schema = compiled(xsd)
     return next(iter(schema.elements), None), schema.target_namespace
 
 
 def problems(xsd: str, document: str) -> list[Problem]:
-    """For a document that `xml.read` took. Paths start below the root element."""
+    """Check a document that `xml.read` accepted. The problems' paths start below the root element."""
     import xmlschema
 
     resource = xmlschema.XMLResource(io.StringIO(document), allow="none", defuse="never")
