@@ -116,6 +116,16 @@ class Masker:
             for leaf in _leaves(value)
         )
 
+    def found_in(self, value: Any) -> set[str]:
+        """Return the secrets in the value, as they are spelt there."""
+        found: set[str] = set()
+        for leaf in _leaves(value) if self.secrets else ():
+            if isinstance(leaf, str):
+                found.update(leaf[start:end] for start, end in self._spans(leaf))
+            elif self._is_secret_number(leaf):
+                found.add(str(Decimal(leaf)))
+        return found
+
     def __call__(self, value: Any) -> Any:
         """Return a masked copy, or the value itself if it holds no secret."""
         if not isinstance(value, dict | list | tuple):

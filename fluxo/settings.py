@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "fluxo.core",
     "runs",
+    "runs.collections",
     "triggers",
     "triggers.polling",
     "triggers.contacts",

@@ -14,6 +14,7 @@ _PAGES = {
         ("Triggers", "bolt", "triggers/trigger/"),
         ("Workflows", "account_tree", "runs/workflow/"),
         ("Types", "data_object", "core/datatype/"),
+        ("Collections", "database", "collections/collection/"),
         ("Credentials", "key", "core/credential/"),
         ("Environments", "layers", "core/environment/"),
     ],

@@ -75,6 +75,7 @@ def test_the_api_shows_another_organization_nothing(everything):
         "channels": everything.get("channels/zebra-shop/imports")["results"][0]["key"],
     }
     names = {"slug": "zebra-orders", "channel": "zebra-shop", "id": "zebra-1", "audience": "zebra-gold"}
+    names |= {"name": "zebra-seen", "item_key": "zebra"}
     routes = list(api_routes())
     assert len(routes) > 40
     for route in routes:

@@ -93,7 +93,7 @@ def test_a_fresh_backup_restores_every_row_and_work_goes_on(fluxo, clock, receiv
     everything.order(fluxo, 9)
     everything.set_points(fluxo, "zebra-4", 1500)
     seen, before = as_users_see_it(fluxo), tables()
-    own_apps = ("core", "runs", "triggers", "looks", "contacts", "forms_app")
+    own_apps = ("core", "runs", "collections", "triggers", "looks", "contacts", "forms_app")
     assert [name for name, rows in before.items() if not rows and name.partition(".")[0] in own_apps] == []
 
     fluxo.command("backup", path := tmp_path / "fluxo.backup")

@@ -45,6 +45,8 @@ def populate(fluxo):
     for slug in ("zebra-timer", "zebra-feed"):
         fluxo.post(f"triggers/{slug}/fire")
     _customers(fluxo)
+    item = f"collections/zebra-seen/items/zebra {MARKUP}"
+    assert fluxo.api("PUT", item, {"value": MARKUP}, environment="Production").status_code == 200
     clerk = fluxo.member("zebra-clerk", groups=["Zebra staff"])
     assert (
         visit(clerk, FORM).send(clerk, FORM, Amount="12.50", Reason=MARKUP, Receipt=upload()).status_code

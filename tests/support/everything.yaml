@@ -36,6 +36,9 @@ types:
       Note: {type: [string, "null"]}
       Price: {oneOf: [{type: number, multipleOf: 0.01}, {const: free}]}
 
+collections:
+  zebra-seen: {description: "zebra <img src=x onerror=alert(1)>"}
+
 channels:
   zebra-shop:
     environment: Production

@@ -1,0 +1,1 @@
+"""Collections: values by key, which outlive the runs that write them."""

@@ -1,0 +1,8 @@
+from django.apps import AppConfig
+
+
+class CollectionsConfig(AppConfig):
+    name = "runs.collections"
+
+    def ready(self) -> None:
+        from runs.collections import actions, section, upkeep  # noqa: F401
