@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from fluxo.expressions import FUNCTIONS
 from tests.support.documents import webhook, workflow
 from tests.support.stack import ROOT
 
@@ -57,13 +59,31 @@ def test_the_tutorial_goes_as_written(stack):
 
 def test_the_examples_of_functions_are_true(fluxo, clock):
     examples = re.findall(
-        r"^\| `([a-z_]+\(.*?)` \|", (ROOT / "docs/expressions.md").read_text(), re.MULTILINE
+        r"^\| `([a-z_0-9]+\(.*?)` \|", (ROOT / "docs/expressions.md").read_text(), re.MULTILINE
     )
-    assert len(examples) > 10
+    named = set(re.findall(r"(\w+)\(", " ".join(examples)))
+    assert FUNCTIONS.keys() - named == {"campaign_link"}
     triggers = {f"t{n}": webhook(condition=example) for n, example in enumerate(examples)}
     fluxo.apply(workflows={"flow": workflow(several_triggers=True)}, triggers=triggers)
     for slug, example in zip(triggers, examples, strict=True):
         assert fluxo.post(f"triggers/{slug}/test", {"item": {}})["verdict"] == "started", example
+
+
+def test_the_worked_examples_of_expressions_give_what_they_say(fluxo):
+    page = ROOT / "docs/expressions.md"
+    examples = re.findall(r"^# .*?\n(.*?)\n([→✗]) (.*?)$", blocks(page, "text")[0], re.MULTILINE | re.DOTALL)
+    steps = [
+        {"name": f"s{n}", "action": "set", "with": {"value": f"{{= {source}}}"}}
+        for n, (source, _, _) in enumerate(examples)
+    ]
+    flow = workflow(*steps, parameters={"Order": {"type": "Any"}})
+    routes = [{"workflow": "flow", "parameter": "Order"}]
+    fluxo.apply(workflows={"flow": flow}, triggers={"hook": webhook(routes=routes)})
+    fluxo.call(blocks(page, "json")[0].encode())
+    fluxo.work()
+    assert len(examples) > 5
+    for (source, mark, said), step in zip(examples, fluxo.runs()[0]["steps"], strict=True):
+        assert step["output"] == {"value": json.loads(said)} if mark == "→" else said in step["error"], source
 
 
 def test_the_reference_is_what_the_code_says(fluxo):
