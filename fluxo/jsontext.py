@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 
 DecodeError = msgspec.DecodeError
+# JSON that is encoded already. Encoding it again only copies it.
+Encoded = msgspec.Raw
 
 
 def _plain(value: object) -> object:

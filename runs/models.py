@@ -1,11 +1,14 @@
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from fluxo import jsontext
 from fluxo.core.models import Definition, Leased, Organization
 from fluxo.db.fields import JsonText
+from fluxo.db.payloads import AbridgedJson, HasPayloads, Implied
 from runs.files.models import StoredFile  # noqa: F401  (so that Django finds it)
 
 
@@ -56,7 +59,7 @@ UNCHECKED: dict[str, Any] = {
 }
 
 
-class Run(Leased):
+class Run(Leased, HasPayloads):
     """One execution of one version. To this app `group`, `origin`, `parent`, `event` and `slot` are opaque."""
 
     organization = models.ForeignKey(Organization, **UNCHECKED)
@@ -68,8 +71,8 @@ class Run(Leased):
     event = models.UUIDField(null=True)
     slot = models.UUIDField(null=True, help_text="Runs that share it count towards one concurrency limit.")
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, **UNCHECKED)
-    parameters = JsonText(default=dict)
-    context = JsonText(default=dict, help_text="Event, Contact and Item as they were at the start.")
+    parameters = AbridgedJson(default=dict)
+    context = AbridgedJson(default=dict, help_text="Event, Contact and Item as they were at the start.")
     status = models.CharField(max_length=10, choices=Status.choices, default=Status.QUEUED)
     position = models.IntegerField(default=0, help_text="Counts through the steps, then through on_failure.")
     steps = JsonText(default=list)
@@ -98,6 +101,25 @@ class Run(Leased):
 
     def __str__(self) -> str:
         return f"Run {str(self.key)[-6:]}"
+
+    def implied(self, column: str, known: dict[str, Any]) -> Implied:
+        """Every change of a run writes a new row version, so its context keeps only what is unusual."""
+        if column != "context":
+            return Implied()
+        event = Implied(
+            id=str(self.event),
+            kind="webhook",
+            trigger=self.origin,
+            time=jsontext.normalise(self.created_at.astimezone(ZoneInfo(known["zone"]))),
+            subject=None,
+            depth=1,
+            parent=None,
+            meta=self.payload_meta or {},
+        )
+        item = self.payload.value if self.payload else None
+        return Implied(
+            Item=item, Event=event, Contact=None, channel=None, chain=[self.origin], started_by=None
+        )
 
     @property
     def url(self) -> str:

@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from fluxo.db import history
 from fluxo.db.keys import first_key_at
+from fluxo.db.payloads import Payload
 from fluxo.work import periodic
 from runs.models import Run
-from triggers.models import Event, Hold, Outage, Seen, Tally, TriggerRun, TriggerRunStatus, Whole
+from triggers.models import Event, Hold, Outage, Seen, Tally, TriggerRun, TriggerRunStatus
 
 _QUIET_KEPT = timedelta(days=1)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
@@ -22,13 +23,15 @@ def prune_history() -> None:
     old = {"key__lt": first_key_at(cutoff)}
     held, running = Hold.objects.filter(event=OuterRef("key")), Run.objects.filter(key=OuterRef("run"))
     periodic.delete_in_batches(Event.objects.filter(~Exists(held), ~Exists(running), **old))
-    periodic.delete_in_batches(
-        Whole.objects.filter(~Exists(Event.objects.filter(whole=OuterRef("key"))), **old)
-    )
     ended = TriggerRun.objects.exclude(status__in=[TriggerRunStatus.WAITING, TriggerRunStatus.RUNNING])
     empty = ended.filter(~Exists(Event.objects.filter(trigger_run=OuterRef("key"))))
     periodic.delete_in_batches(empty.filter(**old))
     periodic.delete_in_batches(empty.filter(quiet=True, key__lt=first_key_at(timezone.now() - _QUIET_KEPT)))
+    # Events are kept for their runs and holds, and trigger runs go with their events, so events alone decide.
+    items, parents = (
+        Event.objects.filter(**{column: OuterRef("key")}) for column in ("key", "parent_payload")
+    )
+    periodic.delete_in_batches(Payload.objects.filter(~Exists(items), ~Exists(parents), **old))
     periodic.delete_in_batches(Outage.objects.filter(ended__lt=cutoff))
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
+from django.http import HttpResponseBase
 from django.urls import URLPattern, path
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import exceptions, serializers
@@ -14,6 +15,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from fluxo.api.errors import RefusalSerializer
+from fluxo.api.json import spooled_page
 from fluxo.core.models import ApiToken, Organization, Role
 from fluxo.db.fields import printable
 from fluxo.schema import bodies
@@ -70,13 +72,26 @@ class OrganizationView(APIView):
         return self.read(serializer, given)
 
     def page(self, rows: QuerySet[Any], serializer: type[Serializer], query: dict[str, Any]) -> Response:
+        shown, following = self._window(rows, query)
+        return Response({"results": serializer(shown, many=True).data, "next": following})
+
+    def page_of_records(
+        self, rows: QuerySet[Any], serializer: type[Serializer], query: dict[str, Any], *related: str
+    ) -> HttpResponseBase:
+        """Like `page`, for rows of any size: only one of them is in memory at a time."""
+        shown, following = self._window(rows.only("pk"), query)
+        whole, writer = rows.model.objects.select_related("payload", *related), serializer()
+        records = (writer.to_representation(row) for each in shown for row in whole.filter(pk=each.pk))
+        return spooled_page(records, following)
+
+    def _window(self, rows: QuerySet[Any], query: dict[str, Any]) -> tuple[list[Any], str | None]:
         if "before" in query:
             rows = rows.filter(pk__lt=query["before"])
         found = list(rows.order_by("-pk")[: query["limit"] + 1])
         shown, following = found[: query["limit"]], None
         if len(found) > len(shown):
             following = replace_query_param(self.request.build_absolute_uri(), "before", str(shown[-1].pk))
-        return Response({"results": serializer(shown, many=True).data, "next": following})
+        return shown, following
 
 
 class Paging(Serializer):

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from fluxo import jsontext
 from fluxo.db.keys import first_key_at
+from fluxo.db.payloads import AbridgedJson
 
 # A row's key is made a little after its `created_at`, at most as long as a lock can take.
 _KEY_SLACK = timedelta(minutes=2)
@@ -36,12 +37,14 @@ def containing(
     plain: tuple[str, ...] = (),
     also: Q | None = None,
 ) -> QuerySet[Any]:
-    """Return the rows with `text` in one of their JSON columns (`data`) or text columns (`plain`)."""
+    """Return the rows with `text` in a JSON column (`data`), its payloads, or a text column (`plain`)."""
     escaped = jsontext.dumps(text)[1:-1]
-    wanted = also or Q()
+    wanted, in_payloads = also or Q(), {}
     for column in data:
         rows = rows.alias(**{f"{column}_text": Cast(column, TextField())})
         wanted |= Q(**{f"{column}_text__icontains": escaped})
+        if isinstance(field := rows.model._meta.get_field(column), AbridgedJson):
+            in_payloads |= field.in_payloads(escaped)
     for column in plain:
         wanted |= Q(**{f"{column}__icontains": text.replace("\0", "␀")})
-    return rows.filter(wanted)
+    return rows.filter(Q(wanted, *in_payloads.values(), _connector=Q.OR))

@@ -32,7 +32,8 @@ def sent_by(person: Person) -> QuerySet[Submission]:
 
 def _values(submission: Submission) -> dict[str, Any]:
     assert submission.event_id  # set in the transaction that stores it
-    return Event.objects.filter(key=submission.event_id).values_list("item", flat=True).first() or {}
+    event = Event.objects.filter(key=submission.event_id).first()
+    return (event and event.item) or {}
 
 
 @require_safe

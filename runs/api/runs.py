@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -38,12 +39,15 @@ class RunSerializer(base.Serializer):
     trigger = serializers.CharField(source="origin")
     trigger_run = serializers.UUIDField(source="parent", allow_null=True)
     event = serializers.UUIDField(allow_null=True)
-    started_by = serializers.CharField(source="context.started_by", allow_null=True)
+    started_by = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
 
     def to_representation(self, run: Run) -> Any:
         return with_contents(run, super().to_representation(run))
+
+    def get_started_by(self, run: Run) -> str | None:
+        return run.without_payloads("context").get("started_by")
 
 
 class RunFilters(base.HistoryFilters):
@@ -61,10 +65,10 @@ class RetryRequest(RunFilters, base.Bulk):
 
 class RunList(OrganizationView):
     @documented("list_runs", base.page_of(RunSerializer), query=RunQuery)
-    def get(self, request: Request, org: str) -> Response:
+    def get(self, request: Request, org: str) -> HttpResponseBase:
         query = self.read(RunQuery, request.query_params)
-        return self.page(
-            find_runs(self.organization, query).prefetch_related("workflow", "version"), RunSerializer, query
+        return self.page_of_records(
+            find_runs(self.organization, query), RunSerializer, query, "workflow", "version"
         )
 
 

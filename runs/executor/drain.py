@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from fluxo import db
-from fluxo.db import bulk
+from fluxo.db import bulk, payloads
 from fluxo.schema.problems import Refused
 from fluxo.work import leases, queues, wake
 from fluxo.work.slots import Slots
@@ -46,6 +46,7 @@ class RunDrain(queues.Drain):
         claimed = self._claimer.claim(min(_BATCH, self._calls.free), self._calls.room, status=Status.RUNNING)
         self._unwritten = [_Unwritten(run) for run in claimed]
         preload({run.version_id for run in claimed})
+        payloads.preload(claimed)
         self._unwritten = [_Unwritten(run) for run in claimed if not self._start_call(run)]
         return self._write() or wrote or bool(claimed)
 

@@ -1,5 +1,6 @@
 from uuid import UUID
 
+from django.http import HttpResponseBase
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,10 +13,10 @@ from triggers.pipeline import Actor, holds
 
 class TriggerRunList(OrganizationView):
     @documented("list_trigger_runs", page_of(TriggerRunSerializer), query=TriggerRunQuery)
-    def get(self, request: Request, org: str) -> Response:
+    def get(self, request: Request, org: str) -> HttpResponseBase:
         query = self.read(TriggerRunQuery, request.query_params)
         found = search.find_trigger_runs(self.organization, query)
-        return self.page(found.prefetch_related("trigger"), TriggerRunSerializer, query)
+        return self.page_of_records(found, TriggerRunSerializer, query, "trigger")
 
 
 class TriggerRunDetail(OrganizationView):
@@ -41,10 +42,10 @@ class TriggerRunAbort(OrganizationView):
 
 class EventList(OrganizationView):
     @documented("list_events", page_of(EventSerializer), query=EventQuery)
-    def get(self, request: Request, org: str) -> Response:
+    def get(self, request: Request, org: str) -> HttpResponseBase:
         query = self.read(EventQuery, request.query_params)
-        return self.page(
-            search.find_events(self.organization, query).prefetch_related("trigger"), EventSerializer, query
+        return self.page_of_records(
+            search.find_events(self.organization, query), EventSerializer, query, "trigger"
         )
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib.admin import SimpleListFilter, display, register
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import Truncator
 
@@ -98,7 +98,9 @@ class TriggerRunAdmin(RecordAdmin):
 
     def details(self, request: HttpRequest, row: TriggerRun) -> dict[str, Any]:
         found = list(
-            Event.objects.filter(trigger_run=row).defer("item", "trace").order_by("key")[: _CHILDREN + 1]
+            Event.objects.filter(trigger_run=row)
+            .defer("item", "trace", "envelope")
+            .order_by("key")[: _CHILDREN + 1]
         )
         events = found[:_CHILDREN]
         runs = Run.objects.filter(key__in=[event.run for event in events if event.run]).order_by("key")
@@ -194,7 +196,8 @@ class HoldAdmin(RecordAdmin):
     empty_hint = "Runs that wait for a delay, a debounce or their turn. Set those under a trigger's Policy."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Hold]:
-        return super().get_queryset(request).defer("given").prefetch_related("trigger", "workflow", "event")
+        events = Prefetch("event", Event.objects.only("subject", "reason"))
+        return super().get_queryset(request).defer("given").prefetch_related("trigger", "workflow", events)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         return HttpResponseRedirect(page_of(Event, self.find(request, object_id).pk))

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from fluxo.core.definitions.apply import Report, apply, editing
 from fluxo.core.models import Change, Organization
-from fluxo.db import history
+from fluxo.db import history, payloads
 from triggers.insight.simulation import Fate, Simulation
 from triggers.models import Event, Trigger, Verdict
 from triggers.pipeline import Incoming, Plan, plan_of
@@ -143,14 +143,10 @@ def _loaded(plan: Plan) -> Plan:
 
 
 def _stored(trigger_ids: set[int], after: UUID | None) -> Iterator[Event]:
-    events = (
-        Event.objects.filter(trigger__in=trigger_ids)
-        .order_by("key")
-        .defer("trace", "reason")
-        .prefetch_related("whole")
-    )
+    events = Event.objects.filter(trigger__in=trigger_ids).order_by("key").defer("trace", "reason")
     batch = list((events.filter(key__gt=after) if after else events)[:_EVENTS_PER_QUERY])
     while batch:
+        payloads.preload(batch)
         yield from batch
         batch = list(events.filter(key__gt=batch[-1].key)[:_EVENTS_PER_QUERY])
 

@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from fluxo import jsontext
 from fluxo.core.models import Change, Job, Organization
-from fluxo.db import bulk
+from fluxo.db import bulk, payloads
 from fluxo.db.keys import digest, new_key
 from fluxo.schema.problems import Conflict, Refused
 from fluxo.work import jobs, queues
@@ -61,6 +61,7 @@ def _again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
         if event.verdict == Verdict.REJECTED and plan.kind.sender_retries
     }
     fresh = {key: found for trigger_run in refused for key, found in _reread(plan, trigger_run).items()}
+    payloads.preload(events)
     stored = {event.key: [replace(Incoming.of(event), verdict=None, reason="")] for event in events}
     return [replace(each, replay_of=key) for key in stored for each in fresh.get(key, stored[key])]
 
@@ -103,7 +104,7 @@ def replay_event(event: Event, actor: Actor) -> TriggerRun:
 @transaction.atomic
 def replay_trigger_run(original: TriggerRun, actor: Actor) -> TriggerRun:
     """Replay a trigger run's failed events or, if it was refused before it had any, what it received."""
-    events = Event.objects.filter(trigger_run=original).order_by("key").prefetch_related("whole")
+    events = Event.objects.filter(trigger_run=original).order_by("key")
     if failed := list(events.filter(verdict__in=[*FAILURES, Verdict.INACTIVE])):
         return _replay(failed, actor)[0]
     plan = _plan(original.trigger_id)
@@ -138,7 +139,7 @@ def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[
 
 
 def _replay_batch(events: QuerySet[Event], actor: Actor) -> tuple[UUID | None, int]:
-    by_trigger, batch = defaultdict(list), list(events.prefetch_related("whole")[:_BATCH])
+    by_trigger, batch = defaultdict(list), list(events[:_BATCH])
     for event in batch:
         by_trigger[event.trigger_id].append(event)
     return batch[-1].key if batch else None, sum(_replay(own, actor)[1] for own in by_trigger.values())

@@ -1,6 +1,6 @@
 from triggers.models.alarms import Alarm, AlarmKind
 from triggers.models.definitions import Route, Trigger, TriggerState
-from triggers.models.history import Cause, Event, Outage, Tally, TriggerRun, TriggerRunStatus, Verdict, Whole
+from triggers.models.history import Cause, Event, Outage, Tally, TriggerRun, TriggerRunStatus, Verdict
 from triggers.models.memory import Hold, Seen, Subject
 
 __all__ = [
@@ -19,5 +19,4 @@ __all__ = [
     "TriggerRunStatus",
     "TriggerState",
     "Verdict",
-    "Whole",
 ]

@@ -1,5 +1,7 @@
 """The history of firings and events. It is pruned in time; what the guarantees need is in `memory`."""
 
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -7,8 +9,13 @@ from django.utils import timezone
 from fluxo.core.models import Organization
 from fluxo.db.fields import JsonText, SafeText
 from fluxo.db.keys import new_key, short
+from fluxo.db.payloads import AbridgedJson, HasPayloads, Implied, ItemJson
 from runs.models import UNCHECKED
 from triggers.models.definitions import Trigger
+from triggers.models.traces import TraceJson
+
+# What the record of a call has in common with the `meta` of its events.
+_ALSO_IN_META = ("method", "headers", "query", "content_type", "signature")
 
 
 class Verdict(models.TextChoices):
@@ -47,7 +54,7 @@ class Cause(models.TextChoices):
     REPLAY = "replay"
 
 
-class TriggerRun(models.Model):
+class TriggerRun(HasPayloads):
     """One firing. Its status is that of the firing itself, not of the runs that it started."""
 
     key = models.UUIDField(primary_key=True, default=new_key)
@@ -58,7 +65,7 @@ class TriggerRun(models.Model):
     status = models.CharField(
         max_length=10, choices=TriggerRunStatus.choices, default=TriggerRunStatus.SUCCEEDED
     )
-    received = JsonText(null=True)
+    received = AbridgedJson(null=True)
     log = JsonText(default=list)
     quiet = models.BooleanField(
         default=False, help_text="Found nothing: hidden by default, and kept for a day."
@@ -77,6 +84,10 @@ class TriggerRun(models.Model):
     def __str__(self) -> str:
         return f"Trigger run {short(self.key)}"
 
+    def implied(self, column: str, known: dict[str, Any]) -> Implied:
+        meta = self.payload_meta or {}
+        return Implied({name: meta[name] for name in _ALSO_IN_META if name in meta}, body=self.payload.data)
+
     def note(self, message: str) -> None:
         """Add a line to the log. The caller saves."""
         self.log.append({"at": timezone.now().isoformat(), "message": message})
@@ -86,18 +97,11 @@ class TriggerRun(models.Model):
         self.note(message)
 
 
-class Whole(models.Model):
-    """What `items` split up: `{Event.parent}`, stored once for all its events."""
-
-    key = models.UUIDField(primary_key=True, default=new_key)
-    data = JsonText()
-
-
 def _where_set(column: str, name: str) -> models.Index:
     return models.Index(fields=[column, "key"], condition=models.Q(**{f"{column}__isnull": False}), name=name)
 
 
-class Event(models.Model):
+class Event(HasPayloads):
     key = models.UUIDField(primary_key=True, default=new_key)
     organization = models.ForeignKey(Organization, **UNCHECKED)
     trigger = models.ForeignKey(Trigger, **UNCHECKED)
@@ -110,12 +114,11 @@ class Event(models.Model):
     id_key = models.UUIDField(null=True)
     subject_key = models.UUIDField(null=True)
     contact_key = models.UUIDField(null=True)
-    item = JsonText(null=True)
-    envelope = JsonText(default=dict, help_text="The rest of the event as it came in.")
-    whole = models.ForeignKey(Whole, null=True, **UNCHECKED)
+    item = ItemJson(null=True)
+    envelope = AbridgedJson(default=dict, help_text="The rest of the event as it came in.")
     verdict = models.CharField(max_length=10, choices=Verdict.choices)
     reason = SafeText()
-    trace = JsonText(default=list)
+    trace = TraceJson(default=list)
     route = models.IntegerField(null=True)
     run = models.UUIDField(null=True)
     duplicate_of = models.UUIDField(null=True, help_text="The first event with this id.")
@@ -131,11 +134,14 @@ class Event(models.Model):
             _where_set("subject_key", "event_by_subject"),
             _where_set("contact_key", "event_by_contact"),
             _where_set("replay_of", "event_by_original"),
-            _where_set("whole", "event_by_whole"),
+            _where_set("parent_payload", "event_by_whole"),
         ]
 
     def __str__(self) -> str:
         return f"Event {self.event_id[:80]}"
+
+    def implied(self, column: str, known: dict[str, Any]) -> Implied:
+        return Implied(meta=meta) if (meta := self.payload_meta) else Implied()
 
 
 class Tally(models.Model):

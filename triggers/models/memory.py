@@ -4,6 +4,7 @@ from django.db import models
 
 from fluxo.core.models import Organization
 from fluxo.db.fields import JsonText
+from fluxo.db.payloads import AbridgedJson, HasPayloads
 from runs.models import UNCHECKED, Workflow
 from triggers.models.definitions import Trigger
 from triggers.models.history import Event
@@ -38,7 +39,7 @@ class Subject(models.Model):
     uses = JsonText(null=True)
 
 
-class Hold(models.Model):
+class Hold(HasPayloads):
     """A run that is decided on but not started: delayed, debouncing, or queued for its turn."""
 
     event = models.OneToOneField(Event, primary_key=True, **UNCHECKED)
@@ -46,7 +47,7 @@ class Hold(models.Model):
     trigger = models.ForeignKey(Trigger, **UNCHECKED)
     subject_key = models.UUIDField()
     workflow = models.ForeignKey(Workflow, **UNCHECKED)
-    given = JsonText(help_text="The parameters that the route gave.")
+    given = AbridgedJson(help_text="The parameters that the route gave.")
     planned_at = models.DateTimeField()
     quiet_at = models.DateTimeField(null=True, help_text="Until then, a newer event replaces this one.")
     expires_at = models.DateTimeField(null=True)

@@ -1,12 +1,13 @@
 """A case is the input of `decide`: one event, its trigger's plan, and the time of the decision."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from fluxo import expressions
+from fluxo import expressions, jsontext
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.db.keys import new_key
+from fluxo.db.keys import digest, new_key
 from runs.scopes import make_scope
 from triggers.pipeline.plans import Plan
 from triggers.spec import events
@@ -14,8 +15,6 @@ from triggers.spec.events import Incoming
 
 
 class Case:
-    __slots__ = ("by_hand", "context", "error", "event", "identity", "key", "now", "plan", "scope", "subject")
-
     def __init__(
         self, plan: Plan, event: Incoming, now: datetime, *, by_hand: bool = False, key: UUID | None = None
     ) -> None:
@@ -64,7 +63,16 @@ class Case:
         if self.subject is None:
             self.error = f"the subject {template} came out empty"
 
-    @property
+    @cached_property
+    def fingerprint(self) -> UUID:
+        return digest(jsontext.encode(self.event.item, sort=True).decode())
+
+    @cached_property
+    def mismatch(self) -> str | None:
+        """Why the event is not one that its kind's settings ask for, if it is not."""
+        return None if self.event.verdict else self.plan.kind.mismatch(self.plan, self.event)
+
+    @cached_property
     def subject_key(self) -> UUID:
         return events.subject_key(self.plan.trigger.pk, self.subject)
 

@@ -3,10 +3,11 @@
 gate -> match -> duplicate -> limits -> condition -> route -> start or hold
 """
 
+from typing import Any
 from uuid import UUID
 
 from fluxo import expressions, jsontext
-from fluxo.db.keys import digest, short
+from fluxo.db.keys import short
 from triggers.models import Seen, Verdict
 from triggers.pipeline import policies
 from triggers.pipeline.cases import Case
@@ -17,16 +18,41 @@ from triggers.pipeline.plans import RoutePlan
 MAX_DEPTH = 5
 
 
-def decide(case: Case, facts: Facts) -> Decision:
+def decide(case: Case, facts: Facts, routed: Decision | None = None) -> Decision:
+    """With `routed` from `assess`, this does nothing whose cost depends on the event's data."""
     decision = Decision(case)
-    for stage in (_gate, _match, _duplicate, _known_already, _limits, _condition, _route):
-        if stage(decision, facts):
-            break
-    else:
-        policies.start_or_hold(decision, facts)
-    if case.plan.cancels:
+    if not any(stage(decision, facts) for stage in (_gate, _match, _duplicate, _known_already, _limits)):
+        decision.adopt(routed or _routed(case))
+        if not decision.reason:
+            policies.start_or_hold(decision, facts)
+    if case.plan.cancels and _may_cancel(decision, routed):
         policies.cancel_others(decision, facts)
     return decision
+
+
+def assess(case: Case) -> Decision | None:
+    """Do the costly part of `decide`, which needs no facts and so no lock. None if it is never reached."""
+    if case.identity:
+        _ = case.fingerprint
+    if any(stage(Decision(case), Facts()) for stage in (_gate, _match, _known_already)):
+        return None
+    return _routed(case)
+
+
+def _routed(case: Case) -> Decision:
+    """Apply the condition and the routes. The result has a reason only if they stop the event."""
+    decision = Decision(case)
+    if not policies.test_condition(decision, "condition", "Not started"):
+        _route(decision)
+    return decision
+
+
+def _may_cancel(decision: Decision, routed: Decision | None) -> bool:
+    """An event cancels when it is new and meets its trigger's condition, whether or not it starts a run."""
+    if decision.verdict == Verdict.LIMITED:
+        stages = (routed or _routed(decision.case)).stages
+        return all(passed for stage, passed, *_ in stages if stage == "condition")
+    return decision.verdict in (Verdict.STARTED, Verdict.HELD, Verdict.NO_ROUTE)
 
 
 def remember(decision: Decision, facts: Facts, trigger_run: UUID) -> Seen | None:
@@ -37,14 +63,10 @@ def remember(decision: Decision, facts: Facts, trigger_run: UUID) -> Seen | None
         return None
     kept_for = case.plan.kind.remembers_ids_for()
     entry = facts.seen[case.identity] = Seen(
-        case.identity, _fingerprint(case), trigger_run, case.key, decision.verdict, decision.run, case.now,
+        case.identity, case.fingerprint, trigger_run, case.key, decision.verdict, decision.run, case.now,
         case.now + kept_for if kept_for else None,
     )  # fmt: skip
     return entry
-
-
-def _fingerprint(case: Case) -> UUID:
-    return digest(jsontext.encode(case.event.item, sort=True).decode())
 
 
 def _gate(decision: Decision, facts: Facts) -> Decision | None:
@@ -54,8 +76,7 @@ def _gate(decision: Decision, facts: Facts) -> Decision | None:
 
 
 def _match(decision: Decision, facts: Facts) -> Decision | None:
-    plan, event = decision.case.plan, decision.case.event
-    if not event.verdict and (mismatch := plan.kind.mismatch(plan, event)):
+    if mismatch := decision.case.mismatch:
         return decision.stop("match", Verdict.FILTERED, f"Not started: {mismatch.rstrip('.')}.")
     return None
 
@@ -72,7 +93,7 @@ def _duplicate(decision: Decision, facts: Facts) -> Decision | None:
     else:
         decision.first = first
         outcome = f"started run {short(first.run)}" if first.run else f"got the verdict {first.verdict}"
-        differs = "" if first.fingerprint == _fingerprint(case) else " Its data differs from the first one's."
+        differs = "" if first.fingerprint == case.fingerprint else " Its data differs from the first one's."
         noun = "call" if case.plan.kind.name == "webhook" else "event"
         reason = f"Duplicate of the {noun} at {case.plan.clock(first.seen_at)}, which {outcome}.{differs}"
         return decision.stop("duplicate", Verdict.DUPLICATE, reason)
@@ -104,11 +125,7 @@ def _limits(decision: Decision, facts: Facts) -> Decision | None:
     return None
 
 
-def _condition(decision: Decision, facts: Facts) -> Decision | None:
-    return policies.test_condition(decision, "condition", "Not started")
-
-
-def _route(decision: Decision, facts: Facts) -> Decision | None:
+def _route(decision: Decision) -> Decision | None:
     case, refusals = decision.case, []
     for route in case.plan.routes:
         name = f"the filter of route {route.position + 1}"
@@ -133,7 +150,7 @@ def _give(decision: Decision, route: RoutePlan) -> Decision | None:
         decision.given.update(case.event.item)
     if spec.parameters:
         try:
-            values = jsontext.normalise(expressions.render_structure(spec.parameters, case.scope))
+            values = _filled(spec.parameters, case)
         except expressions.ExpressionError as error:
             return decision.stop("parameters", Verdict.ERROR, f"Not started: a parameter failed: {error}.")
         decision.given.update(
@@ -142,3 +159,21 @@ def _give(decision: Decision, route: RoutePlan) -> Decision | None:
     if spec.parameter:
         decision.given[spec.parameter] = case.event.item
     return None
+
+
+def _filled(structure: Any, case: Case) -> Any:
+    """Fill in templates. A part of the item or its parent stays the same object, so it is stored as a link."""
+    if isinstance(structure, dict):
+        return {name: _filled(member, case) for name, member in structure.items()}
+    value = expressions.render_structure(structure, case.scope)
+    if isinstance(value, str | dict | list) and isinstance(structure, str) and _is_payload(structure, case):
+        return value
+    return jsontext.normalise(value)
+
+
+def _is_payload(template: str, case: Case) -> bool:
+    references = expressions.parse_template(template).references
+    if len(references) != 1 or references[0].source != template:
+        return False
+    path = references[0].path
+    return path[0] == "Item" or path[0] in case.plan.item_names or path[:2] == ("Event", "parent")

@@ -22,12 +22,19 @@ class Ending:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Worded:
+    """An outcome whose clauses are put into words already."""
+
+    clauses: list[dict[str, str]]
+
+
 @dataclass(slots=True)
 class Decision:
     case: Case
     verdict: Verdict = Verdict.ERROR
     reason: str = ""
-    stages: list[tuple[str, bool, str, Outcome | None]] = field(default_factory=list)
+    stages: list[tuple[str, bool, str, Outcome | Worded | None]] = field(default_factory=list)
     route: int | None = None
     program: Program | None = None
     given: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +52,17 @@ class Decision:
         self.verdict, self.reason = verdict, reason
         self.stages.append((stage, verdict in (Verdict.STARTED, Verdict.HELD), reason, outcome))
         return self
+
+    def word_clauses(self) -> None:
+        """Mask and shorten the values in the trace now, which otherwise happens when it is read."""
+        self.stages = [(*stage[:3], stage[3] and Worded(stage[3].clauses)) for stage in self.stages]
+
+    def adopt(self, routed: "Decision") -> None:
+        """Take over what the condition and the routes found."""
+        self.stages += routed.stages
+        self.verdict, self.reason, self.problems = routed.verdict, routed.reason, routed.problems
+        self.route, self.program = routed.route, routed.program
+        self.given, self.parameters = routed.given, routed.parameters
 
     @property
     def trace(self) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Decides about the events of any number of firings, and writes it all in one transaction."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -10,12 +10,14 @@ from django.utils import timezone
 from psycopg.errors import DeadlockDetected
 
 from fluxo.db import bulk
+from fluxo.db.payloads import Payload
 from runs import control
-from triggers.models import Cause, Seen, TriggerRun, Verdict, Whole
+from triggers.models import Cause, Seen, TriggerRun, Verdict
 from triggers.pipeline import loading, records, tallies
 from triggers.pipeline.cases import Case
-from triggers.pipeline.decide import decide, remember
+from triggers.pipeline.decide import assess, decide, remember
 from triggers.pipeline.decisions import FAILURES, Decision
+from triggers.pipeline.drafts import Draft, Drafter
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import Plan
 from triggers.spec.events import Incoming
@@ -23,6 +25,7 @@ from triggers.spec.events import Incoming
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 10
+_MANY_EVENTS, _MANY_BYTES = 50, 256 * 1024
 _NON_MATCHES = (Verdict.FILTERED, Verdict.NO_ROUTE)
 
 
@@ -37,6 +40,33 @@ class Firing:
     keeps_non_matches: bool = True  # False: they are only counted, and cost no row
     decisions: list[Decision] = field(default_factory=list)  # set by `fire`
     non_matches: list[Decision] = field(default_factory=list)
+    drafts: list[Draft] | None = None  # set by `prepare`
+    payloads: list[Payload] = field(default_factory=list)
+    is_large: bool = False  # then it should share its transaction with no other firing
+
+    def prepare(self, now: datetime | None = None) -> "Firing":
+        """Do all the work whose cost depends on the data. Call this before taking a lock around `fire`."""
+        if self.drafts is None:
+            drafter = Drafter(self.trigger_run)
+            self.drafts = [drafter.draft(*each) for each in self._assessed(now or timezone.now())]
+            drafter.share_call(self.drafts)
+            self.payloads = drafter.payloads
+            self.is_large = len(self.drafts) > _MANY_EVENTS or drafter.size > _MANY_BYTES
+        return self
+
+    def _assessed(self, now: datetime) -> Iterator[tuple[Case, Decision | None]]:
+        by_hand, self.non_matches = self.trigger_run.cause in (Cause.BY_HAND, Cause.REPLAY), []
+        for event in self.events:
+            case = Case(self.plan, event, now, by_hand=by_hand)
+            routed = assess(case)
+            # What fails without any facts fails with them too, so it needs neither a lookup nor a lock.
+            trial = None if self.keeps_non_matches or self.plan.cancels else decide(case, Facts(), routed)
+            if trial and trial.verdict in _NON_MATCHES:
+                self.non_matches.append(trial)
+                continue
+            if routed:
+                routed.word_clauses()
+            yield case, routed
 
 
 def fire(firings: Sequence[Firing]) -> None:
@@ -44,11 +74,11 @@ def fire(firings: Sequence[Firing]) -> None:
     if not firings:
         return
     now = timezone.now()
-    cases = [_cases(firing, now) for firing in firings]
+    drafts = [firing.prepare(now).drafts or [] for firing in firings]
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             with transaction.atomic():
-                _decide_and_write(firings, cases)
+                _decide_and_write(firings, drafts)
             break
         except (IntegrityError, OperationalError) as error:
             # Another transaction stored one of these ids first; the next attempt sees it as a duplicate.
@@ -70,21 +100,10 @@ def _log(firing: Firing) -> None:
         )
 
 
-def _cases(firing: Firing, now: datetime) -> list[Case]:
-    by_hand = firing.trigger_run.cause in (Cause.BY_HAND, Cause.REPLAY)
-    cases = [Case(firing.plan, event, now, by_hand=by_hand) for event in firing.events]
-    if firing.keeps_non_matches or firing.plan.cancels:
-        return cases
-    # What fails without any facts fails with them too, so it needs neither a lookup nor a lock.
-    trials = [decide(case, Facts()) for case in cases]
-    firing.non_matches = [trial for trial in trials if trial.verdict in _NON_MATCHES]
-    return [trial.case for trial in trials if trial.verdict not in _NON_MATCHES]
-
-
-def _refusals(cases: list[Case], facts: Facts) -> list[Decision] | None:
+def _refusals(drafts: list[Draft], facts: Facts) -> list[Decision] | None:
     """Return a refusal for each event of a batch if one of its items does not fit, and otherwise None."""
     known = Facts(seen=facts.seen)
-    trials = [decide(case, known) for case in cases]
+    trials = [decide(draft.case, known, draft.routed) for draft in drafts]
     bad = next((index for index, trial in enumerate(trials) if trial.verdict == Verdict.REJECTED), None)
     if bad is None:
         return None
@@ -97,14 +116,14 @@ def _refusals(cases: list[Case], facts: Facts) -> list[Decision] | None:
     ]
 
 
-def _decide_and_write(firings: Sequence[Firing], cases: list[list[Case]]) -> None:
-    facts = loading.load_facts([case for own in cases for case in own], lock=True)
+def _decide_and_write(firings: Sequence[Firing], drafts: list[list[Draft]]) -> None:
+    facts = loading.load_facts([draft.case for own in drafts for draft in own], lock=True)
     locked, ledger = list(facts.subjects), []
-    for firing, own in zip(firings, cases, strict=True):
+    for firing, own in zip(firings, drafts, strict=True):
         refusals = _refusals(own, facts) if firing.all_or_nothing and len(own) > 1 else None
         firing.decisions = refusals or []
-        for case in () if refusals else own:
-            firing.decisions.append(decision := decide(case, facts))
+        for draft in () if refusals else own:
+            firing.decisions.append(decision := decide(draft.case, facts, draft.routed))
             if entry := remember(decision, facts, firing.trigger_run.key):
                 ledger.append(entry)
     _write(firings, ledger)
@@ -114,23 +133,14 @@ def _decide_and_write(firings: Sequence[Firing], cases: list[list[Case]]) -> Non
 def _write(firings: Sequence[Firing], ledger: list[Seen]) -> None:
     # The ledger goes first, and in order: a transaction that races this one waits here, then fails.
     bulk.insert(sorted(ledger, key=lambda entry: entry.identity))
-    pairs = [(decision, firing.trigger_run) for firing in firings for decision in firing.decisions]
-    parents = {
-        id(parent): parent for decision, _ in pairs if (parent := decision.case.event.parent) is not None
-    }
-    wholes = {marker: Whole(data=parent) for marker, parent in parents.items()}
+    pairs = [pair for firing in firings for pair in zip(firing.decisions, firing.drafts or (), strict=True)]
+    bulk.insert([payload for firing in firings for payload in firing.payloads])
     bulk.insert([_finished(firing) for firing in firings if firing.trigger_run._state.adding])
-    bulk.insert(list(wholes.values()))
-    bulk.insert(
-        [
-            records.event_row(
-                decision, trigger_run, getattr(wholes.get(id(decision.case.event.parent)), "key", None)
-            )
-            for decision, trigger_run in pairs
-        ]
+    bulk.insert([records.event_row(decision, draft) for decision, draft in pairs])
+    bulk.insert([records.hold_row(decision.hold, draft) for decision, draft in pairs if decision.hold])
+    control.start(
+        [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
     )
-    bulk.insert([decision.hold for decision, _ in pairs if decision.hold])
-    control.start([records.run_row(decision, trigger_run) for decision, trigger_run in pairs if decision.run])
     counts = records.end_holds([ending for decision, _ in pairs for ending in decision.endings])
     for firing in firings:
         counts.update(

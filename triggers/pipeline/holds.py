@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from fluxo import db
-from fluxo.db import bulk
+from fluxo.db import bulk, payloads
 from fluxo.schema.problems import Conflict
 from fluxo.work import queues
 from runs import control
@@ -21,6 +21,7 @@ from triggers.models import Event, Hold, Verdict
 from triggers.pipeline import loading, policies, records, tallies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision, Ending
+from triggers.pipeline.drafts import run_row
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import plan_of
 from triggers.spec.events import Incoming
@@ -71,7 +72,8 @@ def _release(keys: Sequence[UUID], by: str | None = None) -> list[Decision]:
         if hold.in_line or plan_of(hold.trigger_id).spec.concurrency
     }
     loading.count_unfinished(facts, limited)
-    rows = Event.objects.prefetch_related("whole", "trigger_run").in_bulk([hold.pk for hold in holds])
+    rows = Event.objects.prefetch_related("trigger_run").in_bulk([hold.pk for hold in holds])
+    payloads.preload([*holds, *rows.values()])
     workflows = Workflow.objects.in_bulk({hold.workflow_id for hold in holds})
     cases, decisions, runs = _cases(list(rows.values()), now, by_hand=bool(by)), [], []
     for hold in holds:
@@ -90,7 +92,7 @@ def _release(keys: Sequence[UUID], by: str | None = None) -> list[Decision]:
         if decision.verdict != Verdict.HELD:
             row.trace += decision.trace
         if decision.run:
-            runs.append(records.run_row(decision, row.trigger_run, hold.subject_key))
+            runs.append(records.started(decision, run_row(decision, row.trigger_run, row), hold.subject_key))
     waiting = [hold for hold in holds if rows[hold.pk].verdict == Verdict.HELD]
     bulk.update(waiting, ["in_line", "due_at"])
     bulk.update([rows[hold.pk] for hold in waiting], ["reason"])

@@ -13,7 +13,6 @@ from triggers.pipeline.decisions import Decision, Ending
 from triggers.pipeline.facts import Facts, SubjectFacts
 
 _NO_TIME = timedelta()
-_MAY_CANCEL = (Verdict.STARTED, Verdict.HELD, Verdict.NO_ROUTE, Verdict.LIMITED)
 
 
 def _planned_start(case: Case) -> datetime:
@@ -130,12 +129,7 @@ def start_or_hold(decision: Decision, facts: Facts) -> Decision:
 
 
 def cancel_others(decision: Decision, facts: Facts) -> None:
-    """An event cancels when it is new and meets its trigger's condition, whether or not it starts a run."""
     case = decision.case
-    if decision.verdict not in _MAY_CANCEL:
-        return
-    if decision.verdict == Verdict.LIMITED and test_condition(Decision(case), "condition", ""):
-        return
     cause = f"the event {case.context['Event']['id'][:80]} of {case.plan.trigger.slug}"
     reason = f"Cancelled by {cause} at {case.plan.clock(case.now)}."
     for key, slug in case.cancel_keys.items():

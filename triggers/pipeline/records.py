@@ -6,80 +6,37 @@ from uuid import UUID
 from django.utils import timezone
 
 from fluxo.db import bulk
-from fluxo.db.fields import printable
-from fluxo.db.keys import digest
 from fluxo.work import queues, wake
 from runs.models import Run
-from triggers.models import Event, Hold, Seen, TriggerRun
+from triggers.models import Event, Hold, Seen
 from triggers.pipeline import tallies
 from triggers.pipeline.decisions import Decision, Ending
+from triggers.pipeline.drafts import Draft
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.loading import count_unfinished
 from triggers.pipeline.plans import plan_of
 from triggers.spec import events
 
 
-def event_row(decision: Decision, trigger_run: TriggerRun, whole: UUID | None) -> Event:
-    case, plan, incoming = decision.case, decision.case.plan, decision.case.event
-    envelope, about_contact = incoming.envelope(), incoming.contact and plan.channel
-    if incoming.id and printable(incoming.id) != incoming.id:
-        envelope["id"] = incoming.id
-    return Event(
-        key=case.key,
-        organization_id=trigger_run.organization_id,
-        trigger_id=trigger_run.trigger_id,
-        trigger_run_id=trigger_run.key,
-        environment=trigger_run.environment,
-        revision=plan.trigger.revision_id,
-        event_id=case.context["Event"]["id"],
-        subject=case.subject,
-        id_key=None if incoming.id is None else digest(incoming.id),
-        subject_key=None if case.subject is None else digest(case.subject),
-        contact_key=events.contact_key(
-            plan.organization.pk, plan.channel or "", case.context["Contact"]["id"]
-        )
-        if about_contact
-        else None,
-        item=incoming.item,
-        envelope=envelope,
-        whole_id=whole,
-        verdict=decision.verdict,
-        reason=decision.reason,
-        trace=decision.trace,
-        route=decision.route,
-        run=decision.run,
-        duplicate_of=decision.first.event if decision.first else None,
-        replay_of=incoming.replay_of,
-        created_at=case.now,
-    )
+def event_row(decision: Decision, draft: Draft) -> Event:
+    event = draft.event
+    event.verdict, event.reason, event.trace = decision.verdict, decision.reason, decision.trace
+    event.route, event.run = decision.route, decision.run
+    event.duplicate_of = decision.first.event if decision.first else None
+    return event
 
 
-def run_row(decision: Decision, trigger_run: TriggerRun, subject_key: UUID | None = None) -> Run:
-    case, plan, program = decision.case, decision.case.plan, decision.program
-    assert program and decision.run
-    context = case.context | {
-        "Item": program.part_read(case.event.item, "Item"),
-        "Event": case.context["Event"] | {"parent": program.part_read(case.event.parent, "Event", "parent")},
-        "chain": [*case.event.chain, plan.trigger.slug],
-        "started_by": trigger_run.actor if trigger_run.started_by_id else None,
-    }
-    return Run(
-        key=decision.run,
-        queue=program.first_queue,
-        group=plan.trigger.pk,
-        organization_id=trigger_run.organization_id,
-        environment=trigger_run.environment,
-        workflow_id=program.workflow.pk,
-        version_id=program.version.pk,
-        origin=plan.trigger.slug,
-        parent=trigger_run.key,
-        event=case.key,
-        slot=(subject_key or case.subject_key) if plan.spec.concurrency else None,
-        started_by_id=trigger_run.started_by_id,
-        parameters=decision.parameters,
-        context=context,
-        created_at=case.now,
-    )
+def hold_row(hold: Hold, draft: Draft) -> Hold:
+    hold.payload_id, hold.parent_payload_id = draft.event.payload_id, draft.event.parent_payload_id
+    hold.given = draft.given
+    return hold
+
+
+def started(decision: Decision, run: Run | None, subject_key: UUID) -> Run:
+    """Give a drafted run what only the verdict can tell."""
+    assert run and decision.run
+    run.key, run.slot = decision.run, subject_key if decision.case.plan.spec.concurrency else None
+    return run
 
 
 def conclude(rows: Sequence[Event]) -> tallies.Counts:
@@ -87,18 +44,17 @@ def conclude(rows: Sequence[Event]) -> tallies.Counts:
     bulk.update(rows, ["verdict", "reason", "trace", "run"])
     Hold.objects.filter(event__in=[row.key for row in rows]).delete()
     ledger = [
-        Seen(
-            identity=events.identity(
-                row.trigger_id, row.envelope.get("source", ""), row.envelope.get("id", row.event_id)
-            ),
-            verdict=row.verdict,
-            run=row.run,
-        )
+        Seen(identity=_identity(row), verdict=row.verdict, run=row.run)
         for row in rows
         if row.id_key and not row.replay_of
     ]
     bulk.update(ledger, ["verdict", "run"])
     return tallies.Counts((row.trigger_id, row.verdict, row.route) for row in rows)
+
+
+def _identity(row: Event) -> UUID:
+    envelope = row.without_payloads("envelope")
+    return events.identity(row.trigger_id, envelope.get("source", ""), envelope.get("id", row.event_id))
 
 
 def end_holds(endings: Sequence[Ending]) -> tallies.Counts:

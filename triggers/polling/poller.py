@@ -192,10 +192,11 @@ class Poller:
         ]
         for event in events:
             event.reason = event.reason and failures.masked(plan, event.reason)
+        firing = Firing(plan, self.trigger_run, events).prepare()
         with self._step() as (memory, _):
             poll.store.write()
             Waiting.objects.filter(key__in=[row.key for row, _ in ready]).delete()
-            fire([Firing(plan, self.trigger_run, events)])
+            fire([firing])
             memory.last_item = ready[-1][1].id
             unreadable = sum(event.verdict == Verdict.ERROR for _, event in ready)
             self.counts.update(decided=len(ready), fired=sum(wanted), unreadable=unreadable)

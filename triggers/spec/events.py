@@ -54,7 +54,7 @@ class Incoming:
 
     @classmethod
     def of(cls, event: Event) -> "Incoming":
-        """Return a stored event as it came in. Prefetch `whole` when there are many."""
+        """Return a stored event as it came in. Call `payloads.preload` first when there are many."""
         stored = event.envelope
         return cls(
             item=event.item,
@@ -62,7 +62,7 @@ class Incoming:
             source=stored.get("source", ""),
             time=datetime.fromisoformat(stored["time"]) if "time" in stored else event.created_at,
             meta=stored.get("meta", {}),
-            parent=event.whole.data if event.whole else None,
+            parent=event.parent_payload.value if event.parent_payload else None,
             contact=stored.get("contact"),
             chain=tuple(stored.get("chain", ())),
             verdict=Verdict(stored["verdict"]) if "verdict" in stored else None,

@@ -97,7 +97,11 @@ class Policy(specs.Spec):
 
     @property
     def holds(self) -> bool:
-        return bool(self.delay or self.debounce or self.concurrency)
+        return bool(self.always_holds or self.concurrency)
+
+    @property
+    def always_holds(self) -> bool:
+        return bool(self.delay or self.debounce)
 
 
 class Setup(specs.Spec):

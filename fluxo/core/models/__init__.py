@@ -1,5 +1,6 @@
 from fluxo.core.models.access import ApiToken, Group, Member, Role
 from fluxo.core.models.definitions import Change, Credential, DataType, Definition, Environment, Organization
+from fluxo.db.payloads import Payload
 from fluxo.work.models import Counter, Heartbeat, Job, Leased
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "Leased",
     "Member",
     "Organization",
+    "Payload",
     "Role",
 ]

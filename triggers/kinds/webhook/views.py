@@ -77,6 +77,9 @@ class _Reception:
         if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self.reader.foreseen(reading)):
             refusals.count(self.plan.trigger.pk)
             return _respond(400, problems, key=None)
+        if firing.prepare().is_large:
+            fire([firing])
+            return self._outcome(firing, reading)
         return self._outcome(_group_commit.submit(firing), reading)
 
     def _admit(self, request: HttpRequest) -> HttpResponse | None:

@@ -1,0 +1,168 @@
+"""Prepares the rows of events before any lock is taken, with all of the user's data serialized.
+
+Only the verdict is left to fill in, so the work under a lock does not depend on how large the data is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fluxo import jsontext
+from fluxo.db.fields import printable
+from fluxo.db.keys import digest
+from fluxo.db.payloads import WORTH_SHARING, HasPayloads, Payload
+from runs.models import Run
+from triggers.models import Event, Hold, TriggerRun
+from triggers.pipeline.cases import Case
+from triggers.pipeline.decisions import Decision
+from triggers.spec import events
+
+# With these escapes, a search for the characters that they stand for would not find the text.
+_HIDING_ESCAPES = ("\\u", "\\/")
+
+
+@dataclass(slots=True)
+class Draft:
+    """An event that waits for its verdict, with what it needs if it starts or is held."""
+
+    case: Case
+    routed: Decision | None
+    event: Event
+    run: Run | None = None
+    given: Any = None
+
+
+class Drafter:
+    """Makes the drafts of one firing, and collects the payloads that they refer to."""
+
+    def __init__(self, trigger_run: TriggerRun) -> None:
+        self._trigger_run = trigger_run
+        self._parents: dict[int, Payload] = {}
+        received = trigger_run.received if trigger_run._state.adding else None
+        self._body = received.get("body") if isinstance(received, dict) else None
+        self.payloads: list[Payload] = []
+        self.size = 0
+
+    def draft(self, case: Case, routed: Decision | None) -> Draft:
+        draft = Draft(case, routed, self._event(case))
+        if routed and not routed.reason:
+            if not case.plan.spec.always_holds:
+                draft.run = run_row(routed, self._trigger_run, draft.event)
+            if case.plan.spec.holds:
+                hold = Hold(**references_of(draft.event))
+                hold.abridge("given", routed.given)
+                draft.given = vars(hold)["given"]
+        return draft
+
+    def share_call(self, drafts: Sequence[Draft]) -> None:
+        """Let the record of a call refer to the payload that has its body and headers."""
+        if self._body is None or not drafts:
+            return
+        trigger_run, first = self._trigger_run, drafts[0].event
+        received, trigger_run.payload = trigger_run.received, first.parent_payload or first.payload
+        if trigger_run.payload:
+            trigger_run.abridge("received", received)
+        self.size = max(self.size, len(self._body))
+
+    def _event(self, case: Case) -> Event:
+        incoming, event = case.event, _event_row(case, self._trigger_run)
+        item = jsontext.encode(incoming.item)
+        self.size += len(item)
+        meta = incoming.meta or None
+        if incoming.parent is not None:
+            event.parent_payload, meta = self._parent(incoming.parent, meta), None
+        if len(item) >= WORTH_SHARING or len(item) + len(jsontext.encode(meta)) >= WORTH_SHARING:
+            text = item.decode() if event.parent_payload else self._as_received(incoming.item, item)
+            event.payload = self._add(Payload(case.key, text, meta), incoming.item)
+        else:
+            event.item = incoming.item
+        envelope = incoming.envelope()
+        if incoming.id and printable(incoming.id) != incoming.id:
+            envelope["id"] = incoming.id
+        event.abridge("envelope", envelope)
+        return event
+
+    def _parent(self, value: Any, meta: dict[str, Any] | None) -> Payload:
+        if id(value) not in self._parents:
+            text = self._as_received(value, jsontext.encode(value))
+            self._parents[id(value)] = self._add(Payload(data=text, meta=meta), value)
+            self.size += len(text)
+        return self._parents[id(value)]
+
+    def _add(self, payload: Payload, value: Any) -> Payload:
+        payload.value = value
+        self.payloads.append(payload)
+        return payload
+
+    def _as_received(self, value: Any, encoded: bytes) -> str:
+        """Return the call's body if it is this value as JSON, so that one text serves as both."""
+        text, body = encoded.decode(), self._body
+        if not isinstance(body, str) or body == text or not isinstance(value, dict | list):
+            return text
+        if any(escape in body for escape in _HIDING_ESCAPES):
+            return text
+        try:
+            return body if jsontext.encode(jsontext.loads(body)) == encoded else text
+        except jsontext.DecodeError:
+            return text
+
+
+def references_of(row: HasPayloads) -> dict[str, Payload]:
+    """Return the arguments with which a new row refers to the same payloads."""
+    return {name: payload for name in ("payload", "parent_payload") if (payload := getattr(row, name))}
+
+
+def _event_row(case: Case, trigger_run: TriggerRun) -> Event:
+    plan, incoming = case.plan, case.event
+    contact_key = None
+    if incoming.contact and plan.channel:
+        contact_key = events.contact_key(plan.organization.pk, plan.channel, incoming.contact["id"])
+    return Event(
+        key=case.key,
+        organization_id=trigger_run.organization_id,
+        trigger_id=trigger_run.trigger_id,
+        trigger_run_id=trigger_run.key,
+        environment=trigger_run.environment,
+        revision=plan.trigger.revision_id,
+        event_id=case.context["Event"]["id"],
+        subject=case.subject,
+        id_key=None if incoming.id is None else digest(incoming.id),
+        subject_key=None if case.subject is None else digest(case.subject),
+        contact_key=contact_key,
+        replay_of=incoming.replay_of,
+        created_at=case.now,
+    )
+
+
+def run_row(decision: Decision, trigger_run: TriggerRun, event: Event) -> Run:
+    """Return the run of a decision that has a program. Its key and slot are the caller's to set."""
+    case, plan, program = decision.case, decision.case.plan, decision.program
+    assert program
+    run = Run(
+        key=case.key,
+        queue=program.first_queue,
+        group=plan.trigger.pk,
+        organization_id=trigger_run.organization_id,
+        environment=trigger_run.environment,
+        workflow_id=program.workflow.pk,
+        version_id=program.version.pk,
+        origin=plan.trigger.slug,
+        parent=trigger_run.key,
+        event=case.key,
+        started_by_id=trigger_run.started_by_id,
+        created_at=case.now,
+        **references_of(event),
+    )
+    about = {
+        "time": jsontext.normalise(case.context["Event"]["time"]),
+        "parent": program.part_read(case.event.parent, "Event", "parent"),
+    }
+    context = case.context | {
+        "Item": case.event.item if event.payload else program.part_read(case.event.item, "Item"),
+        "Event": case.context["Event"] | about,
+        "chain": [*case.event.chain, plan.trigger.slug],
+        "started_by": trigger_run.actor if trigger_run.started_by_id else None,
+    }
+    run.abridge("parameters", decision.parameters)
+    run.abridge("context", context)
+    return run
