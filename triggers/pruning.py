@@ -11,9 +11,10 @@ from fluxo.db.keys import first_key_at
 from fluxo.db.payloads import Payload
 from fluxo.work import periodic
 from runs.models import Run
-from triggers.models import Event, Hold, Outage, Seen, Tally, TriggerRun, TriggerRunStatus
+from triggers.models import Event, Hold, Outage, Seen, Subject, Tally, TriggerRun, TriggerRunStatus
 
 _QUIET_KEPT = timedelta(days=1)
+_SUBJECTS_AT_ONCE = 500
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -38,6 +39,19 @@ def prune_history() -> None:
 @periodic.prune.add
 def forget_expired_ids() -> None:
     periodic.delete_in_batches(Seen.objects.filter(forget_at__lt=timezone.now()))
+
+
+@periodic.prune.add
+def forget_empty_subjects() -> None:
+    """A row without uses was only a lock, and is made again when it is needed."""
+    empty = after = Subject.objects.filter(uses=None).order_by("key")
+    while keys := list(after.values_list("key", flat=True)[:_SUBJECTS_AT_ONCE]):
+        with transaction.atomic():
+            free = (
+                empty.filter(key__in=keys).select_for_update(skip_locked=True).values_list("key", flat=True)
+            )
+            Subject.objects.filter(key__in=list(free)).delete()
+        after = empty.filter(key__gt=keys[-1])
 
 
 @periodic.prune.add

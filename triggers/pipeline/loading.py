@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from fluxo.db import bulk
 from runs.models import Run
@@ -46,14 +46,19 @@ def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
 def load_subjects(facts: Facts, keys: Collection[UUID], *, lock: bool) -> None:
     # Always in sorted order, so that two batches cannot each hold what the other needs.
     for chunk in _chunks(keys):
-        rows = Subject.objects.filter(key__in=chunk).order_by("key")
-        if lock:
-            bulk.insert([Subject(key) for key in chunk], skip_existing=True)
-            rows = rows.select_for_update()
-        for key, uses in rows.values_list("key", "uses"):
+        rows = Subject.objects.filter(key__in=chunk).order_by("key").values_list("key", "uses")
+        for key, uses in _locked(rows, chunk) if lock else rows:
             facts.subjects[key].uses = {
                 UUID(event): Use(datetime.fromisoformat(at), reserved) for event, at, reserved in uses or ()
             }
+
+
+def _locked(rows: QuerySet[Subject, Any], keys: list[UUID]) -> list[Any]:
+    found: list[Any] = []
+    while len(found) < len(keys):  # pruning may take an empty row between the two statements
+        bulk.insert([Subject(key) for key in keys], skip_existing=True)
+        found = list(rows.select_for_update())
+    return found
 
 
 def _load_holds(facts: Facts, keys: set[UUID], **only: datetime) -> None:
