@@ -17,12 +17,15 @@ BANNER = "FLUXO_INTERNAL_BANNER"
 _CHECK_EVERY = 0.25
 _FROZEN_AFTER_CHECKS = 60
 _RESTART_PAUSE = 1.0
+_SHORT_LIFE = 30
+_KEEPS_DYING = 3
 _STOP_GRACE = 15
 
 
 class Child:
     def __init__(self, name: str, arguments: list[str]) -> None:
         self.name, self.arguments = name, arguments
+        self.early_deaths = 0
         self.start()
 
     def start(self) -> None:
@@ -32,11 +35,18 @@ class Child:
         self.started = time.monotonic()
 
     def restart_if_dead(self) -> None:
-        if self.process.poll() is not None and time.monotonic() - self.started > _RESTART_PAUSE:
+        lived = time.monotonic() - self.started
+        if self.process.poll() is None or lived < _RESTART_PAUSE:
+            return
+        print(f"{self.name} ended with code {self.process.returncode}; starting it again.", file=sys.stderr)
+        self.early_deaths = self.early_deaths + 1 if lived < _SHORT_LIFE else 0
+        if self.early_deaths >= _KEEPS_DYING:
             print(
-                f"{self.name} ended with code {self.process.returncode}; starting it again.", file=sys.stderr
+                f"Fluxo is not working: {self.name} keeps dying ({self.early_deaths} times in a row). "
+                "The cause is in the lines above.",
+                file=sys.stderr,
             )
-            self.start()
+        self.start()
 
     def wait_or_kill(self) -> None:
         try:
@@ -77,7 +87,7 @@ def _is_ready(host: str, port: int) -> bool:
         {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, timeout=2
     )
     try:
-        connection.request("GET", "/healthz")
+        connection.request("GET", "/healthz/workers")
         return connection.getresponse().status == 200
     except (OSError, http.client.HTTPException):
         return False
