@@ -1,35 +1,17 @@
-"""The Celery app. Its messages only say "look at the database", so losing one costs a second at most."""
+"""What `celery -A fluxo` loads: Django, the tasks, and Fluxo's additions to the worker and to beat."""
 
-from celery import Celery
-from django.conf import settings
+import os
 
-TICK, SWEEP, PRUNE, WAKE = "fluxo.tick", "fluxo.sweep", "fluxo.prune", "fluxo.wake"
-HOUSEKEEPING = "housekeeping"
+import django
 
-app = Celery(
-    "fluxo", broker=settings.REDIS_URL or "memory://localhost", fixups=[], include=["fluxo.work.tasks"]
-)
-app.conf.update(
-    broker_transport_options={
-        # Keeps Fluxo's queues apart from those of the user's own app on the same Redis.
-        "global_keyprefix": "fluxo:",
-        "socket_connect_timeout": 2,
-        "socket_timeout": 5,
-    },
-    broker_connection_max_retries=None,
-    broker_connection_retry_on_startup=True,
-    task_default_queue=HOUSEKEEPING,
-    task_ignore_result=True,
-    task_publish_retry=False,
-    result_expires=None,
-    worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
-    worker_prefetch_multiplier=0,
-    worker_redirect_stdouts=False,
-    beat_max_loop_interval=1,
-    beat_schedule={
-        "tick": {"task": TICK, "schedule": 1},
-        "sweep": {"task": SWEEP, "schedule": 5},
-        "prune": {"task": PRUNE, "schedule": 600},
-    },
-)
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluxo.settings")
+django.setup(set_prefix=False)
+
+from fluxo.processes import beat, worker  # noqa: E402
+from fluxo.work import tasks  # noqa: E402, F401
+from fluxo.work.broker import app  # noqa: E402
+
+app.steps["worker"].add(worker.SafetyNet)
+app.conf.update(beat_scheduler=f"{beat.__name__}:Scheduler", beat_schedule=beat.SCHEDULE)
+
+__all__ = ["app"]

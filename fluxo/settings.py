@@ -43,6 +43,7 @@ ENABLE_TRIGGER_EVALUATION = env.bool("ENABLE_TRIGGER_EVALUATION", default=True)
 ENABLE_TRIGGER_SOURCE_TYPE_CACHE = env.bool("ENABLE_TRIGGER_SOURCE_TYPE_CACHE", default=True)
 REDIS_URL = env.str("REDIS_URL", default="")
 
+FLUXO_SECRET_KEY_FILE = None if env.str("FLUXO_SECRET_KEY", default="") else FLUXO_HOME / "secret_key"
 # Lazy, so that a command which needs no key leaves no folder behind.
 SECRET_KEY = env.str("FLUXO_SECRET_KEY", default="") or lazy(home.secret_key, str)(FLUXO_HOME)
 SECRET_KEY_FALLBACKS = _list("FLUXO_OLD_SECRET_KEYS")
@@ -56,7 +57,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "axes",
-    "django_celery_beat",
+    "django_celery_beat",  # only for its tables, which the first release's backups hold
     "rest_framework",
     "drf_spectacular",
     "fluxo.core",

@@ -1,10 +1,10 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 
+from fluxo.api import health
 from fluxo.api.errors import no_such_route
 from fluxo.console import admin  # noqa: F401
 from fluxo.console.site import site
-from fluxo.work import health
 
 urlpatterns = [
     path("", include("triggers.urls")),

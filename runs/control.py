@@ -76,7 +76,18 @@ def _retry(runs: list[Run]) -> None:
             *done, failed = run.steps[: run.position + 1]
             kept = {key: failed[key] for key in ("name", "action", "attempts", "started_at", "error")}
             run.steps = [*done, kept | {"status": "retrying"}]
-        run.status, run.error, run.finished_at, run.ready = Status.QUEUED, None, None, True
+        run.status, run.error, run.finished_at, run.ready = Status.QUEUED, None, None, not run.slot
         run.retried += 1
     bulk.update(runs, (*CHANGING_FIELDS, "retried"))
+    hooks.retried(runs)
     wake.wake(*{run.queue for run in runs})
+
+
+def admit(group: int, slot: UUID, limit: int | None) -> None:
+    """Make retried runs of one slot ready, oldest first, until `limit` are going. The caller locks the slot."""
+    unfinished = Run.objects.filter(group=group, slot=slot, finished_at=None)
+    waiting = unfinished.filter(status=Status.QUEUED, ready=False).order_by("key").values_list("key", "queue")
+    if rows := list(waiting):
+        admitted = rows if limit is None else rows[: max(0, limit - (unfinished.count() - len(rows)))]
+        Run.objects.filter(key__in=[key for key, _ in admitted], finished_at=None).update(ready=True)
+        wake.wake(*{queue for _, queue in admitted})

@@ -78,7 +78,7 @@ class Console(UnfoldAdminSite):
                 "organization": organization,
                 "organizations": viewable(request),
                 "site_subheader": organization and organization.name,
-                "troubles": health.troubles,
+                "troubles": health.problems,
             }
         return context
 

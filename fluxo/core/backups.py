@@ -16,14 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from django.conf import settings
 from django.core.management.color import no_style
 from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.utils.crypto import salted_hmac
 
 from fluxo import __version__, jsontext
-from fluxo.core import installation
+from fluxo.core import installation, secret_key
 from fluxo.db import is_postgres
 from fluxo.db.fields import JsonText
 from fluxo.schema.problems import Refused
@@ -32,10 +30,6 @@ FORMAT = 1
 _ROWS_READ_AT_ONCE = 100
 _BYTES_WRITTEN_AT_ONCE = 2 * 1024**2
 Migration = tuple[str, str]
-
-
-def _fingerprint(key: str) -> str:
-    return salted_hmac("fluxo backup", "", secret=key, algorithm="sha256").hexdigest()[:16]
 
 
 def _models_at(executor: MigrationExecutor, migrations: list[Migration]) -> dict[str, Any]:
@@ -66,7 +60,7 @@ def _lines() -> Iterator[Any]:
         applied := sorted(key for key in executor.loader.applied_migrations if key in executor.loader.graph)
     ):
         raise Refused("The database is empty. Check FLUXO_HOME or DATABASE_URL.")
-    key = _fingerprint(str(settings.SECRET_KEY))
+    key = secret_key.configured()[0]
     yield {"fluxo_backup": FORMAT, "release": __version__, "key": key, "migrations": applied}
     for table, model in _models_at(executor, applied).items():
         columns = [field.attname for field in model._meta.concrete_fields]
@@ -115,8 +109,7 @@ def restore(path: Path, *, other_key: bool = False) -> int:
         raise Refused(
             f"This backup is from Fluxo {header['release']}, or needs a package that is not installed."
         )
-    keys = [str(settings.SECRET_KEY), *settings.SECRET_KEY_FALLBACKS]
-    if not other_key and header["key"] not in map(_fingerprint, keys):
+    if not other_key and header["key"] not in secret_key.configured():
         raise Refused(
             "This backup was made under another secret key. Set FLUXO_SECRET_KEY to that one; the embedded "
             "set-up keeps it in FLUXO_HOME/secret_key. If it is lost, add --other-key and enter credentials again."
@@ -137,6 +130,8 @@ def restore(path: Path, *, other_key: bool = False) -> int:
         for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
             cursor.execute(statement)
     installation.migrate()
+    if other_key:
+        secret_key.adopt()
     return rows
 
 

@@ -13,6 +13,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from fluxo import home
+from fluxo.core import secret_key
 from fluxo.db import is_postgres
 from fluxo.schema.problems import Refused
 
@@ -45,6 +46,12 @@ def migrate(*, only_if_empty: bool = False) -> None:
         if only_if_empty and executor.loader.applied_migrations:
             raise Refused("The database is from an earlier release. Run `fluxo setup` to upgrade it.")
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def prepare() -> None:
+    """Set up an empty database. Refuse one that needs an upgrade, or another secret key."""
+    migrate(only_if_empty=True)
+    secret_key.check()
 
 
 def create_first_admin() -> str | None:

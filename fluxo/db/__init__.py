@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from django.db import InterfaceError, InternalError, OperationalError, connection, models
+from django.db import InterfaceError, InternalError, OperationalError, connection, models, transaction
 
 logger = logging.getLogger(__name__)
 
@@ -14,6 +14,11 @@ UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 def is_postgres() -> bool:
     return connection.vendor == "postgresql"
+
+
+def single_write() -> AbstractContextManager[object]:
+    """For one statement. It needs no transaction, except on SQLite, where writers queue for theirs."""
+    return nullcontext() if is_postgres() else transaction.atomic()
 
 
 def refresh_statistics(model: type[models.Model]) -> None:
@@ -29,13 +34,21 @@ def release() -> None:
         connection.close_if_unusable_or_obsolete()
 
 
+def log_unavailable(what: str, error: BaseException) -> None:
+    """Only the first line is logged, since later ones can quote users' data."""
+    cause = str(error).partition("\n")[0]
+    if getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_IOERR"):
+        cause += " (the disk may be full)"
+    logger.warning("%s waits for the database: %s", what, cause)
+
+
 @contextmanager
 def log_and_continue(what: str) -> Iterator[None]:
     """Log any error and suppress it, so that a background loop goes on."""
     try:
         yield
     except UNAVAILABLE as error:
-        logger.warning("%s waits for the database: %s", what, str(error).partition("\n")[0])
+        log_unavailable(what, error)
     except Exception:
         logger.exception("%s failed", what)
     finally:

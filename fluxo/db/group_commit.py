@@ -1,11 +1,12 @@
 """Group commit: requests that arrive together share one transaction, and so one wait for the disk."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from fluxo import db
+from fluxo.db.isolation import isolate
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,11 +57,16 @@ class GroupCommit(Generic[T, R]):
 
     def _settle(self, group: list[_Waiter[T, R]]) -> None:
         try:
-            for waiter, result in zip(group, self._write([waiter.item for waiter in group]), strict=True):
-                waiter.result.append(result)
-        except Exception as error:
+            isolate(group, self._write_for, _fail)
+        except db.UNAVAILABLE as error:
             for waiter in group:
-                if len(group) == 1 or isinstance(error, db.UNAVAILABLE):
-                    waiter.error = error
-                else:  # one item is to blame, and the others must not share its fate
-                    self._settle([waiter])
+                if not waiter.result:
+                    _fail(waiter, waiter.error or error)
+
+    def _write_for(self, group: Sequence[_Waiter[T, R]]) -> None:
+        for waiter, result in zip(group, self._write([waiter.item for waiter in group]), strict=True):
+            waiter.result.append(result)
+
+
+def _fail(waiter: _Waiter[T, R], error: Exception) -> None:
+    waiter.error = error

@@ -1,49 +1,38 @@
-"""Beat, with a few fixed entries. The tick runs right here, so neither a backlog nor Redis can hold it up."""
+"""Beat's scheduler. It runs the tick in beat's own process, so that no backlog or lost broker delays a timer."""
 
-import logging
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+import time
 from typing import Any
 
-from django_celery_beat.schedulers import DatabaseScheduler
+from celery import beat
 
 from fluxo import db
-from fluxo.celery import TICK, app
-from fluxo.work import periodic
+from fluxo.processes import startup
+from fluxo.work import periodic, wake
 
-logger = logging.getLogger(__name__)
+SCHEDULE = {
+    each.task: {"task": each.task, "schedule": each.seconds}
+    for each in (periodic.tick, periodic.sweep, periodic.prune)
+}
 
 
-class Scheduler(DatabaseScheduler):
-    producer = None  # the base class would wait for the broker here
+class Scheduler(beat.Scheduler):
+    """Counts on the monotonic clock and stores nothing, so setting the system's clock back cannot stop it."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._threads = ThreadPoolExecutor(thread_name_prefix="beat")
-        self._running: dict[str, Future[None]] = {}
+        startup.check_or_exit()
+        self._due_at: dict[str, float] = {}
         super().__init__(*args, **kwargs)
 
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        for name, entry in self.schedule.items():
+            if (now := time.monotonic()) >= self._due_at.get(name, now):
+                self._due_at[name] = now + entry.schedule.seconds
+                self.apply_entry(entry)
+        return max(0.0, min(self._due_at.values()) - time.monotonic())
+
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
-        if entry.task not in self._running or self._running[entry.task].done():
-            self._running[entry.task] = self._threads.submit(_start, entry.task)
-
-
-def _start(task: str) -> None:
-    if task == TICK:
-        periodic.tick.run()
-        return
-    try:
-        app.send_task(task, expires=60)
-    except Exception as error:  # each transport has errors of its own
-        logger.warning("The broker did not take %s: %s", task, type(error).__name__)
-
-
-def run(stopping: threading.Event) -> None:
-    while not stopping.is_set():
-        with db.log_and_continue("beat"):
-            scheduler = Scheduler(app)
-            # An entry is missing when two beats raced to create it, or the database dropped out.
-            if set(app.conf.beat_schedule) <= set(scheduler.schedule):
-                while not stopping.wait(scheduler.tick()):
-                    if scheduler.should_sync():
-                        scheduler._do_sync()
-        stopping.wait(1)
+        with db.log_and_continue(entry.task):
+            if entry.task == periodic.tick.task:
+                self.app.tasks[entry.task].apply()
+            else:
+                wake.wake(entry.task)

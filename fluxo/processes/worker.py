@@ -1,53 +1,108 @@
-"""A worker: one lane per queue, woken by Celery, by the database, and by its own timer."""
+"""What Fluxo adds to a Celery worker: the timer, the listener, the heartbeat, and beat if it is asked for."""
 
-import os
-import signal
-import sys
+import json
+import logging
+import resource
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
 
-from celery.worker import WorkController
+from celery import beat, bootsteps, signals
+from django.conf import settings
+from kombu import Message
 
-from fluxo.celery import app
-from fluxo.processes import beat, lifeline
-from fluxo.work import lanes
+from fluxo import db
+from fluxo.processes import lifeline, startup
+from fluxo.work import base, health, listener, node, timer
 
-_CELERY_THREADS = 3  # a sweep, a pruning and the wake-ups, side by side
+logger = logging.getLogger(__name__)
 
-
-def stop_signal() -> threading.Event:
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping
-
-
-def _consume(queues: Sequence[str], stopping: threading.Event) -> None:
-    app.amqp.queues.select(list(queues))
-    try:
-        WorkController(
-            app=app,
-            pool_cls="threads",
-            concurrency=_CELERY_THREADS,
-            queues=list(queues),
-            without_mingle=True,
-            without_gossip=True,
-            without_heartbeat=True,
-        ).start()
-    finally:
-        stopping.set()
+_SMALL_POOL = 32
 
 
-def run(queues: Sequence[str], *, offers: Sequence[str] = (), with_beat: bool = False) -> None:
-    lifeline.hold()
-    stopping = stop_signal()
-    worker = lanes.Worker(queues, offers)
-    worker.start()
-    threading.Thread(target=_consume, args=(queues, stopping), name="celery", daemon=True).start()
-    if with_beat:
-        threading.Thread(target=beat.run, args=(stopping,), name="beat", daemon=True).start()
-    stopping.wait()
-    worker.stop()
-    sys.stderr.flush()
-    # A call that still hangs would keep the interpreter from ending; its lease was given back.
-    os._exit(0)
+@signals.worker_init.connect
+def _adjust_options(sender: Any, **_: Any) -> None:
+    # Batches, limits and the safety net rest on tasks that share one process.
+    if "thread" not in str(sender.pool_cls):
+        logger.warning("Fluxo's tasks need the thread pool, so --pool is ignored.")
+    sender.pool_cls = "threads"
+    # Beat gets a thread too, which saves a copy of Django in memory.
+    sender.options.update(with_beat=sender.options.get("beat"), beat=False)
+
+
+class SafetyNet(bootsteps.StartStopStep):
+    requires = ("celery.worker.components:Pool",)
+
+    def __init__(self, worker: Any, offers: Any = (), with_beat: bool = False, **options: Any) -> None:
+        startup.check_or_exit()
+        self.worker, self.with_beat = worker, with_beat
+        node.offers, node.concurrency, node.start_task = offers, worker.concurrency, self._start_task
+        if worker.concurrency < _SMALL_POOL:
+            logger.warning("With so small a pool, a few hung calls or polls can hold up all other work.")
+
+    def start(self, worker: Any) -> None:
+        lifeline.hold()
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each call has a socket
+        worker.consumer.update_strategies()  # or Celery would prepare the tasks only once it has a broker
+        self._timer = _in_thread(self._check_on_a_timer)
+        if db.is_postgres() or not settings.REDIS_URL:
+            _in_thread(lambda: listener.listen(self._heard))
+        if self.with_beat:
+            _in_thread(beat.Service(worker.app, scheduler_cls=worker.app.conf.beat_scheduler).start)
+
+    def close(self, worker: Any) -> None:
+        node.stopping.set()
+
+    def stop(self, worker: Any) -> None:
+        self._timer.join(timer.INTERVAL * 4)
+
+    terminate = stop
+
+    @property
+    def _queues(self) -> list[str]:
+        """Read anew each time, since `celery control add_consumer` can change them."""
+        return [queue.name for queue in list(self.worker.app.amqp.queues.consume_from.values())]
+
+    def _check_on_a_timer(self) -> None:
+        next_heartbeat = 0.0
+        while not node.stopping.is_set():
+            timer.check(self._queues)
+            if time.monotonic() >= next_heartbeat:
+                with db.log_and_continue("The heartbeat"):
+                    health.report(self._queues)
+                    next_heartbeat = time.monotonic() + health.HEARTBEAT_SECONDS
+            node.stopping.wait(timer.INTERVAL)
+        with db.log_and_continue("Signing off"):
+            health.sign_off()
+
+    def _heard(self, topic: str) -> None:
+        for work in base.announced_by(topic):
+            if work.queue in self._queues:
+                work.start_here()
+
+    def _start_task(self, name: str, queue: str) -> None:
+        """Hand Celery a message as if the broker had sent it, so that `inspect` and Flower see the task."""
+        app = self.worker.app
+        headers, properties, body, _ = app.amqp.as_task_v2(str(uuid4()), name, [queue], ignore_result=True)
+        message = Message(
+            json.dumps(body),
+            content_type="application/json",
+            content_encoding="utf-8",
+            headers=headers,
+            properties=properties,
+            delivery_info={"routing_key": queue},
+        )
+        receive = app.tasks[name].start_strategy(app, self.worker.consumer)
+        receive(message, None, _nothing_to_acknowledge, _nothing_to_acknowledge, [])
+
+
+def _nothing_to_acknowledge(*args: Any) -> None:
+    return
+
+
+def _in_thread(target: Callable[[], object]) -> threading.Thread:
+    (thread := threading.Thread(target=target, daemon=True)).start()
+    return thread

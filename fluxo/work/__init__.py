@@ -1,1 +1,1 @@
-"""Background work. The database holds it; the broker only wakes the workers that claim it."""
+"""Background work. The database holds it, and Celery tasks claim it; a message only says that there is some."""

@@ -16,3 +16,8 @@ def bump(name: str, by: int = 1) -> None:
 
 def read(name: str) -> int:
     return Counter.objects.filter(name=name).values_list("value", flat=True).first() or 0
+
+
+def put(values: dict[str, int]) -> None:
+    rows = [Counter(name, value) for name, value in sorted(values.items())]
+    Counter.objects.bulk_create(rows, update_conflicts=True, unique_fields=["name"], update_fields=["value"])

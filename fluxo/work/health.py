@@ -1,24 +1,71 @@
-"""Is Fluxo alive? `/healthz` is for load balancers, `/healthz/workers` for monitoring."""
+"""Whether stored work gets done: beat ticks, every queue has a worker, and every backlog moves."""
 
+import os
+import socket
+import time
+from collections.abc import Collection
 from datetime import timedelta
 
-from django.db import DatabaseError, InterfaceError
-from django.http import HttpRequest, JsonResponse
+from django.db import transaction
 from django.utils import timezone
 
-from fluxo.middleware import for_machines
-from fluxo.work import periodic, queues
-from fluxo.work.models import Heartbeat
+from fluxo.db import bulk
+from fluxo.work import base, counters, node, periodic, queues
+from fluxo.work.models import Counter, Heartbeat
 
 TICK = "tick"
+HEARTBEAT_SECONDS = 5.0
 DOWN_AFTER = timedelta(seconds=15)
+STALLED_AFTER_SECONDS = 60
+_MOVED = "moved:"
+
+
+def _own_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+@transaction.atomic
+def report(served: Collection[str]) -> None:
+    """Store this worker's heartbeat, and which of its work has moved since the last one."""
+    Heartbeat(_own_name(), list(served), list(node.offers), timezone.now()).save()
+    own, now = [work for work in base.registry.values() if work.queue in served], int(time.time())
+    bulk.insert(
+        [Counter(name, now) for name in sorted(_MOVED + work.name for work in own)], skip_existing=True
+    )
+    counters.put({_MOVED + work.name: now for work in own if work.has_moved})
+    for work in own:
+        work.has_moved = False
+
+
+def sign_off() -> None:
+    if not node.offers:  # an agent stays listed, with when it was last seen
+        Heartbeat.objects.filter(name=_own_name()).delete()
 
 
 def alive() -> list[Heartbeat]:
-    return list(Heartbeat.objects.filter(seen_at__gte=timezone.now() - DOWN_AFTER))
+    # A heartbeat from the future was stored before the clock was set back, and shows nothing.
+    now = timezone.now()
+    return list(Heartbeat.objects.filter(seen_at__range=(now - DOWN_AFTER, now + DOWN_AFTER)))
 
 
-def troubles() -> list[str]:
+def stalled_queues(among: Collection[str]) -> list[str]:
+    """The queues whose claimable work no worker has taken for a minute."""
+    moved_at, now = dict(Counter.objects.filter(name__startswith=_MOVED).values_list()), time.time()
+    stalled = {
+        work.queue
+        for work in base.registry.values()
+        if work.queue in among
+        and abs(now - moved_at.get(_MOVED + work.name, now)) > STALLED_AFTER_SECONDS
+        and work.is_due()
+    }
+    return sorted(stalled)
+
+
+def stalled_sentence(stalled: list[str]) -> str:
+    return f"The work on {', '.join(stalled)} has not moved for {STALLED_AFTER_SECONDS} s."
+
+
+def problems() -> list[str]:
     """What keeps stored work from being done, in words."""
     beats, found = alive(), []
     if not any(beat.name == TICK for beat in beats):
@@ -28,29 +75,9 @@ def troubles() -> list[str]:
         found.append("No worker is running, so runs wait.")
     elif unserved := [queue for queue in queues.ALL if queue not in served]:
         found.append(f"No worker takes {', '.join(unserved)}, so that work waits.")
+    if stalled := stalled_queues(served):
+        found.append(stalled_sentence(stalled))
     return found
-
-
-def _response(problems: list[str]) -> JsonResponse:
-    return JsonResponse({"ok": not problems, "problems": problems}, status=503 if problems else 200)
-
-
-@for_machines
-def ready(request: HttpRequest) -> JsonResponse:
-    """Calls can be stored. Workers need not be up for that."""
-    try:
-        Heartbeat.objects.exists()
-    except (DatabaseError, InterfaceError):
-        return _response(["The database is away."])
-    return _response([])
-
-
-@for_machines
-def workers(request: HttpRequest) -> JsonResponse:
-    try:
-        return _response(troubles())
-    except (DatabaseError, InterfaceError):
-        return _response(["The database is away."])
 
 
 @periodic.prune.add

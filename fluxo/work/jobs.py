@@ -1,11 +1,14 @@
-"""Long work under a lease: looks, imports, a rule over all contacts.
+"""Long work under a lease: polls, imports, a rule over all contacts.
 
-A handler runs in a thread of its own and may wait for the network. It writes only inside `holding(job)`,
-keeps its progress in `job.payload`, and calls `finish` in its last transaction. If its worker dies,
-another takes the job and sees the payload as it was last committed.
+A handler may wait for the network. It writes only inside `holding(job)`, keeps its progress in
+`job.payload`, and calls `finish` in its last transaction. If its worker dies, another takes the job and
+sees the payload as it was last committed.
 """
 
 import logging
+import math
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -13,16 +16,19 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fluxo import db
 from fluxo.db import bulk
 from fluxo.schema.registry import Registry
-from fluxo.work import leases, queues, wake
+from fluxo.work import base, leases, node, wake
+from fluxo.work.leased import LeasedWork, UnderWay
 from fluxo.work.models import Job
-from fluxo.work.slots import Slots
 
 logger = logging.getLogger(__name__)
+
+_JOBS_AT_ONCE = 4
 
 
 class LeaseLost(Exception):
@@ -38,6 +44,12 @@ class Handler:
 
     def give_up(self, job: Job, reason: str) -> None:
         """`run` raised, or kept taking its worker down. Called in the transaction that removes the job."""
+
+    def time_limit(self) -> float:
+        return math.inf
+
+    def timed_out(self, job: Job) -> None:
+        """`run` hangs past its time limit, and is left behind. Finish the job, so that it can write no more."""
 
 
 handlers: Registry[Handler] = Registry("job handler")
@@ -88,25 +100,18 @@ def postpone(job: Job, until: datetime) -> None:
 
 
 def _run(job: Job) -> None:
-    with db.log_and_continue(job.handler):
-        try:
-            if job.claims > leases.MAX_CLAIMS:
-                _give_up(job, f"Its worker stopped {leases.MAX_CLAIMS} times while doing this.")
-            else:
-                _attempt(job)
-        except LeaseLost:
-            logger.info("%s lost its lease, and wrote nothing more.", job.handler)
-
-
-def _attempt(job: Job) -> None:
+    if job.claims > leases.MAX_CLAIMS:
+        _give_up(job, f"Its worker stopped {leases.MAX_CLAIMS} times while doing this.")
+        return
     try:
         handlers[job.handler].run(job)
     except LeaseLost:
         raise
-    except db.UNAVAILABLE:
+    except db.UNAVAILABLE as error:
+        db.log_unavailable(job.handler, error)
         db.release()
         postpone(job, timezone.now() + timedelta(seconds=1))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         logger.exception("%s failed", job.handler)
         _give_up(
             job, f"Fluxo ran into an internal error ({type(error).__name__}); the worker's log has more."
@@ -121,42 +126,60 @@ def _give_up(job: Job, reason: str) -> None:
         finish(job)
 
 
-class JobDrain(queues.Drain):
-    def __init__(self, lane: queues.Lane) -> None:
-        super().__init__(lane)
-        self._claimer = leases.Claimer(Job, lane.queue)
-        self._slots: Slots[Job, None] = Slots(
-            Job, lane, total=64 if lane.queue == queues.POLLS else 4, per_group=1
-        )
+class JobWork(LeasedWork[Job]):
+    """A task does one job at a time, and starts another task for the next job that waits."""
 
-    def turn(self) -> bool:
-        self.wind_down()
-        waiting = self._claimer.ready.order_by().values_list("demands", flat=True).distinct()
-        met = [
-            demands for demands in waiting if set(filter(None, demands.split(","))) <= set(self.lane.offers)
-        ]
-        claimed = self._claimer.claim(self._slots.free, self._slots.room, {"demands__in": met}) if met else []
-        for job in claimed:
-            self._slots.start(job, partial(_run, job))
-        return bool(claimed)
+    task, model = "fluxo.job", Job
 
-    def in_hand(self) -> int:
-        return len(self._slots)
+    def __init__(self, queue: str) -> None:
+        super().__init__(queue)
+        self._claiming = threading.Lock()
 
-    def wind_down(self) -> None:
-        self._slots.finished()
-        self._slots.renew_leases()
+    def rows(self) -> QuerySet[Job]:
+        ready, offers = super().rows(), set(node.offers)
+        waiting = ready.order_by().values_list("demands", flat=True).distinct() if offers else ()
+        return ready.filter(demands__in=["", *(each for each in waiting if offers >= set(each.split(",")))])
 
-    def give_back(self) -> None:
-        self._slots.give_back()
+    def limits(self) -> tuple[int, int]:
+        return _JOBS_AT_ONCE - len(self.under_way), 1
+
+    def run(self) -> None:
+        end = time.monotonic() + base.SHIFT_SECONDS
+        while not node.stopping.is_set() and self._do_one():
+            if time.monotonic() >= end:
+                self.start_here()
+                return
+
+    def _do_one(self) -> bool:
+        running = UnderWay[Job, None](self)
+        with self._claiming:
+            claimed, self.has_moved = self.claim(1), True
+            if not claimed:
+                return False
+            running.start(job := claimed[0], partial(_run, job))
+        with db.log_and_continue(self.name):
+            if self.is_due():
+                self.start_here()
+        running.see_through(partial(_watch, job, running, time.monotonic()), running.__len__)
+        return True
 
 
-def register(handler: type[Handler]) -> type[Handler]:
-    """A class decorator."""
+def _watch(job: Job, running: UnderWay[Job, None], began: float) -> None:
+    handler = handlers.get(job.handler)
+    try:
+        if finished := running.finished():
+            finished[0][1].result()
+        elif handler and time.monotonic() - began > handler.time_limit():
+            running.leave_behind()
+            handler.timed_out(job)
+        else:
+            running.renew_leases()
+    except LeaseLost:
+        logger.info("%s lost its lease, and wrote nothing more.", job.handler)
+
+
+def register(handler: type[Handler], work: type[JobWork] = JobWork) -> type[Handler]:
+    """A class decorator. With `work`, its jobs get a task and limits of their own."""
     handlers.register(handler)
-    if JobDrain not in queues.drains[handler.queue]:
-        queues.drains[handler.queue].append(JobDrain)
+    base.register(work(handler.queue))
     return handler
-
-
-queues.leased_models.append(Job)

@@ -1,20 +1,21 @@
-"""How workers share rows.
+"""Claims that outlast a transaction.
 
 A row is *ready*, or has a `due_at` at which it becomes ready, or is finished. A claim gives it a lease and
 sets `due_at` to the lease's end, so a dead worker's rows come back by the rule that ends a wait.
 Becoming ready clears the lease, and every write checks it: a worker that lost its lease cannot write.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from fluxo import db
 from fluxo.work import wake
 from fluxo.work.models import Leased
 
@@ -33,51 +34,20 @@ def _lease_end() -> datetime:
     return timezone.now() + duration()
 
 
-class Claimer(Generic[L]):
-    """Claims ready rows of one queue. Groups take turns, and within a group the oldest goes first."""
-
-    def __init__(self, model: type[L], queue: str) -> None:
-        self.rows: QuerySet[L] = model._default_manager.all()
-        self.ready = self.rows.filter(ready=True, queue=queue).order_by("group", "key")
-        self._last_group: int | None = None
-
-    def claim(
-        self, limit: int, room: Callable[[int], int], only: dict[str, Any] | None = None, **changes: Any
-    ) -> list[L]:
-        """Up to `limit` rows, and at most `room(group)` of a group. `changes` are written with the lease."""
-        ready = self.ready.filter(**only) if only else self.ready
-        if limit <= 0:
-            return []
-        with transaction.atomic():
-            claimed = self._pick(ready, limit, room)
-            if claimed:
-                changes.update(ready=False, lease=uuid4(), due_at=_lease_end())
-                self.rows.filter(key__in=[row.key for row in claimed]).update(
-                    claims=F("claims") + 1, **changes
-                )
-        for row in claimed:
-            row.__dict__.update(changes, claims=row.claims + 1)
-        return claimed
-
-    def _pick(self, ready: QuerySet[L], limit: int, room: Callable[[int], int]) -> list[L]:
-        picked: list[L] = []
-        start = self._last_group
-        parts = [ready] if start is None else [ready.filter(group__gt=start), ready.filter(group__lte=start)]
-        for part in parts:
-            while len(picked) < limit:
-                wanted = limit - len(picked)
-                rows = list(part.select_for_update(skip_locked=True)[:wanted])
-                taken: dict[int, int] = {}
-                for row in rows:
-                    if taken.get(row.group, 0) < room(row.group):
-                        taken[row.group] = taken.get(row.group, 0) + 1
-                        picked.append(row)
-                if len(rows) < wanted:
-                    break
-                part = part.filter(group__gt=rows[-1].group)
-        # Only a full batch leaves groups waiting for their turn.
-        self._last_group = picked[-1].group if len(picked) >= limit else None
-        return picked
+def take(model: type[L], queue: str, keys: Sequence[UUID], **changes: Any) -> list[L]:
+    """Lease and load those of the rows that are still ready. `changes` are written with the lease."""
+    changes.update(ready=False, lease=uuid4(), due_at=_lease_end())
+    table, field = model._meta.db_table, model._meta.get_field
+    values = [field(name).get_db_prep_value(value, connection) for name, value in changes.items()]  # type: ignore[union-attr]
+    values += [field("key").get_db_prep_value(key, connection) for key in keys]  # type: ignore[union-attr]
+    # One statement, since every run waits for it.
+    statement = (
+        f"UPDATE {table} SET claims = claims + 1, {', '.join(f'{name} = %s' for name in changes)} WHERE key IN "
+        f"(SELECT key FROM {table} WHERE key IN ({', '.join(['%s'] * len(keys))}) AND ready IS TRUE AND queue = %s"
+        f"{' FOR UPDATE SKIP LOCKED' if db.is_postgres() else ''}) RETURNING *"
+    )
+    with db.single_write():
+        return sorted(model._default_manager.raw(statement, [*values, queue]), key=lambda row: row.key)
 
 
 def _leased(model: type[L], rows: Iterable[L]) -> QuerySet[L]:

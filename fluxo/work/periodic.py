@@ -1,4 +1,4 @@
-"""What beat's three entries do. Upper layers add their part with a decorator, such as `@chores.sweep.add`."""
+"""The tasks that beat schedules. Upper layers add their part with a decorator, such as `@periodic.sweep.add`."""
 
 import threading
 import time
@@ -9,43 +9,55 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from fluxo import db
+from fluxo.work import base, counters, node, queues
 
 _PRUNED_AT_ONCE = 500
+# A worker starts a periodic task by itself when beat's message is this late.
+_LATE_SECONDS = 5
 
 
-class PeriodicTask:
-    def __init__(self) -> None:
+class PeriodicTask(base.Work):
+    def __init__(self, task: str, seconds: int) -> None:
+        self.task, self.seconds = task, seconds
+        super().__init__(queues.HOUSEKEEPING)
+        self.topic = task
         self._parts: list[Callable[[], None]] = []
         self._running = threading.Lock()
-        self._last_run = time.monotonic()
 
     def add(self, part: Callable[[], None]) -> Callable[[], None]:
         self._parts.append(part)
         return part
 
-    def run_unless_run_within(self, seconds: float) -> None:
-        if time.monotonic() - self._last_run > seconds and not self._running.locked():
-            threading.Thread(target=self.run, daemon=True).start()
+    def is_due(self) -> bool:
+        # The clock may have been set back since the last start.
+        late = abs(time.time() - counters.read(f"started:{self.task}")) > self.seconds + _LATE_SECONDS
+        return late and not self._running.locked()
 
     def run(self) -> None:
         if not self._running.acquire(blocking=False):
             return
-        self._last_run = time.monotonic()
         try:
+            # Pruning must go on when the disk is too full for this note.
+            with db.log_and_continue(self.task):
+                if self is not tick:  # which has a heartbeat instead
+                    counters.put({f"started:{self.task}": int(time.time())})
             for part in self._parts:
                 with db.log_and_continue(part.__name__):
                     part()
+            self.has_moved = True
         finally:
             self._running.release()
 
 
-tick = PeriodicTask()  # every second, in beat itself
-sweep = PeriodicTask()  # every five seconds, on a worker
-prune = PeriodicTask()  # every ten minutes, on a worker
+tick = PeriodicTask("fluxo.tick", 1)  # beat runs it in its own process
+sweep = PeriodicTask("fluxo.sweep", 5)
+prune = PeriodicTask("fluxo.prune", 600)
+base.register(sweep)
+base.register(prune)
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:
     """Short transactions, so that live work never waits long for a lock."""
-    while keys := list(rows.values_list("pk", flat=True)[:_PRUNED_AT_ONCE]):
+    while not node.stopping.is_set() and (keys := list(rows.values_list("pk", flat=True)[:_PRUNED_AT_ONCE])):
         with transaction.atomic():
             rows.filter(pk__in=keys).delete()

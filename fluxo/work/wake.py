@@ -1,8 +1,7 @@
-"""Tells workers that a queue has work. Only a hint: they also look on their own timer.
+"""Tells workers that there is work: a commit leads to a message. Losing one costs half a second.
 
-It rides on the commit: NOTIFY on PostgreSQL, a counter on SQLite. `listeners` is the other end. NOTIFY makes
-commits take turns, so with Redis a busy queue gets a Celery message instead, sent from a thread so that
-no request waits on the broker.
+With Redis it is a Celery message, sent from a thread so that no request waits for the broker. Without, it
+goes through the database to `listener`: NOTIFY on PostgreSQL, a counter on SQLite.
 """
 
 import logging
@@ -14,72 +13,63 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from fluxo.db import is_postgres
-from fluxo.work import counters
+from fluxo.work import base, counters
+from fluxo.work.broker import app
 
 logger = logging.getLogger(__name__)
 
 CHANNEL = "fluxo"
 COUNTER_PREFIX = "wake:"
-# A lane that found work keeps looking for this long, so one message in that time is enough.
-QUIET_SECONDS = 0.05
-
-# The lanes of this process, if it is a worker.
-local: dict[str, threading.Event] = {}
-_last_woken: dict[str, float] = {}
+_PAUSE_AFTER_FAILURE = 2.0
 
 
-def wake(*queues: str) -> None:
-    """Call it in the transaction that makes the work."""
-    for queue in queues:
-        if queue in local:
-            transaction.on_commit(local[queue].set)
-        elif not is_postgres():
-            counters.bump(COUNTER_PREFIX + queue)
-        elif settings.REDIS_URL and _is_busy(queue):
-            transaction.on_commit(partial(_publisher.send, queue))
-        else:
+def wake(*topics: str) -> None:
+    """Call it in the transaction that makes the work. A topic is a queue, or a periodic task's name."""
+    for topic in sorted(topics):
+        if settings.REDIS_URL:
+            transaction.on_commit(partial(_publisher.send, topic))
+        elif is_postgres():
             with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_notify(%s, %s)", [CHANNEL, queue])
-
-
-def _is_busy(queue: str) -> bool:
-    last, _last_woken[queue] = _last_woken.get(queue, 0.0), time.monotonic()
-    return _last_woken[queue] - last < QUIET_SECONDS
-
-
-def wake_here(queue: str) -> None:
-    if queue in local:
-        local[queue].set()
+                cursor.execute("SELECT pg_notify(%s, %s)", [CHANNEL, topic])
+        else:
+            counters.bump(COUNTER_PREFIX + topic)
 
 
 class _Publisher:
+    """Sends a topic's first message at once, and then at most one for each time that its task lingers."""
+
     def __init__(self) -> None:
-        self._queues: set[str] = set()
+        self._send_at: dict[str, float] = {}
+        self._sent_at: dict[str, float] = {}
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def send(self, queue: str) -> None:
+    def send(self, topic: str) -> None:
         with self._changed:
-            self._queues.add(queue)
-            self._changed.notify()
+            if topic not in self._send_at:
+                self._send_at[topic] = self._sent_at.get(topic, 0.0) + base.LINGER_SECONDS
+                self._changed.notify()
             if self._thread is None:
-                self._thread = threading.Thread(target=self._run, name="wake", daemon=True)
+                self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
                 self._thread.start()
 
-    def _run(self) -> None:
-        from fluxo.celery import WAKE, app
+    def _next_topic(self) -> str:
+        with self._changed:
+            while (first := min(self._send_at.values(), default=None)) is None or first > time.monotonic():
+                self._changed.wait(first and first - time.monotonic())
+            topic = min(self._send_at, key=self._send_at.__getitem__)
+            del self._send_at[topic]
+            self._sent_at[topic] = time.monotonic()
+        return topic
 
+    def _run(self) -> None:
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._queues)
-                queues, self._queues = self._queues, set()
             try:
-                for queue in queues:
-                    app.send_task(WAKE, [queue], queue=queue)
+                for work in base.announced_by(self._next_topic()):
+                    app.send_task(work.task, [work.queue], queue=work.queue, ignore_result=True)
             except Exception as error:  # each transport has errors of its own
-                logger.warning("The broker is away (%s); workers look on their own.", type(error).__name__)
-                time.sleep(2)
-            time.sleep(QUIET_SECONDS)
+                logger.warning("The broker is unavailable (%s); workers poll instead.", type(error).__name__)
+                time.sleep(_PAUSE_AFTER_FAILURE)
 
 
 _publisher = _Publisher()

@@ -16,9 +16,10 @@ from django.utils import timezone
 
 from fluxo import jsontext
 from fluxo.core.models import Group, Heartbeat, Member, Organization
-from fluxo.work import leases, queues
+from fluxo.work import queues
 from fluxo.work.health import TICK
 from tests.support.documents import KEY, document, webhook, workflow
+from tests.support.worker import Worker
 from triggers.scheduler.tick import tick
 
 
@@ -40,7 +41,6 @@ def at_once(count, work):
 class Product:
     def __init__(self, folder, org="acme"):
         self.folder, self.org = folder, org
-        self._drains = {}
         self._files = itertools.count()
 
     def command(self, *arguments):
@@ -132,24 +132,12 @@ class Product:
 
     def work(self, *names, offers=()):
         """Be a worker, on these queues or all, until nothing is due and nothing is in hand."""
-        woken = threading.Event()
-        drains = [drain for name in names or queues.ALL for drain in self._lane(name, tuple(offers))]
-        for _ in range(20_000):
-            busy = [leases.release_due(model) for model in queues.leased_models] + [
-                each.turn() for each in drains
-            ]
-            in_hand = any(drain.in_hand() for drain in drains)
-            if not any(busy) and not in_hand and not any(drain.turn() for drain in drains):
-                return
-            if not any(busy):
-                woken.wait(0.005)
-        raise AssertionError("The work never ended.")
+        with self.worker(*names, offers=offers) as worker:
+            worker.finish()
 
-    def _lane(self, name, offers):
-        if (name, offers) not in self._drains:
-            lane = queues.Lane(name, offers, wake=lambda: None)
-            self._drains[name, offers] = [make(lane) for make in queues.drains[name]]
-        return self._drains[name, offers]
+    def worker(self, *names, offers=()):
+        """A worker in this process, whose tasks run while the test goes on."""
+        return Worker(names or queues.ALL, offers)
 
     def tick(self):
         """One tick of beat."""

@@ -7,27 +7,27 @@ import base64
 import json
 from typing import Any
 
-from kombu.transport import redis
+from kombu.transport import redis, virtual
 
-from fluxo import celery, db
+from fluxo import db
 from fluxo.work import queues
+from fluxo.work.broker import app
 from triggers.contacts.models import DeadLetter
 
 _KEPT_CHARACTERS = 20_000
-_CHORES = (celery.TICK, celery.SWEEP, celery.PRUNE)
 
 
-def _set_aside(queue: str, reason: str, text: str) -> None:
-    with db.log_and_continue("Setting a message aside"):
-        DeadLetter.objects.create(
-            queue=queue,
-            reason=f"A queue message is malformed. {reason}",
-            content={"message": text[:_KEPT_CHARACTERS]},
-        )
+class _Malformed(Exception):
+    def __init__(self, reason: str, text: str) -> None:
+        self.reason, self.text = reason, text
 
 
 def _fault(message: Any) -> str | None:
     match message:
+        case {"properties": {"delivery_info": {"exchange": str(exchange)}}} if exchange.endswith(
+            ("pidbox", "celeryev")  # remote control and monitoring
+        ):
+            return None
         case {
             "headers": {"task": str(task), "id": str()},
             "properties": {"delivery_tag": str(), "delivery_info": dict(), "body_encoding": "base64"},
@@ -40,33 +40,45 @@ def _fault(message: Any) -> str | None:
 
 
 def _call_fault(task: str, body: str) -> str | None:
-    if task not in (celery.WAKE, *_CHORES):
+    if not (task.startswith("fluxo.") and task in app.tasks):
         return f'Fluxo has no task "{task[:200]}".'
     try:
         call = json.loads(base64.b64decode(body))
     except (ValueError, RecursionError):
         return "Its body is not JSON."
-    allowed = [[name] for name in queues.ALL] if task == celery.WAKE else [[]]
     match call:
-        case [arguments, keywords, dict()] if arguments in allowed and keywords == {}:
+        case [[] | [str()] as arguments, keywords, dict()] if not keywords and {*arguments} <= {*queues.ALL}:
             return None
     return f"Its arguments do not fit {task}."
 
 
+class CheckedMessage(virtual.Message):
+    def __init__(self, payload: Any, *args: Any, **kwargs: Any) -> None:
+        if fault := _fault(payload):
+            raise _Malformed(fault, json.dumps(payload, default=str))
+        super().__init__(payload, *args, **kwargs)
+
+
 class Channel(redis.Channel):
-    def _brpop_read(self, **options: Any) -> Any:
-        try:
-            return super()._brpop_read(**options)  # type: ignore[misc]
-        except json.JSONDecodeError as error:
-            _set_aside("", "It is not JSON.", error.doc)
-        return True
+    Message = CheckedMessage
 
 
 class Transport(redis.Transport):
     Channel = Channel
 
-    def _deliver(self, message: Any, queue: str | None) -> None:
-        if fault := _fault(message):
-            _set_aside(queue or "", fault, json.dumps(message, default=str))
-        else:
-            super()._deliver(message, queue)
+    def on_readable(self, fileno: int) -> None:
+        try:
+            super().on_readable(fileno)
+        except json.JSONDecodeError as error:
+            _set_aside("It is not JSON.", error.doc)
+        except _Malformed as error:
+            _set_aside(error.reason, error.text)
+
+
+def _set_aside(reason: str, text: str) -> None:
+    with db.log_and_continue("Setting a message aside"):
+        DeadLetter.objects.create(
+            queue="",
+            reason=f"A queue message is malformed. {reason}",
+            content={"message": text[:_KEPT_CHARACTERS]},
+        )

@@ -1,6 +1,5 @@
 """Held runs: starting them when they are due or their turn comes, early by hand, or not at all."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +7,13 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from fluxo import db
 from fluxo.db import bulk, payloads
 from fluxo.schema.problems import Conflict
-from fluxo.work import queues
+from fluxo.work import base, queues
+from fluxo.work.batches import BatchWork
 from runs import control
 from runs.executor import hooks
 from runs.models import Run, Workflow
@@ -26,32 +26,36 @@ from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import plan_of
 from triggers.spec.events import Incoming
 
-logger = logging.getLogger(__name__)
-
-_BATCH = 200
 _BROKEN_PAUSE = timedelta(minutes=1)
 
 
-class HoldDrain(queues.Drain):
-    def turn(self) -> bool:
-        """Each trigger with runs due gets a batch, so that one's thousands keep no other waiting."""
-        due = Hold.objects.filter(due_at__lte=timezone.now())
-        triggers = list(due.values_list("trigger", flat=True).distinct())
-        for trigger in triggers:
-            keys = list(
-                due.filter(trigger=trigger).order_by("due_at", "event").values_list("pk", flat=True)[:_BATCH]
-            )
-            try:
-                _release(keys)
-            except db.UNAVAILABLE:
-                raise
-            except Exception:
-                logger.exception("Held runs could not be started")
-                Hold.objects.filter(pk__in=keys).update(due_at=timezone.now() + _BROKEN_PAUSE)
-        return bool(triggers)
+class DueHolds(BatchWork):
+    task, group, payloads, max_rows = (
+        "fluxo.evaluate",
+        "trigger",
+        ("given", "event__item", "event__payload__data"),
+        200,
+    )
+
+    def _due(self) -> QuerySet[Hold]:
+        return Hold.objects.filter(due_at__lte=timezone.now())
+
+    def is_due(self) -> bool:
+        return self._due().order_by("due_at").values_list("pk").first() is not None
+
+    def rows(self) -> QuerySet[Hold]:
+        # Naming the triggers keeps the planner from walking all the holds that are not due.
+        triggers = list(self._due().values_list("trigger", flat=True).distinct())
+        return self._due().filter(trigger__in=triggers).order_by("trigger_id", "due_at", "event_id")
+
+    def write(self, keys: Sequence[UUID], group: int) -> None:
+        _release(keys)
+
+    def set_aside(self, key: UUID, error: Exception) -> None:
+        Hold.objects.filter(pk=key).update(due_at=timezone.now() + _BROKEN_PAUSE)
 
 
-queues.drains[queues.HELD_RUNS].append(HoldDrain)
+base.register(DueHolds(queues.HELD_RUNS))
 
 
 def _locked(keys: Sequence[UUID], facts: Facts) -> list[Hold]:
@@ -139,6 +143,7 @@ def cancel(key: UUID, actor: str) -> None:
     tallies.add(records.end_holds([Ending(hold, Verdict.CANCELLED, reason)]))
 
 
+@hooks.on_retried
 @hooks.on_finished
 def make_room(runs: list[Run]) -> None:
     if slots := {run.slot: run.group for run in runs if run.slot}:

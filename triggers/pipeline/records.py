@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from fluxo.db import bulk
 from fluxo.work import queues, wake
+from runs import control
 from runs.models import Run
 from triggers.models import Event, Hold, Seen
 from triggers.pipeline import tallies
@@ -76,7 +77,10 @@ def call_next(triggers_by_subject: dict[UUID, int]) -> None:
     facts = Facts()
     count_unfinished(facts, triggers_by_subject)
     for key, subject in facts.subjects.items():
-        room = (plan_of(triggers_by_subject[key]).spec.concurrency or subject.queued) - subject.running
+        limit = plan_of(triggers_by_subject[key]).spec.concurrency
+        if subject.running:
+            control.admit(triggers_by_subject[key], key, limit)
+        room = (limit or subject.queued) - subject.running
         if subject.queued and room > 0:
             queue = Hold.objects.filter(subject_key=key, in_line=True).order_by("planned_at", "event")
             Hold.objects.filter(pk__in=list(queue.values_list("pk", flat=True)[:room])).update(

@@ -1,46 +1,53 @@
-"""The job that a look is."""
+"""The task `fluxo.poll`, which does one poll at a time as a job."""
 
-import threading
-from concurrent.futures import Future, wait
+import time
 
-from django.db import connection
+from django.conf import settings
 
-from fluxo import db
-from fluxo.core.models import Job
 from fluxo.schema.problems import Refused
-from fluxo.work import jobs, queues
+from fluxo.work import jobs, node, queues
+from fluxo.work.models import Job
 from triggers.models import TriggerRun, TriggerState
 from triggers.polling import failures, requests
 from triggers.polling.poller import Poller
 from triggers.polling.source import PollFailed
 
 GRACE_SECONDS = 30.0
+_NEW_POLLS_AT_ONCE = 64
+# A poll that has taken this long mostly waits, so it no longer keeps another from starting.
+_SLOW_SECONDS = 2.0
 
 
-@jobs.register
+class Polls(jobs.JobWork):
+    task = "fluxo.poll"
+
+    def limits(self) -> tuple[int, int]:
+        starts, now = [start for _, start in list(self.under_way.values())], time.monotonic()
+        new = sum(now - start < _SLOW_SECONDS for start in starts)
+        # Half of the pool stays free for other tasks.
+        return min(_NEW_POLLS_AT_ONCE - new, max(1, node.concurrency // 2) - len(starts)), 1
+
+
 class PollHandler(jobs.Handler):
     name, queue = requests.HANDLER, queues.POLLS
 
     def run(self, job: Job) -> None:
-        """A deadline shuts only Fluxo's own sockets, and a source can also hang on a disk or in a library.
-
-        So the look has a thread that can be left behind. Once its job is gone, it can write nothing.
-        """
         try:
             poller = Poller(job)
         except Refused as refusal:
             with jobs.holding(job):
                 _fail_unread(job, refusal)
-            return
-        db.release()
-        outcome = Future[None]()
-        threading.Thread(target=_run, args=(poller, outcome), name="look", daemon=True).start()
-        if wait([outcome], poller.deadline.remaining + GRACE_SECONDS).done:
-            outcome.result()
         else:
-            last = Poller(job)
-            last.began = poller.began
-            last.give_up(failures.out_of_time(poller.deadline))
+            poller.run()
+
+    def time_limit(self) -> float:
+        """A deadline shuts only Fluxo's own sockets, and a source can also hang on a disk or in a library."""
+        return settings.FLUXO_POLL_SECONDS + GRACE_SECONDS
+
+    def timed_out(self, job: Job) -> None:
+        poller = Poller(job)
+        poller.began -= self.time_limit()
+        poller.give_up(failures.out_of_time(poller.deadline))
 
     def give_up(self, job: Job, reason: str) -> None:
         try:
@@ -49,20 +56,11 @@ class PollHandler(jobs.Handler):
             _fail_unread(job, refusal)
 
 
-def _run(poller: Poller, outcome: Future[None]) -> None:
-    try:
-        try:
-            poller.run()
-        finally:
-            connection.close()
-    except BaseException as error:
-        outcome.set_exception(error)
-    else:
-        outcome.set_result(None)
+jobs.register(PollHandler, Polls)
 
 
 def _fail_unread(job: Job, refusal: Refused) -> None:
-    reason = f"The worker that took the look cannot read the trigger; it may lack a package. {refusal}"
+    reason = f"The worker that took the poll cannot read the trigger; it may lack a package. {refusal}"
     TriggerState.objects.filter(pk=job.group).update(error=reason, waiting_for="")
     trigger_run = TriggerRun.objects.get(key=job.payload["trigger_run"])
     trigger_run.fail(reason)

@@ -3,24 +3,22 @@
 Any number of beats may tick. A due time's row is locked while it fires, and moves on in that transaction.
 """
 
-import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from fluxo import db
 from fluxo.core.definitions import cache
 from fluxo.core.models import Heartbeat
 from fluxo.db import bulk
+from fluxo.db.isolation import isolate
 from fluxo.work import periodic
 from fluxo.work.health import DOWN_AFTER, TICK
 from triggers.models import Outage, TriggerState
 from triggers.pipeline import fire
 from triggers.pipeline.plans import Plan, plan_of, preload
 from triggers.spec.kinds import Due
-
-logger = logging.getLogger(__name__)
 
 _TRIGGERS_AT_ONCE = 500
 _TIMES_AT_ONCE = 1000
@@ -57,33 +55,27 @@ def _fire_due(now: datetime) -> bool:
         cache.refresh()  # an edit locks the same rows, so from here on none can slip in
         preload({state.trigger_id for state in states})
         outages = list(Outage.objects.filter(ended__gte=states[0].next_fire_at))
-        if not _tried(states, outages, now):
-            for state in states:
-                if not _tried([state], outages, now):
-                    error = "Its schedule could not be fired; the log of beat says why."
-                    TriggerState.objects.filter(pk=state.pk).update(
-                        next_fire_at=now + _BROKEN_PAUSE, error=error
-                    )
+        isolate(states, lambda some: _fire(some, outages, now), _postpone)
     return True
 
 
-def _tried(states: list[TriggerState], outages: list[Outage], now: datetime) -> bool:
-    try:
-        with transaction.atomic():
-            firings, moved = [], []
-            for state in states:
-                plan = plan_of(state.trigger_id)
-                times, following = _due_times(plan, state, outages, now, limit=_TIMES_AT_ONCE // len(states))
-                firings += plan.kind.on_schedule(plan, times)
-                moved.append(TriggerState(trigger_id=state.trigger_id, next_fire_at=following))
-            fire(firings)
-            bulk.update(moved, ["next_fire_at"])
-    except db.UNAVAILABLE:
-        raise
-    except Exception:
-        logger.exception("Firing %s schedules failed", len(states))
-        return False
-    return True
+@transaction.atomic
+def _fire(states: Sequence[TriggerState], outages: list[Outage], now: datetime) -> None:
+    firings, moved = [], []
+    for state in states:
+        plan = plan_of(state.trigger_id)
+        times, following = _due_times(plan, state, outages, now, limit=_TIMES_AT_ONCE // len(states))
+        firings += plan.kind.on_schedule(plan, times)
+        moved.append(TriggerState(trigger_id=state.trigger_id, next_fire_at=following))
+    fire(firings)
+    bulk.update(moved, ["next_fire_at"])
+
+
+def _postpone(state: TriggerState, error: Exception) -> None:
+    TriggerState.objects.filter(pk=state.pk).update(
+        next_fire_at=timezone.now() + _BROKEN_PAUSE,
+        error="Its schedule could not be fired; the log of beat says why.",
+    )
 
 
 def _due_times(

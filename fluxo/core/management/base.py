@@ -25,7 +25,7 @@ class FluxoCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             if self.needs_database:
-                installation.migrate(only_if_empty=True)
+                installation.prepare()
             return super().execute(*args, **options)
         except (Refused, CredentialError, OSError) as error:
             raise CommandError(error) from None

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from fluxo.work import periodic, queues
-from runs.executor.drain import RunDrain
+from runs.executor.task import Execute, Executor
 from tests.support.documents import LOG_STEPS, webhook, workflow
 from tests.support.servers import wait_until
 
@@ -149,14 +149,14 @@ def test_a_worker_that_lost_its_lease_cannot_write(fluxo, receiver, clock):
     receiver.default = (200, {"from": "successor"})
     fluxo.simple(post(receiver, retries=0), *LOG_STEPS)
     fluxo.call({})
-    frozen = RunDrain(queues.Lane(queues.WEB_REQUESTS, (), wake=lambda: None))
-    frozen.turn()
+    frozen = Executor(Execute(queues.WEB_REQUESTS))
+    frozen.take_batch()
     wait_until(lambda: receiver.requests)
 
     clock.skip(seconds=21)
     fluxo.work()
     receiver.closing.set()
-    wait_until(lambda: frozen.wind_down() or not frozen.in_hand())
+    frozen.calls.see_through(frozen.write, frozen.in_hand)
 
     [run] = fluxo.runs()
     assert (run["status"], run["steps"][0]["attempts"]) == ("succeeded", 2)
@@ -171,9 +171,9 @@ def test_neither_a_backlog_nor_a_hanging_receiver_keeps_another_trigger_waiting(
     )
     fluxo.call(list(range(300)))
     fluxo.call({}, "other")
-    worker = RunDrain(queues.Lane(queues.WEB_REQUESTS, (), wake=lambda: None))
-    wait_until(lambda: worker.turn() is None or fluxo.runs(trigger="other", status="succeeded"))
-    assert fluxo.runs(trigger="hook", status="succeeded") == []
+    with fluxo.worker() as worker:
+        worker.until(lambda: fluxo.runs(trigger="other", status="succeeded"))
+        assert fluxo.runs(trigger="hook", status="succeeded") == []
 
 
 def test_pruning_removes_old_history_and_keeps_what_the_guarantees_need(fluxo, clock):

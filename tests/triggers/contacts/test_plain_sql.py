@@ -69,7 +69,7 @@ def test_a_real_worker_finds_what_was_written_while_it_was_down_and_survives_bad
         "properties": {"delivery_tag": "1", "delivery_info": {}, "body_encoding": "base64"},
         "content-type": "application/json",
         "content-encoding": "utf-8",
-        "body": base64.b64encode(b"[[], {}, {}]").decode(),
+        "body": base64.b64encode(b"[[1], {}, {}]").decode(),
     }
     stranger = wake | {"headers": {"task": "shop.send", "id": "2"}}
     stack.redis.client.lpush(

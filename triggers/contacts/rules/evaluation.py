@@ -4,18 +4,19 @@ Channels take turns. Any number of workers may share a queue: each skips the row
 and leaves alone every later event of those contacts.
 """
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 
 from fluxo import db
 from fluxo.core.definitions import cache
+from fluxo.db.isolation import isolate
 from fluxo.schema.problems import Refused
-from fluxo.work import queues
+from fluxo.work import base
+from fluxo.work.batches import BatchWork
 from triggers.contacts import dead_letters
 from triggers.contacts.channels import channel_by_key
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Pending
@@ -24,53 +25,45 @@ from triggers.contacts.rules import gate, prefilter
 from triggers.models import Cause, Verdict
 from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of
 
-logger = logging.getLogger(__name__)
-
 Read = list[tuple[Pending, Incoming]]
 
 
-class PendingDrain(queues.Drain):
-    def turn(self) -> bool:
-        if not settings.ENABLE_TRIGGER_EVALUATION:
-            return False
-        waiting = Pending.objects.filter(queue=self.lane.queue)
-        worked, last = False, -1
-        while found := waiting.filter(channel__gt=last).order_by("channel_id").values_list("channel")[:1]:
-            (last,) = found[0]
-            try:
-                worked |= _decide_batch(waiting.filter(channel=last), last)
-            except db.UNAVAILABLE:
-                raise
-            except Exception:
-                logger.exception("The pending events of a channel could not be decided")
-        return worked
+class PendingEvents(BatchWork):
+    task, group, payloads, max_rows = "fluxo.evaluate", "channel", ("item", "snapshot"), BATCH
+
+    def rows(self) -> QuerySet[Pending]:
+        waiting = Pending.objects.filter(queue=self.queue).order_by("channel_id", "pk")
+        return waiting if settings.ENABLE_TRIGGER_EVALUATION else waiting.none()
+
+    def write(self, keys: Sequence[int], group: int) -> None:
+        # The keys were read first, so no event meets rules that are older than itself.
+        cache.refresh()
+        channel = channel_by_key(group)
+        rules = gate.rules_of(channel) if channel else {}  # may ask Redis, so outside the transaction
+        with transaction.atomic():
+            rows = _lock_in_order(self.rows().filter(channel=group), keys)
+            _fire(_firings(_readable(rows), rules))
+            Pending.objects.filter(pk__in=[row.pk for row in rows]).delete()
+
+    def set_aside(self, key: int, error: Exception) -> None:
+        refusal = Refused(f"Deciding it ran into {type(error).__name__}; the worker's log has more.")
+        with transaction.atomic():
+            row = self.rows().filter(pk=key)
+            dead_letters.set_aside([(each, refusal) for each in row.select_for_update()])
+            row.delete()
 
 
 for _queue in (IMPORT_QUEUE, *QUEUES.values()):
-    queues.drains[_queue].append(PendingDrain)
+    base.register(PendingEvents(_queue))
 
 
-def _decide_batch(waiting: QuerySet[Pending], channel_key: int) -> bool:
-    # In this order, no event meets rules that are older than itself, and Redis is asked outside the transaction.
-    newest = Pending.objects.aggregate(last=Max("pk"))["last"] or 0
-    cache.refresh()
-    channel = channel_by_key(channel_key)
-    rules = gate.rules_of(channel) if channel else {}
-    with transaction.atomic():
-        rows = _claim(waiting.filter(pk__lte=newest))
-        read = _readable(rows)
-        _fire(_firings(read, rules))
-        Pending.objects.filter(pk__in=[row.pk for row in rows]).delete()
-    return bool(rows)
-
-
-def _claim(waiting: QuerySet[Pending]) -> list[Pending]:
-    ordered = waiting.order_by("channel_id", "pk")
-    rows = list(ordered.select_for_update(skip_locked=True)[:BATCH])
+def _lock_in_order(waiting: QuerySet[Pending], keys: Sequence[int]) -> list[Pending]:
+    """The rows with these keys, but for those whose contact has an earlier one in another worker's hands."""
+    rows = list(waiting.filter(pk__in=keys).select_for_update(skip_locked=True))
     if not rows or not db.is_postgres():
         return rows
     own, blocked_from = {row.pk for row in rows}, dict[int, int]()
-    for pk, contact in ordered.filter(pk__lt=rows[-1].pk).values_list("pk", "contact"):
+    for pk, contact in waiting.filter(pk__lt=rows[-1].pk).values_list("pk", "contact"):
         if pk not in own:
             blocked_from.setdefault(contact, pk)
     return [row for row in rows if row.pk <= blocked_from.get(row.contact_id, row.pk)]
@@ -122,21 +115,14 @@ def _firing(plan: Plan, events: Sequence[Incoming], in_batch: bool, prefiltered:
 
 def _fire(firings: list[Firing]) -> None:
     """An event that Fluxo cannot decide gets the verdict `error`, so that it does not block its queue."""
-    if _tried(firings):
-        return
-    for whole in firings:
-        for event in whole.events:
-            if not _tried([_firing(whole.plan, [event], not whole.keeps_non_matches)]):
-                reason = "Not started: Fluxo ran into an internal error; the worker's log has more."
-                fire([_firing(whole.plan, [replace(event, verdict=Verdict.ERROR, reason=reason)], False)])
+    isolate(firings, fire, _fire_apart)
 
 
-def _tried(firings: list[Firing]) -> bool:
-    try:
-        fire(firings)
-    except db.UNAVAILABLE:
-        raise
-    except Exception:
-        logger.exception("Deciding for %s rules failed", len(firings))
-        return False
-    return True
+def _fire_apart(firing: Firing, error: Exception) -> None:
+    def fail(event: Incoming, error: Exception) -> None:
+        reason = "Not started: Fluxo ran into an internal error; the worker's log has more."
+        fire([_firing(firing.plan, [replace(event, verdict=Verdict.ERROR, reason=reason)], False)])
+
+    isolate(
+        firing.events, lambda some: fire([_firing(firing.plan, some, not firing.keeps_non_matches)]), fail
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
-from fluxo.core import installation
+from fluxo.core import installation, secret_key
 from fluxo.core.management.base import FluxoCommand
 from fluxo.processes import launch
 from fluxo.processes.supervisor import BANNER
@@ -22,6 +22,7 @@ class Command(FluxoCommand):
     def handle(self, *, host: str, port: int, web_processes: int, **options: Any) -> None:
         launch.take_address(host, port)
         installation.migrate()
+        secret_key.check()
         how_to_try = demo.install() if options["demo"] else []
         if password := installation.create_first_admin():
             self.stdout.write(f"Sign in as admin with password {password} (shown only now).")

@@ -1,11 +1,13 @@
 from typing import Any
 
 from fluxo.core.management.base import FluxoCommand
-from fluxo.processes import beat, worker
 
 
 class Command(FluxoCommand):
-    help = "Fire schedules. Any number of beats can share a database."
+    help = "Fire schedules, like `celery -A fluxo beat`. Any number of beats can share a database."
+    needs_database = False
 
     def handle(self, **options: Any) -> None:
-        beat.run(worker.stop_signal())
+        from fluxo.celery import app
+
+        app.Beat(quiet=True, redirect_stdouts=False).run()

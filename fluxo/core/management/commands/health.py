@@ -17,5 +17,7 @@ class Command(FluxoCommand):
 
     def handle(self, *, role: str, **options: Any) -> None:
         wanted = health.TICK if role == "beat" else socket.gethostname()
-        if not any(each.name.partition(":")[0] == wanted for each in health.alive()):
+        if not (own := [each for each in health.alive() if each.name.partition(":")[0] == wanted]):
             raise CommandError(f"No {role} gave a sign of life in the last {health.DOWN_AFTER.seconds} s.")
+        if stalled := health.stalled_queues({queue for each in own for queue in each.queues}):
+            raise CommandError(health.stalled_sentence(stalled))

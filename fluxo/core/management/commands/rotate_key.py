@@ -1,5 +1,6 @@
 from typing import Any
 
+from fluxo.core import secret_key
 from fluxo.core.credentials import vault
 from fluxo.core.credentials.store import reseal_all
 from fluxo.core.management.base import FluxoCommand
@@ -12,3 +13,4 @@ class Command(FluxoCommand):
         for reseal in vault.resealers:
             reseal()
         self.stdout.write(f"Credentials encrypted under the current key: {reseal_all()}.")
+        secret_key.adopt()

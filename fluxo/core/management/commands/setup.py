@@ -1,6 +1,7 @@
+from argparse import ArgumentParser
 from typing import Any
 
-from fluxo.core import installation
+from fluxo.core import installation, secret_key
 from fluxo.core.management.base import FluxoCommand
 
 
@@ -8,7 +9,13 @@ class Command(FluxoCommand):
     help = "Create or upgrade the database, and create the first admin. `up` does this too."
     needs_database = False
 
-    def handle(self, **options: Any) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--other-key", action="store_true", help="the database's secret key is lost")
+
+    def handle(self, *, other_key: bool, **options: Any) -> None:
         installation.migrate()
+        if other_key:
+            secret_key.adopt()
+        secret_key.check()
         if password := installation.create_first_admin():
             self.stdout.write(f"Sign in as admin with password {password} (shown only now).")

@@ -1,0 +1,114 @@
+"""Work that waits for the network under a lease, shared so that one group's trouble stays its own."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from typing import Any, Generic, TypeVar
+
+from django.db import connections
+from django.db.models import QuerySet
+
+from fluxo import db
+from fluxo.work import claims, leases, node
+from fluxo.work.base import Work
+from fluxo.work.leases import L
+
+R = TypeVar("R")
+
+_RACES = 3
+STOP_GRACE = 5.0
+_PAUSE = 0.25
+
+
+class LeasedWork(Work, Generic[L]):
+    """Counts what this process has under way, and claims only for groups that have room."""
+
+    model: type[L]
+    payloads: Sequence[str] = ()  # the columns that count towards a batch's bytes
+
+    def __init__(self, queue: str) -> None:
+        super().__init__(queue)
+        self._turns = claims.Turns("group")
+        # The group and the start of each call or job, for all tasks of this process.
+        self.under_way: dict[object, tuple[int, float]] = {}
+
+    def rows(self) -> QuerySet[L]:
+        return self.model._default_manager.filter(ready=True, queue=self.queue).order_by("group", "key")
+
+    def is_due(self) -> bool:
+        return self.rows().values_list("pk").first() is not None
+
+    def limits(self) -> tuple[int, int]:
+        """How many more rows this process may take now, and how many one group may have under way."""
+        raise NotImplementedError
+
+    def claim(self, most: int, **changes: Any) -> list[L]:
+        free, per_group = self.limits()
+        busy = Counter(group for group, _ in list(self.under_way.values()))
+        for _ in range(_RACES):  # another worker may take the same keys first
+            picked = self._turns.pick(self.rows(), min(most, free), lambda group: per_group - busy[group])
+            keys = claims.within_bytes(self.model._default_manager.all(), list(picked), self.payloads)
+            if not keys:
+                break
+            if claimed := leases.take(self.model, self.queue, keys, **changes):
+                return claimed
+        return []
+
+
+class UnderWay(Generic[L, R]):
+    """The blocking calls of one task. Each has a thread that the task can leave behind if it hangs."""
+
+    def __init__(self, work: LeasedWork[L]) -> None:
+        self.work = work
+        self.woken = threading.Event()
+        self._calls: dict[Future[R], L] = {}
+        self._renewed = time.monotonic()
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    def start(self, row: L, call: Callable[[], R]) -> None:
+        future: Future[R] = Future()
+        self._calls[future], self.work.under_way[future] = row, (row.group, time.monotonic())
+        threading.Thread(target=self._run, args=(call, future), name=self.work.queue, daemon=True).start()
+
+    def _run(self, call: Callable[[], R], future: Future[R]) -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+        finally:
+            self.woken.set()
+            connections.close_all()
+
+    def finished(self) -> list[tuple[L, Future[R]]]:
+        return self._remove(future for future in self._calls if future.done())
+
+    def leave_behind(self) -> list[L]:
+        return [row for row, _ in self._remove(self._calls)]
+
+    def _remove(self, futures: Iterable[Future[R]]) -> list[tuple[L, Future[R]]]:
+        removed = [(self._calls.pop(future), future) for future in list(futures)]
+        for _, future in removed:
+            del self.work.under_way[future]
+        return removed
+
+    def renew_leases(self, also: Iterable[L] = ()) -> None:
+        if time.monotonic() - self._renewed > leases.duration().total_seconds() / 4:
+            leases.renew(self.work.model, [*self._calls.values(), *also])
+            self._renewed = time.monotonic()
+
+    def see_through(self, collect: Callable[[], object], in_hand: Callable[[], int]) -> None:
+        """Call `collect` until nothing is in hand. A worker that stops waits briefly, then gives the rows back."""
+        give_up_at = float("inf")
+        while in_hand() and time.monotonic() < give_up_at:
+            self.woken.wait(_PAUSE)
+            self.woken.clear()
+            with db.log_and_continue(self.work.name):
+                collect()
+            if node.stopping.is_set():
+                give_up_at = min(give_up_at, time.monotonic() + STOP_GRACE)
+        if left := self.leave_behind():
+            leases.give_back(self.work.model, left)

@@ -1,0 +1,32 @@
+"""The safety net: each worker checks for due rows on a timer, so work goes on without the broker."""
+
+from collections.abc import Collection
+
+from fluxo import db
+from fluxo.work import base, leases
+from fluxo.work.leased import LeasedWork
+
+INTERVAL = 0.5
+
+
+def end_waits() -> None:
+    """Make ready the rows whose wait has ended or whose lease has run out."""
+    for model in {work.model for work in base.registry.values() if isinstance(work, LeasedWork)}:
+        while leases.release_due(model):
+            pass
+
+
+def start_due(queues: Collection[str]) -> None:
+    for work in base.registry.values():
+        if work.queue in queues and not work.is_claiming:
+            if work.is_due():
+                work.start_here()
+            else:
+                work.has_moved = True  # it has no backlog
+
+
+def check(queues: Collection[str]) -> None:
+    with db.log_and_continue("Ending waits"):
+        end_waits()
+    with db.log_and_continue("Checking for due work"):
+        start_due(queues)
