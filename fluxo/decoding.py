@@ -2,16 +2,17 @@
 
 import codecs
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
+from fluxo import charsets
+
 MAX_DEPTH = 64
 TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
 _MAX_EXPONENT = 1000
-# Python's codecs that are no character sets; some take quadratic time.
-_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
 
 
 class Unreadable(ValueError):
@@ -26,11 +27,21 @@ class Malformed(ValueError):
         self.reason = reason
 
 
+def _known_to_python(label: str) -> str:
+    """Return the codec of exactly that name if there is one, since this decoding is strict."""
+    with suppress(LookupError):
+        if (name := codecs.lookup(label).name) not in charsets.NOT_CHARSETS:
+            return name
+    if (codec := charsets.codec_of(label)) is None:
+        raise LookupError
+    return codec
+
+
 def decode(content: bytes, charset: str | None = None) -> str:
     try:
-        if charset and codecs.lookup(charset).name in _NOT_CHARSETS:
+        if (codec := _known_to_python(charset or "utf-8")) == "utf-7":
             raise LookupError
-        return content.decode(charset or "utf-8").removeprefix("\ufeff")
+        return content.decode(codec).removeprefix("\ufeff")
     except UnicodeError:
         raise Malformed(f"not valid {charset or 'UTF-8'}") from None
     except (LookupError, ValueError):

@@ -4,7 +4,6 @@ Its default policy raises on odd headers, cuts an unquoted file name at the firs
 time on a long header. So this builds on the older, lenient one.
 """
 
-import codecs
 import email.policy
 import itertools
 import re
@@ -14,6 +13,7 @@ from email.parser import BytesParser
 from email.utils import collapse_rfc2231_value
 from typing import Any
 
+from fluxo import charsets
 from triggers.polling.source import Unreadable
 
 MAX_PARTS = 1000
@@ -23,17 +23,7 @@ _LONGEST_HEAD = 256 * 1024
 _END_OF_HEADERS = re.compile(rb"^\r?\n", re.MULTILINE)
 # The parser would take such a line for the start of the body, and the headers after it would be lost.
 _STRAY_LINE = re.compile(rb"^(?![!-9;-~]+:|[ \t]).+\n(?=[!-9;-~]+:)", re.MULTILINE)
-# Mail programs name the standard charset and write its Windows superset: a euro sign in ISO-8859-1, say.
-_READ_AS = {
-    "ascii": "utf-8",
-    "iso8859-1": "cp1252",
-    "gb2312": "gb18030",
-    "euc_kr": "cp949",
-    "shift_jis": "cp932",
-    # Python knows these two, but they are no charsets, and take quadratic time.
-    "punycode": "utf-8",
-    "idna": "utf-8",
-}
+_LABEL_OF_A_WORD = re.compile(r"(?<==\?)([^?*\s]+)(?:\*[^?\s]*)?(?=\?[BbQq]\?)")
 
 
 class _Lenient(email.policy.Compat32):
@@ -59,7 +49,9 @@ class Part(Message):
         """A parameter whose RFC 2231 pieces or charset make no sense counts as missing."""
         try:
             value = super().get_param(param, failobj, header, unquote)
-            return collapse_rfc2231_value(value) if isinstance(value, tuple) else value
+            if isinstance(value, tuple):
+                return collapse_rfc2231_value((_codec(value[0]), *value[1:]))
+            return value
         except (ValueError, TypeError):
             return failobj
 
@@ -70,12 +62,11 @@ class Part(Message):
 
     @property
     def text(self) -> str:
-        try:
-            codec = codecs.lookup(self.get_content_charset("utf-8")).name
-            text = self.content.decode(_READ_AS.get(codec, codec), errors="replace")
-        except (LookupError, ValueError):
-            text = self.content.decode(errors="replace")
-        return text.replace("\r\n", "\n")
+        return charsets.decode(self.content, self.get_content_charset()).replace("\r\n", "\n")
+
+
+def _codec(label: str | None) -> str:
+    return charsets.codec_of(label) or "utf-8"
 
 
 class Reader:
@@ -103,5 +94,6 @@ def decoded(text: str) -> str:
     """Decode the encoded words of RFC 2047 in a header."""
     if "=?" in text:
         with suppress(ValueError):  # a word that decodes to half a character
-            return str(email.policy.default.header_factory("Subject", text[:_LONGEST_PARSED]))
+            relabelled = _LABEL_OF_A_WORD.sub(lambda word: _codec(word[1]), text[:_LONGEST_PARSED])
+            return str(email.policy.default.header_factory("Subject", relabelled))
     return text

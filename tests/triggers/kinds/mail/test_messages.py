@@ -2,6 +2,7 @@
 
 import base64
 import json
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -153,3 +154,25 @@ _VALUES = st.lists(st.sampled_from(_PIECES), max_size=8).map("".join)
 def test_any_headers_give_an_item(headers, body):
     raw = "".join(f"{name}: {value}\r\n" for name, value in headers).encode() + b"X-Last: here\r\n\r\n" + body
     assert jsontext.normalise(read(raw))["headers"]["x-last"] == "here"
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "words"),
+    [
+        ("windows-874", "cp874", "ใบแจ้งหนี้"),
+        ("gb2312", "gb18030", "發票😀"),
+        ("ks_c_5601-1987", "cp949", "똠방각하"),
+        ("iso-8859-1", "cp1252", "5 €"),
+        ("utf-7", "utf-7", "é"),
+        ("nonsense", "utf-8", "é"),
+    ],
+)
+def test_a_label_means_the_same_in_body_headers_and_file_names(label, codec, words):
+    word = f"=?{label}?B?{base64.b64encode(words.encode(codec)).decode()}?="
+    parts = [
+        f"Content-Type: text/plain; charset={label}\r\n\r\n".encode() + words.encode(codec),
+        f'Content-Disposition: attachment; filename="{word}"\r\n\r\nx'.encode(),
+        f"Content-Disposition: attachment; filename*={label}''{quote(words, encoding=codec)}\r\n\r\nx".encode(),
+    ]
+    item = read(multipart(*parts).replace(b"Subject: parts", f"Subject: {word}".encode()))
+    assert [item["subject"], item["text"], *(file["name"] for file in item["attachments"])] == [words] * 4
