@@ -91,7 +91,8 @@ class Gmail(_Mailbox):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.unindexed, self.drafts = set(), set()  # ids
+        self.unindexed, self.drafts, self.in_every_thread = set(), set(), set()  # ids
+        self.history_has_labels = True  # which Google does not promise
 
     def response(self, call):
         what, _, id = call.path.removeprefix("/gmail/v1/users/me/").partition("/")
@@ -110,10 +111,14 @@ class Gmail(_Mailbox):
         start, records = int(call.query.get("pageToken", start)), []
         end = start + self.page_size
         for number, (what, stored, label) in enumerate(self.changes[start:end], start + 1):
-            if label != call.query["labelId"]:
+            if label != call.query["labelId"] and not (stored and stored.id in self.in_every_thread):
                 continue
             change = {"message": {"id": stored.id, "threadId": stored.id}}
-            if what == "added" and "messageAdded" in call.lists["historyTypes"]:
+            if self.history_has_labels:
+                change["message"]["labelIds"] = [label]
+            if what == "left" and stored.id in self.messages and "labelRemoved" in call.lists["historyTypes"]:
+                records.append({"id": str(10 * number), "labelsRemoved": [change | {"labelIds": [label]}]})
+            elif what == "added" and "messageAdded" in call.lists["historyTypes"]:
                 records.append({"id": str(10 * number), "messagesAdded": [change]})
             elif what == "moved" and "labelAdded" in call.lists["historyTypes"]:
                 records.append({"id": str(10 * number), "labelsAdded": [change | {"labelIds": [label]}]})

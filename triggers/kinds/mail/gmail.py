@@ -24,6 +24,7 @@ _PAGE = 500
 _SEARCHED_PER_PAGE = 20  # each costs three requests, and a throttle must not undo many
 _SEARCH_LAG_SECONDS = 15 * 60
 _LARGEST_RESPONSE = message.MAX_SIZE * 4 // 3 + 64 * 1024
+_CHANGES = ["messageAdded", "labelAdded", "labelRemoved"]
 _SET_ASIDE, _UNINDEXED = "listed ", "unindexed "  # prefixes of store keys; an id has no space
 
 
@@ -65,11 +66,11 @@ class Label(Source):
     # The history
 
     def _history(self) -> Iterator[Page]:
-        query = {"labelId": self._label, "historyTypes": ["messageAdded", "labelAdded"], "maxResults": _PAGE}
+        query = {"labelId": self._label, "historyTypes": _CHANGES, "maxResults": _PAGE}
         query["startHistoryId"] = self._cursor["history_id"]
         while data := self._get("history", unless=404, **query):
             records, query["pageToken"] = data.get("history", []), data.get("nextPageToken")
-            yield from self._offer(self._unseen([id for record in records for id in self._arrivals(record)]))
+            yield from self._offer_arrivals(records)
             if not query["pageToken"]:
                 # Only now, because this id is the mailbox's newest and not the page's.
                 if data["historyId"] != self._cursor["history_id"]:
@@ -80,9 +81,32 @@ class Label(Source):
         self.poll.note("Gmail's history has expired, so the label is listed and compared with what was seen.")
         yield self._start_listing(primes=False)
 
-    def _arrivals(self, record: dict[str, Any]) -> list[str]:
-        labelled = [change for change in record.get("labelsAdded", []) if self._label in change["labelIds"]]
-        return [change["message"]["id"] for change in record.get("messagesAdded", []) + labelled]
+    def _offer_arrivals(self, records: list[dict[str, Any]]) -> Iterator[Page]:
+        """Gmail filters the history by thread, so it also lists the user's own replies. These are left unseen."""
+        ids, proven, undecided = [], set(), set()
+        for record in records:
+            for change in record.get("messagesAdded", []):
+                ids.append(id := change["message"]["id"])
+                if "labelIds" not in change["message"]:
+                    undecided.add(id)
+                elif self._label in change["message"]["labelIds"]:
+                    proven.add(id)
+            ids += (labelled := self._concerned(record.get("labelsAdded", [])))
+            proven.update(labelled, self._concerned(record.get("labelsRemoved", [])))
+        ids = self._unseen([id for id in ids if id in proven or id in undecided])
+        size = _SEARCHED_PER_PAGE if undecided - proven else _PAGE
+        for start in range(0, len(ids), size):
+            yield from self._offer(
+                [id for id in ids[start : start + size] if id in proven or self._has_label(id)]
+            )
+
+    def _concerned(self, changes: list[dict[str, Any]]) -> list[str]:
+        return [change["message"]["id"] for change in changes if self._label in change["labelIds"]]
+
+    def _has_label(self, id: str) -> bool:
+        """A message that is gone counts, so that it gets a verdict which says so."""
+        data = self._message(id, "minimal")
+        return data is None or self._label in data.get("labelIds", [])
 
     # The whole label
 

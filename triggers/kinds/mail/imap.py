@@ -11,12 +11,13 @@ from typing import Any
 from fluxo.db.keys import digest
 from fluxo.schema.problems import unknown
 from triggers.kinds.mail import message
-from triggers.kinds.mail.imap_session import Account, Session, said, sign_in, worded
+from triggers.kinds.mail.imap_session import Account, Session, is_busy, said, sign_in, worded
 from triggers.kinds.mail.kind import GONE, MailKind
 from triggers.pipeline import Plan
 from triggers.polling.source import Found, Page, PollFailed, Skipped, Source
 
 _PAGE = 250
+_PROBED = 5
 _SEARCHED_AT_ONCE = 50_000  # the response is one line, and imaplib takes a million bytes
 _LISTED = ["FLAGS", "RFC822.SIZE", "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE FROM TO CC SUBJECT RECEIVED)]"]
 
@@ -28,7 +29,7 @@ class Mailbox(Source):
         self._account = Account.of(self.poll.credential())
         with worded(self._account):
             self._session = session = sign_in(self.poll.credential())
-            status = self._examine(session)
+            self._status = status = self._examine(session)
             self._validity, cursor = status[b"UIDVALIDITY"], self.poll.cursor
             is_rebuilt = cursor.get("uidvalidity", self._validity) != self._validity
             last = 0 if is_rebuilt else cursor.get("uid", 0)
@@ -60,16 +61,32 @@ class Mailbox(Source):
             raise PollFailed(unknown("folder", folder, names), transient=False) from None
 
     def _list(self, session: Session, uids: list[int], primed_up_to: int) -> list[Found]:
-        responses = session.fetch(uids, _LISTED)
-        listed = []
-        for uid in uids:
-            if (headers := _body_in(responses.get(uid, {}))) is None:
-                self._require_gone(session, uid)
-            else:
-                listed.append(self._found(uid, headers, responses[uid], primed=uid <= primed_up_to))
-        stored = self.poll.store.get_many(found.ref["fingerprint"] for found in listed)
+        responses = _headers_of(session, uids)
+        listed = {
+            uid: self._found(uid, headers, responses[uid], primed=uid <= primed_up_to)
+            for uid in uids
+            if (headers := _body_in(responses.get(uid, {}))) is not None
+        }
+        stored = self.poll.store.get_many(found.ref["fingerprint"] for found in listed.values())
         counts = {key: entry.value for key, entry in stored.items()}
-        return [found for found in listed if self._count(found, counts)]
+        new = {uid: found for uid, found in listed.items() if self._count(found, counts)}
+        withheld = _still_there(session, [uid for uid in uids if uid not in listed])
+        if withheld and not listed and not self._gives_other_messages(session, withheld):
+            raise PollFailed(self._withheld(withheld[0]))
+        new |= {uid: self._unreadable(uid, primed=uid <= primed_up_to) for uid in withheld}
+        return [new[uid] for uid in sorted(new)]
+
+    def _gives_other_messages(self, session: Session, withheld: list[int]) -> bool:
+        """Tell damaged messages from a failing server, whose messages must not be used up."""
+        others = sorted({*_uids_after(session, 0, self._status)} - {*withheld})
+        return any(_body_in(each) is not None for each in _headers_of(session, others[-_PROBED:]).values())
+
+    def _withheld(self, uid: int) -> str:
+        return f"{self._account.host} did not give the message with UID {uid}."
+
+    def _unreadable(self, uid: int, *, primed: bool) -> Found:
+        meta = {"folder": self.poll.settings.folder, "uid": uid}
+        return Found(f"{self._validity}:{uid}", primed=primed, unreadable=self._withheld(uid), meta=meta)
 
     def _found(self, uid: int, headers: bytes, response: dict[bytes, Any], *, primed: bool) -> Found:
         item = message.headers_item(
@@ -104,7 +121,8 @@ class Mailbox(Source):
             # PEEK, so that the message stays unread even on a server that ignores EXAMINE.
             response = self._session.fetch([uid], ["BODY.PEEK[HEADER]" if is_large else "BODY.PEEK[]"])
             if (raw := _body_in(response.get(uid, {}))) is None:
-                self._require_gone(self._session, uid)
+                if _still_there(self._session, [uid]):
+                    raise PollFailed(self._withheld(uid))
                 raise Skipped(GONE)
         if is_large:
             return message.headers_item(raw, message.TOO_LARGE, unread=found.item["unread"])
@@ -119,15 +137,36 @@ class Mailbox(Source):
             raise Skipped(GONE)
         return int(entry.value["uid"])
 
-    def _require_gone(self, session: Session, uid: int) -> None:
-        """Check that a message was deleted: a failing server leaves one out of its response in the same way."""
-        session.noop()  # lets the server tell of deletions
-        if uid in session.search(["UID", str(uid)]):
-            raise PollFailed(f"{self._account.host} did not give the message with UID {uid}.")
-
     def close(self) -> None:
         if self._session:
             self._session.close()
+
+
+def _headers_of(session: Session, uids: list[int]) -> dict[int, dict[bytes, Any]]:
+    """One damaged message can spoil the response for all, so those that are missing are asked for one by one."""
+    responses = _fetched(session, uids)
+    for uid in uids:
+        if _body_in(responses.get(uid, {})) is None:
+            responses |= _fetched(session, [uid])
+    return responses
+
+
+def _fetched(session: Session, uids: list[int]) -> dict[int, dict[bytes, Any]]:
+    try:
+        return dict(session.fetch(uids, _LISTED))
+    except imaplib.IMAP4.error as error:
+        # Dovecot calls a damaged message a SERVERBUG.
+        if isinstance(error, imaplib.IMAP4.abort) or (is_busy(error) and "[SERVERBUG]" not in said(error)):
+            raise
+        return {}
+
+
+def _still_there(session: Session, uids: list[int]) -> list[int]:
+    """A server leaves a damaged message out of its response just as it does a deleted one."""
+    if not uids:
+        return []
+    session.noop()  # lets the server tell of deletions
+    return sorted({*session.search(["UID", ",".join(map(str, uids))])} & {*uids})
 
 
 def _uids_after(session: Session, last: int, status: dict[bytes, Any]) -> list[int]:

@@ -13,7 +13,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 from pydantic import AfterValidator, Field
 
-from fluxo import outbound
+from fluxo import __version__, outbound
 from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.schema import specs
 from triggers.kinds.mail.message import MAX_SIZE
@@ -23,6 +23,7 @@ from triggers.polling.source import PollFailed, Reconnect
 
 _SILENCE_SECONDS = 60
 _OAUTH_HOSTS = {"google": "imap.gmail.com", "microsoft": "outlook.office365.com"}
+_WRONG_SECRET = ("[AUTHENTICATIONFAILED]", "[AUTHORIZATIONFAILED]", "[EXPIRED]")
 _BUSY = ("[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[SERVERBUG]", "[ALERT] Too many")  # RFC 5530, and Gmail
 
 
@@ -149,6 +150,7 @@ def _signed_in(account: Account, *, password: str = "", token: str = "") -> Sess
             session.login(account.username, password)
         else:  # LOGIN takes ASCII only
             session.plain_login(account.username, password)
+        _introduce(session)
     except BaseException as error:
         session.close()
         if isinstance(error, LoginError):
@@ -157,15 +159,32 @@ def _signed_in(account: Account, *, password: str = "", token: str = "") -> Sess
     return session
 
 
+def _introduce(session: Session) -> None:
+    """Send ID (RFC 2971), without which NetEase opens no folder. A server that refuses it is none the worse."""
+    if session.has_capability("ID"):
+        try:
+            session.id_({"name": "Fluxo", "version": __version__})
+        except imaplib.IMAP4.abort:
+            raise
+        except (imaplib.IMAP4.error, ValueError):
+            pass
+
+
+def is_busy(error: BaseException) -> bool:
+    return any(code in said(error) for code in _BUSY)
+
+
 def _refusal(account: Account, error: LoginError, *, is_oauth: bool) -> Exception:
     cause = error.__context__ or error
     if isinstance(cause, imaplib.IMAP4.abort):
         return cause
-    if any(code in said(cause) for code in _BUSY):
+    if is_busy(cause):
         return PollFailed(f"{account.host} cannot sign in {account.username} now: {said(cause)}")
     refused = f"{account.host} refused to sign in {account.username}: {said(cause)}"
     if is_oauth:
         return Reconnect(refused)
+    if not any(code in said(cause).upper() for code in _WRONG_SECRET):
+        return PollFailed(refused)  # without a response code, only the server's own words say why
     return Reconnect(f"{refused} To reconnect, correct the credential's user name or password.")
 
 

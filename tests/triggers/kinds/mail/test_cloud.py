@@ -128,3 +128,19 @@ def test_graph_follows_no_link_to_another_host(graph, providers):
     providers.fail("/delta", (200, {"value": [], "@odata.nextLink": "https://elsewhere.test/next"}))
     assert "is not sent to elsewhere.test" in graph.poll()["log"]
     assert len(providers.calls) == 1
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("history_has_labels", [True, False])
+def test_an_own_reply_in_a_thread_of_the_label_fires_only_once_it_has_the_label(gmail, history_has_labels):
+    gmail.box.history_has_labels, gmail.box.page_size = history_has_labels, 20
+    gmail.primed()
+    gmail.add("question", "archived at once")
+    gmail.box.move("archived at once", "Archive")
+    gmail.add("reply", folder="SENT")
+    gmail.box.in_every_thread.add(gmail.box.find("reply").id)
+    gmail.poll()
+    assert gmail.started() == ["question", "archived at once"]
+    gmail.box.move("reply", "INBOX")
+    gmail.poll()
+    assert gmail.started()[2:] == ["reply"]
