@@ -172,3 +172,12 @@ def test_a_schedule_follows_the_organizations_zone(fluxo, clock):
     assert datetime.fromisoformat(fluxo.get("triggers/clock")["next_fire_at"]) == datetime(
         2027, 1, 5, 6, tzinfo=UTC
     )
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("0 9 * * SAT-SUN", "0 9 * * 6-7"), ("0 9 * * 1,5-0", "0 9 * * 1,5-7"), ("@daily", "0 0 * * *")],
+)
+def test_nicknames_and_ranges_up_to_sunday(fluxo, clock, written, meant):
+    assert fluxo.command("schedule", written) == fluxo.command("schedule", meant) != ""

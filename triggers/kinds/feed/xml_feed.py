@@ -11,7 +11,7 @@ from typing import Any
 
 import feedparser
 
-from triggers.kinds.feed.entries import BadFeed, Enclosure, Entry, Feed, date_in, size_in
+from triggers.kinds.feed.entries import BadFeed, Enclosure, Entry, Feed, date_in, size_in, with_plain_zone
 
 _LONGEST_PROLOG = 16 * 1024
 _MOST_EXPANDED = 100 * 1024**2
@@ -84,6 +84,11 @@ def _date(entry: Any) -> datetime | None:
         text, parts = fields.get(name), fields.get(f"{name}_parsed")
         if not text or _TWELVE_HOURS.search(text):  # both parsers would take "PM" for a time zone
             continue
+        if with_plain_zone(text) is None:
+            continue
+        # feedparser reads more ways to write a day, but fewer to write a zone.
+        if with_plain_zone(text) != text and (moment := date_in(text)):
+            return moment
         with suppress(ValueError, OverflowError):
             if moment := datetime.fromtimestamp(timegm(parts), UTC) if parts else date_in(text):
                 return moment

@@ -127,3 +127,21 @@ def test_a_feed_that_would_take_hours_to_parse_is_cut_off_and_the_next_is_read(s
     settings.FLUXO_POLL_SECONDS = 300
     site.publish("a")
     assert site.titles() == ["a"]
+
+
+def test_a_date_is_read_in_its_zone_or_is_null(site):
+    dates = {
+        "Mon, 04 Jan 2027 08:57 GMT+7": "01:57",
+        "Mon, 04 Jan 2027 08:57:00 UTC-03:30": "12:27",
+        "Mon, 04 Jan 2027 08:57:00 +05:30": "03:27",
+        "Mon, 04 Jan 2027 08:57:00 GMT+0100 (CET)": "07:57",
+        "Mon, 04 Jan 2027 08:57:00 EST": "13:57",
+        "Mon, 04 Jan 2027 08:57:00": "08:57",
+        "2027-01-04 08:57:00 GMT+7": "01:57",
+        "2027-01-04T08:57:00Z": "08:57",
+        "Mon, 04 Jan 2027 08:57:00 IST": None,
+        "Mon, 04 Jan 2027 08:57:00 Asia/Bangkok": None,
+    }
+    site.apply(start="all")
+    site.publish(*({"title": date, "pubDate": date} for date in dates))
+    assert {item["title"]: item["published"] and item["published"][11:16] for item in site.items()} == dates
