@@ -1,22 +1,29 @@
-"""The most that any design could reach: Fluxo's web server, doing one durable INSERT per call and no more."""
+"""What Fluxo's web server reaches when it does one durable INSERT per call, on a thread, and no more."""
 
+import asyncio
 import os
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
+from benchmarks.harness import CONNECTIONS
 from fluxo.processes.web import serve
 
-_own = threading.local()
+_own, _threads = threading.local(), ThreadPoolExecutor(CONNECTIONS)
 
 
-def application(environ, start_response):
+def insert(body):
     if not hasattr(_own, "connection"):
         _own.connection = psycopg.connect(os.environ["DATABASE_URL"], autocommit=True)
-    _own.connection.execute("INSERT INTO ceiling (body) VALUES (%s)", [environ["wsgi.input"].read().decode()])
-    start_response("200 OK", [("Content-Length", "2")])
-    return [b"{}"]
+    _own.connection.execute("INSERT INTO ceiling (body) VALUES (%s)", [body.decode()])
+
+
+async def application(scope, receive, send):
+    await asyncio.wrap_future(_threads.submit(insert, (await receive())["body"]))
+    await send({"type": "http.response.start", "status": 200, "headers": []})
+    await send({"type": "http.response.body", "body": b"{}"})
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ from fluxo import charsets
 MAX_DEPTH = 64
 TOO_DEEP = f"The data is nested deeper than the limit of {MAX_DEPTH}."
 _MAX_EXPONENT = 1000
+_UP_TO_LONE_SURROGATE = re.compile(
+    r"(?:[^\\]++|\\ud[89ab]..\\ud[c-f]..|\\(?!ud[89a-f]).)*+(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
 
 
 class Unreadable(ValueError):
@@ -76,6 +79,10 @@ def read_json(text: str) -> Any:
 
 def _located(error: Exception, text: str) -> Malformed:
     said = str(error)
+    if re.search("truncated|surrogate|utf-16", said) and (lone := _UP_TO_LONE_SURROGATE.match(text)):
+        line = text.count("\n", 0, lone.start(1)) + 1
+        why = "half a character, as when an emoji is cut in two"
+        return Malformed(f"{lone[1]} in line {line} is a lone surrogate: {why}")
     if not (found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", said)):
         return Malformed(said)
     before = text.encode()[: int(found[2])].decode(errors="ignore")

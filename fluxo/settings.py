@@ -240,5 +240,7 @@ LOGGING = {
         "django.request": {"level": "ERROR"},
         "urllib3": {"level": "CRITICAL"},
         "axes": {"level": "ERROR"},
+        # It would log a line for each malformed body, which the caller is told about anyway.
+        "python_multipart": {"level": "CRITICAL"},
     },
 }

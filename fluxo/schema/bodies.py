@@ -1,7 +1,10 @@
 """Request bodies, within the limits."""
 
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 from django.http import HttpRequest
@@ -13,6 +16,10 @@ MAX_SIZE = 10 * 1024**2
 MAX_DEPTH, TOO_DEEP, is_too_deep = decoding.MAX_DEPTH, decoding.TOO_DEEP, decoding.is_too_deep
 TOO_LARGE = "The body is larger than the limit of 10 MB."
 _CHUNK = 256 * 1024
+
+
+class TooLarge(Refused):
+    pass
 
 
 def stream_of(request: HttpRequest) -> Any:
@@ -32,8 +39,23 @@ def read_bytes(request: HttpRequest) -> bytes | None:
         if (size := size + len(chunk)) > MAX_SIZE:
             return None
     if declared.isdecimal() and size < int(declared):
-        raise Refused(f"The body broke off after {size:,} of its {int(declared):,} bytes.")
+        raise Refused(broke_off(size, int(declared)))
     return b"".join(chunks)
+
+
+def broke_off(size: int, declared: int | None) -> str:
+    return f"The body broke off after {size:,}{f' of its {declared:,}' if declared else ''} bytes."
+
+
+def gunzip(body: bytes) -> bytes:
+    """Decompress a body. Raises `TooLarge` as soon as it passes the limit, and `Refused` if it is not gzip."""
+    try:
+        plain = gzip.GzipFile(fileobj=BytesIO(body)).read(MAX_SIZE + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Refused("The body is not gzip, or not all of it, although Content-Encoding says so.") from None
+    if len(plain) > MAX_SIZE:
+        raise TooLarge("Once decompressed, the body is larger than the limit of 10 MB.")
+    return plain
 
 
 def not_in(charset: str | None) -> str:

@@ -24,6 +24,7 @@ from runs.workflows.section import Workflows
 from triggers.contacts.channels import channels_of
 from triggers.insight.backtest import backtest
 from triggers.kinds.webhook.kind import url_of
+from triggers.kinds.webhook.spec import USUAL_REPLIES
 from triggers.models import Event, Trigger
 from triggers.pipeline import Incoming, plan_named
 from triggers.spec.kinds import Kind, kinds
@@ -106,6 +107,9 @@ class TriggerEditor(PickedAdmin):
     ) -> dict[str, Any]:
         draft, settings = given.definition, given.definition.get("with")
         auth = settings.get("auth", "api_key") if isinstance(settings, dict) else "api_key"
+        if row is None and draft.get("kind") == "webhook" and str(auth) in USUAL_REPLIES:
+            settings = {"reply": USUAL_REPLIES[auth]} | draft["with"]
+            given = given.model_copy(update={"definition": draft | {"with": settings}})
         if draft.get("kind") != "webhook" or auth != "api_key" or draft.get("credential"):
             return super().store(request, row, given)
         organization, slug = require(request, Role.MANAGE), row.slug if row else given.slug.strip()

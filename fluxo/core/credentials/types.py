@@ -60,6 +60,9 @@ class SecretFields(specs.Spec):
     previous_until: AwareDatetime | None = Field(
         None, description="Webhooks accept the old value until then, such as 2027-03-01T12:00Z."
     )
+    verify_token: Annotated[str | None, Field(min_length=1, repr=False), specs.Hint(widget="secret")] = Field(
+        None, description="For a webhook with auth: meta, the verify token that you also give to Meta."
+    )
 
 
 class BasicFields(specs.Spec):

@@ -1,6 +1,7 @@
 """Form-encoded bodies as data that is all text. Brackets nest, as in `Lines[0][Quantity]=2`."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -25,6 +26,10 @@ def read(body: bytes, charset: str | None = None) -> dict[str, Any]:
         pairs = parse_qsl(text, keep_blank_values=True, encoding=charset or "utf-8", errors="strict")
     except UnicodeError:
         raise Refused(bodies.not_in(charset)) from None
+    return nested(pairs)
+
+
+def nested(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
         _put(fields, name, value)
@@ -39,7 +44,7 @@ def _steps(name: str) -> list[str]:
     return [nested[1], *(bracketed or dotted for bracketed, dotted in _STEP.findall(nested[2]))]
 
 
-def _put(fields: dict[str, Any], name: str, value: str) -> None:
+def _put(fields: dict[str, Any], name: str, value: Any) -> None:
     """Add one form field. Until the data is finished, a field is a list of its values or a map of its parts."""
     steps = _steps(name)
     if "" in steps[1:-1]:
@@ -53,7 +58,7 @@ def _put(fields: dict[str, Any], name: str, value: str) -> None:
     node.append(value)
 
 
-def _finished(node: list[str] | dict[str, Any]) -> Any:
+def _finished(node: list[Any] | dict[str, Any]) -> Any:
     if isinstance(node, list):
         return node if len(node) > 1 else node[0]
     if all(str(index) in node for index in range(len(node))):

@@ -8,6 +8,7 @@ from django.utils import timezone
 from fluxo import expressions
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.db import history
+from fluxo.masking import MASK
 from fluxo.schema.problems import Conflict, Problem, Refused
 from runs.workflows.checks import reference_problems
 from triggers.definitions.checks import roots_of
@@ -54,7 +55,12 @@ class Webhook(Kind[Plan]):
             raise Conflict(
                 "This call never proved who sent it, so it cannot be replayed. Have it sent again."
             )
-        return reader_of(plan).read(Call.recorded(received), received["signature"]).events
+        call = Call.recorded(received)
+        if call.method == "GET" and (masked := _masked_parameters(call)):
+            raise Conflict(
+                f"Its parameter {masked[0]} was masked, so it cannot be replayed. Have it sent again."
+            )
+        return reader_of(plan).read(call, received["signature"]).events
 
     def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
         return reader_of(plan).sample(item).events
@@ -86,6 +92,10 @@ class Webhook(Kind[Plan]):
         return Absence(" ".join(said)) if said else None
 
 
+def _masked_parameters(call: Call) -> list[str]:
+    return [name for name, value in call.parameters().items() if name != "api_key" and MASK in value]
+
+
 def _schema_problems(plan: Plan) -> list[Problem]:
     try:
         if plan.settings.xsd:
@@ -105,6 +115,9 @@ def _secret_problems(plan: Plan) -> Iterator[Problem]:
         yield Problem(("credential",), "With auth: none this is not used: anyone can call.", is_warning=True)
     elif credential.type == "line" and auth != "line":
         yield Problem(("credential",), "A credential of type line needs auth: line.")
+    elif auth == "meta" and not credential.fields.verify_token:
+        advice = "Meta checks the URL with a verify token. Give this credential a verify_token."
+        yield Problem(("credential",), advice, is_warning=True)
     elif credential.type == "secret" and auth == "standard" and not Standard().key(keys.current(credential)):
         yield Problem(("credential",), "For auth: standard, the secret is whsec_ followed by base64.")
 

@@ -17,7 +17,8 @@ from fluxo.schema.problems import Path
 from fluxo.schema.types import as_uri, with_references
 from triggers.kinds.webhook import samples
 from triggers.kinds.webhook.coercion import demands, path_in_item
-from triggers.kinds.webhook.reading import MEDIA_TYPES, reader_of
+from triggers.kinds.webhook.formats import MEDIA_TYPES
+from triggers.kinds.webhook.reading import reader_of
 from triggers.models import Trigger
 from triggers.pipeline import Plan, plan_of
 
@@ -47,6 +48,7 @@ _STATUSES = {
     "200": "Stored; also when filtered out or a duplicate.",
     "400": "The data cannot be read, or does not fit.",
     "401": "The key or signature is missing or wrong.",
+    "408": "The body stopped coming.",
     "413": "The body is larger than 10 MB.",
     "500": "The run could not be started.",
     "503": "The webhook is disabled, or the database is unavailable.",
@@ -139,12 +141,18 @@ def _operation(plan: Plan, method: str, components: _Components) -> dict[str, An
             for status, meaning in _STATUSES.items()
         },
     }
+    if reply := plan.settings.reply:
+        del operation["responses"]["200"]
+        content = {"content": {reply.content_type: {"example": reply.body}}} if reply.body else {}
+        operation["responses"][str(reply.status)] = {"description": _STATUSES["200"], **content}
     if method == "GET":
         operation["parameters"].append({"name": "data", "in": "query", "explode": True, "schema": schema})
         return operation
-    example = samples.body_for(plan, "xml") if data_type == "xml" else samples.data_for(plan)
-    content = {MEDIA_TYPES[data_type]: {"schema": schema, "example": example}}
-    return operation | {"requestBody": {"required": True, "content": content}}
+    if data_type == "none":
+        return operation
+    example = samples.body_for(plan, data_type) if data_type in ("xml", "text") else samples.data_for(plan)
+    taken = {MEDIA_TYPES[data_type]: {"schema": schema, "example": example}}
+    return operation | {"requestBody": {"required": True, "content": taken}}
 
 
 def document(organization: Organization) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Role
 from triggers.kinds.webhook import curl, keys, refusals, samples
 from triggers.kinds.webhook.calls import Call
+from triggers.kinds.webhook.formats import MEDIA_TYPES
 from triggers.kinds.webhook.kind import Webhook, url_of
-from triggers.kinds.webhook.reading import MEDIA_TYPES, reader_of
+from triggers.kinds.webhook.reading import reader_of
 from triggers.pipeline import Plan
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.utils import timezone
-from django.utils.http import parse_header_parameters
 
 from fluxo import expressions
 from fluxo.core.definitions import cache
 from fluxo.masking import MASK
 from fluxo.schema import bodies
 from fluxo.schema.problems import Path, Problem, Refused
-from triggers.kinds.webhook import forms, xml, xsd
+from triggers.kinds.webhook import formats
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.coercion import Coercion
+from triggers.kinds.webhook.formats import MEDIA_TYPES, Data
 from triggers.kinds.webhook.senders import sender_for
 from triggers.kinds.webhook.spec import Settings
 from triggers.models import Verdict
@@ -24,8 +24,6 @@ from triggers.pipeline.decide import decide
 from triggers.pipeline.decisions import Decision
 from triggers.pipeline.facts import Facts
 
-MEDIA_TYPES = {"json": "application/json", "xml": "application/xml", "form": forms.MEDIA_TYPE}
-_ENDINGS = {"json": ("/json", "+json"), "xml": ("/xml", "+xml"), "form": (forms.MEDIA_TYPE,)}
 _URL_CHECK = "Not started: the sender only checked the address."
 
 
@@ -49,14 +47,25 @@ class Reader:
         named = len(plan.item_names) == 1 and not plan.spec.items
         self._root: Path = tuple(plan.item_names) if named else ()
 
+    def decompressed(self, call: Call) -> Call:
+        """Undo gzip, which masking cannot see into. Raises `bodies.TooLarge`."""
+        if not call.is_compressed or self._settings.data_type == "none":
+            return call
+        try:
+            return replace(call, body=bodies.gunzip(call.body), was_decompressed=True)
+        except bodies.TooLarge:
+            raise
+        except Refused:  # `read` says what is wrong with it
+            return call
+
     def read(self, call: Call, signature: dict[str, Any]) -> Reading:
         """Read the events of a call, which must be masked already."""
         whole = Incoming(None, meta=_meta(call, signature))
         try:
-            whole.item, problems = self._data(call)
+            data = formats.read(call, self._settings)
         except Refused as refusal:
             return _refused(whole, refusal.problems)
-        return self._events(call, whole, problems)
+        return self._events(call, whole, data)
 
     def sample(self, item: Any) -> Reading:
         """Read an item for Test. It is the data of a call or, for XML and forms, the body itself as text."""
@@ -65,7 +74,8 @@ class Reader:
         signature = {"scheme": own.auth, "verified": own.auth != "none"}
         if isinstance(item, str) and own.data_type != "json":
             return self.read(replace(call, body=item.encode()), signature)
-        return self._events(call, Incoming(item, meta=_meta(call, signature)), [])
+        data = Data(item, needs_coercion=own.data_type in ("xml", "form") or call.method == "GET")
+        return self._events(call, Incoming(None, meta=_meta(call, signature)), data)
 
     def foreseen(self, reading: Reading) -> list[Problem]:
         """Return what the pipeline would find wrong with the data, without storing anything."""
@@ -83,17 +93,17 @@ class Reader:
         items = self._plan.spec.items
         return Problem(problem.path, f"Item {index + 1} of {items}: {problem.message}") if items else problem
 
-    def _events(self, call: Call, whole: Incoming, problems: list[Problem]) -> Reading:
+    def _events(self, call: Call, whole: Incoming, data: Data) -> Reading:
+        whole.item = data.value
         whole.meta["webhook_id"] = self.sender.delivery_id(call, whole.item)
         whole.id = whole.meta["webhook_id"] or call.headers.get("idempotency-key") or None
-        is_text = self._settings.data_type != "json" or call.method == "GET"
         if (response := self.sender.url_check(whole.item)) is not None:
             return Reading(
                 [replace(whole, id=None, verdict=Verdict.FILTERED, reason=_URL_CHECK)], response=response
             )
-        if is_text:
+        if data.needs_coercion:
             whole.item = self._coercion.whole(whole.item)
-        problems = problems or (self._checker.problems(whole.item) if self._checker else [])
+        problems = data.problems or (self._checker.problems(whole.item) if self._checker else [])
         if problems:
             with suppress(Refused):  # with its id, a later call can be told to be its correction
                 whole.id = None if self._plan.spec.items else self._id(whole)
@@ -102,37 +112,13 @@ class Reader:
         if events[0].verdict:  # there was no list to split, so the id is not used up
             return Reading([replace(events[0], id=None)])
         for index, event in enumerate(events):
-            if is_text:
+            if data.needs_coercion:
                 event.item = self._coercion.item(event)
             try:
                 event.id = self._id(event)
             except Refused as refusal:
                 problems.append(self._in_batch(index, refusal.problems[0]))
         return _refused(replace(whole, id=None), problems) if problems else Reading(events)
-
-    def _data(self, call: Call) -> tuple[Any, list[Problem]]:
-        if call.method == "GET":
-            query = "&".join(part for part in call.query.split("&") if not part.startswith("api_key="))
-            return forms.read(query.encode()), []
-        data_type, charset = self._settings.data_type, self._charset(call)
-        if data_type == "json":
-            return bodies.read_json(call.body, charset), []
-        if data_type == "form":
-            return forms.read(call.body, charset), []
-        text = xml.text_of(call.body, charset)
-        data = xml.read(text)[1]
-        return data, xsd.problems(self._settings.xsd, text) if self._settings.xsd else []
-
-    def _charset(self, call: Call) -> str | None:
-        """Return the body's charset. Raises `Refused` unless the headers announce the webhook's format."""
-        data_type, sent = self._settings.data_type, call.media_type
-        if not sent.endswith(_ENDINGS[data_type]):
-            had = f"it was {sent[:100]}" if sent else "there was none"
-            raise Refused(f"Send the body with Content-Type: {MEDIA_TYPES[data_type]}; {had}.")
-        if call.headers.get("content-encoding", "").lower().startswith(("gzip", "deflate", "br", "zstd")):
-            raise Refused("Send the body uncompressed, without Content-Encoding.")
-        full = call.headers["content-type"]
-        return (parse_header_parameters(full)[1].get("charset") or None) if ";" in full else None
 
     def _id(self, event: Incoming) -> str | None:
         if not (template := self._settings.event_id):

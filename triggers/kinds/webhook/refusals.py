@@ -12,7 +12,6 @@ from django.db.models.functions import Right
 from fluxo.core.definitions import cache
 from fluxo.core.models import Counter
 from fluxo.db import history
-from fluxo.db.group_commit import GroupCommit
 from fluxo.work import counters, periodic
 
 STORED_A_MINUTE = 60
@@ -27,8 +26,18 @@ def _name(trigger_id: int) -> str:
     return f"{_PREFIX}{trigger_id}:{_minute(time.time())}"
 
 
+def count(trigger_ids: list[int]) -> list[bool]:
+    """Count a refused call for each of these triggers, and say of each whether it may be stored."""
+    names = [_name(trigger_id) for trigger_id in trigger_ids]
+    numbers = _numbers(names) if names else []
+    for trigger_id, name, number in zip(trigger_ids, names, numbers, strict=True):
+        if number >= STORED_A_MINUTE:
+            cache.entries()[_PREFIX, trigger_id] = name
+    return [number <= STORED_A_MINUTE for number in numbers]
+
+
 @transaction.atomic
-def _count_all(names: list[str]) -> list[int]:
+def _numbers(names: list[str]) -> list[int]:
     """Return each call's number within its minute, over all processes."""
     last = Tally(names)
     for name, calls in sorted(last.items()):
@@ -39,17 +48,6 @@ def _count_all(names: list[str]) -> list[int]:
         last[name] += 1
         numbers.append(last[name])
     return numbers
-
-
-_group_commit = GroupCommit(_count_all)
-
-
-def count(trigger_id: int) -> bool:
-    """Counts a refused call, and says whether it may be stored."""
-    number = _group_commit.submit(name := _name(trigger_id))
-    if number >= STORED_A_MINUTE:
-        cache.entries()[_PREFIX, trigger_id] = name
-    return number <= STORED_A_MINUTE
 
 
 def are_at_limit(trigger_id: int) -> bool:

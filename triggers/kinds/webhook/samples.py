@@ -164,7 +164,11 @@ def data_for(plan: Plan) -> Any:
 
 
 def body_for(plan: Plan, data_type: str) -> str:
+    if data_type == "none":
+        return ""
     data = data_for(plan)
+    if data_type == "text":
+        return data if isinstance(data, str) else "Hello, world"
     if data_type == "form":
         return urlencode(forms.fields_of(data if isinstance(data, dict) else {"value": data}), safe="[]")
     if data_type == "xml":

@@ -73,6 +73,10 @@ class Sender:
         """Return what the response must hold if the sender only checks the URL, and otherwise None."""
         return None
 
+    def is_unsigned_check(self, call: Call) -> bool:
+        """Say whether the call is a check of the server that this sender may leave unsigned."""
+        return False
+
 
 class ApiKey(Sender):
     def verify(self, call: Call, secrets: Sequence[str]) -> None:
@@ -162,6 +166,10 @@ class GitHub(Signer):
     header, prefix, id_headers = "X-Hub-Signature-256", "sha256=", ("x-github-delivery",)
 
 
+class Meta(Signer):
+    header, prefix, issues_secret = "X-Hub-Signature-256", "sha256=", True
+
+
 class Shopify(Signer):
     header, encoding, issues_secret = "X-Shopify-Hmac-Sha256", "base64", True
     id_headers = ("x-shopify-webhook-id", "x-shopify-event-id")
@@ -193,7 +201,12 @@ class Slack(Signer):
         return _field(data, "event_id")
 
     def url_check(self, data: Any) -> dict[str, Any] | None:
-        return {"challenge": data.get("challenge")} if _field(data, "type") == "url_verification" else None
+        if _field(data, "type") == "url_verification":
+            return {"challenge": data.get("challenge")}
+        return {} if _field(data, "ssl_check") == "1" else None
+
+    def is_unsigned_check(self, call: Call) -> bool:
+        return self.header.lower() not in call.headers and b"ssl_check=1" in call.body[:200].split(b"&")
 
 
 class Line(Signer):
@@ -266,6 +279,7 @@ _SENDERS: dict[str, type[Sender]] = {
     "line": Line,
     "twilio": Twilio,
     "gitlab": GitLab,
+    "meta": Meta,
 }
 
 

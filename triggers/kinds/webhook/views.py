@@ -1,142 +1,58 @@
-"""The URL that integrators call. Checks come in the order 404, 405, 413, 401, 503, 400."""
+"""The URL that integrators call, on the event loop and as a Django view. Both hand the call to `intake`."""
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
-from uuid import UUID
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from io import BytesIO
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from fluxo import db, jsontext
-from fluxo.core.catalog import find_organization
-from fluxo.core.credentials.vault import CredentialError
-from fluxo.core.definitions import cache
 from fluxo.db.group_commit import GroupCommit
 from fluxo.middleware import for_machines
 from fluxo.schema import bodies
-from fluxo.schema.problems import Problem, Refused
-from fluxo.schema.types import MAX_ERRORS
-from triggers.kinds.webhook import keys, refusals
-from triggers.kinds.webhook.calls import KEPT_OF_STRANGERS, Call, Masking
-from triggers.kinds.webhook.reading import Reading, reader_of
-from triggers.kinds.webhook.senders import Unproven
-from triggers.models import Cause, Verdict
-from triggers.pipeline import Firing, Plan, fire, plan_named
-from triggers.pipeline.decisions import Decision
+from fluxo.schema.problems import Refused
+from fluxo.web import messages
+from fluxo.web.batches import Batches
+from fluxo.web.messages import Receive, Response, Scope
+from fluxo.web.receiving import TOO_LARGE, Body, Fault
+from triggers.kinds.webhook import intake
+from triggers.kinds.webhook.calls import Call
+from triggers.kinds.webhook.reception import Reception
+
+_small_calls = Batches(intake.take_small, "calls", most=100)
+# Few, since each holds a whole body and its data in memory.
+_large_calls = ThreadPoolExecutor(4, "large-calls")
+_group_commit = GroupCommit(intake.take_small)
 
 
-def _fire_all(firings: list[Firing]) -> list[Firing]:
-    fire(firings)
-    return firings
-
-
-_group_commit = GroupCommit(_fire_all)
-
-
-def _respond(status: int, problems: Sequence[Problem] = (), **body: Any) -> HttpResponse:
-    if problems:
-        body["errors"] = [problem.as_json() for problem in problems[:MAX_ERRORS]]
-    return HttpResponse(jsontext.encode(body), "application/json", status)
+async def on_loop(scope: Scope, receive: Receive, org: str, slug: str) -> Response:
+    headers = {name.replace("_", "-"): value for name, value in messages.headers_of(scope).items()}
+    query, url = scope["query_string"].decode("latin-1"), settings.FLUXO_PUBLIC_URL + scope["path"]
+    call = Call(scope["method"], headers, query, url=url)
+    with closing(Body()) as body:
+        await body.receive(receive, headers.get("content-length", ""), bodies.MAX_SIZE)
+        reception = Reception(org, slug, call, body.file, 0 if body.fault else body.size, body.fault)
+        await _small_calls.submit(reception)
+        if not reception.response:
+            await asyncio.get_running_loop().run_in_executor(_large_calls, intake.take_alone, reception)
+    assert reception.response
+    return reception.response
 
 
 @for_machines
 def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
+    body, fault = _body_of(request)
+    reception = _group_commit.submit(Reception(org, slug, Call.of(request), BytesIO(body), len(body), fault))
+    if not reception.response:
+        intake.take_alone(reception)
+    assert reception.response
+    return reception.response.for_django()
+
+
+def _body_of(request: HttpRequest) -> tuple[bytes, Fault | None]:
     try:
-        organization = find_organization(org)
-        plan = plan_named(organization.pk, slug) if organization else None
-        if plan is None or plan.kind.name != "webhook":
-            return _respond(404, [Problem((), "There is no such organization or webhook.")])
-        return _Reception(plan, Call.of(request)).response(request)
-    except db.UNAVAILABLE:
-        return _respond(503, [Problem((), "The database is away. Try again.")])
-
-
-def _masking(plan: Plan) -> Masking:
-    try:
-        secrets = plan.credential().secrets if plan.spec.credential else frozenset()
-    except CredentialError:
-        secrets = frozenset()
-    return Masking(map(str.strip, secrets), reader_of(plan).sender.header.lower().replace("_", "-"))
-
-
-class _Reception:
-    def __init__(self, plan: Plan, call: Call) -> None:
-        self.plan, self.call, self.reader = plan, call, reader_of(plan)
-        self.mask = cache.cached((Masking, plan), lambda: _masking(plan))
-        self.signature = {"scheme": plan.settings.auth, "verified": False}
-
-    def response(self, request: HttpRequest) -> HttpResponse:
-        if refusal := self._admit(request):
-            return refusal
-        masked = self.mask(self.call)
-        firing = self._firing(masked.record(), replayable=True)
-        if not self.plan.trigger.enabled:
-            return self._refuse(503, "This webhook is disabled.", firing)
-        reading = self.reader.read(masked, self.signature)
-        firing.events = reading.events
-        if refusals.are_at_limit(self.plan.trigger.pk) and (problems := self.reader.foreseen(reading)):
-            refusals.count(self.plan.trigger.pk)
-            return _respond(400, problems, key=None)
-        if firing.prepare().is_large:
-            fire([firing])
-            return self._outcome(firing, reading)
-        return self._outcome(_group_commit.submit(firing), reading)
-
-    def _admit(self, request: HttpRequest) -> HttpResponse | None:
-        settings = self.plan.settings
-        if self.call.method not in settings.methods:
-            response = self._refuse(405, f"This webhook takes {' or '.join(settings.methods)}.")
-            response["Allow"] = ", ".join(settings.methods)
-            return response
-        try:
-            if (body := bodies.read_bytes(request)) is None:
-                return self._refuse(413, bodies.TOO_LARGE)
-        except Refused as refusal:
-            return self._refuse(400, str(refusal))
-        self.call.body = body
-        return None if settings.auth == "none" else self._authenticate()
-
-    def _authenticate(self) -> HttpResponse | None:
-        try:
-            self.reader.sender.verify(self.call, keys.accepted(self.plan.credential()))
-        except CredentialError as error:
-            return self._refuse(500, "The webhook's credential cannot be used.", detail=str(error))
-        except Unproven as error:
-            response = self._refuse(401, str(error))
-            if self.plan.settings.auth == "api_key":  # some clients send a password only when asked
-                response["WWW-Authenticate"] = 'Basic realm="Fluxo", charset="UTF-8"'
-            return response
-        self.signature["verified"] = True
-        return None
-
-    def _firing(self, record: dict[str, Any], *, replayable: bool) -> Firing:
-        record |= {"signature": self.signature, "replayable": replayable}
-        return Firing(self.plan, self.plan.new_trigger_run(Cause.CALL, record), [], all_or_nothing=True)
-
-    def _refuse(
-        self, status: int, message: str, firing: Firing | None = None, detail: str = ""
-    ) -> HttpResponse:
-        key: UUID | None = None
-        if refusals.count(self.plan.trigger.pk):
-            firing = firing or self._firing(self.mask(self.call).record(KEPT_OF_STRANGERS), replayable=False)
-            firing.trigger_run.fail(f"Refused with {status}. {message} {detail}".strip())
-            key = _group_commit.submit(firing).trigger_run.key
-        return _respond(status, [Problem((), message)], **({"key": key} if status in (400, 500) else {}))
-
-    def _outcome(self, firing: Firing, reading: Reading) -> HttpResponse:
-        decisions, key = firing.decisions, firing.trigger_run.key
-        if not any(decision.failed for decision in decisions):
-            first = decisions[0].first if all(decision.first for decision in decisions) else None
-            earlier = first and first.trigger_run
-            return _respond(200, key=key, duplicate_of=earlier, reason=_reason(decisions), **reading.response)
-        if problems := reading.problems or self.reader.problems(decisions, Verdict.REJECTED):
-            refusals.count(self.plan.trigger.pk)
-            return _respond(400, problems, key=key)
-        return _respond(500, self.reader.problems(decisions, Verdict.ERROR, Verdict.INACTIVE), key=key)
-
-
-def _reason(decisions: list[Decision]) -> str:
-    if len(decisions) == 1:
-        return decisions[0].reason
-    counts = Counter(decision.verdict.value for decision in decisions)
-    return f"{len(decisions):,} events: {', '.join(f'{count:,} {verdict}' for verdict, count in counts.items())}."
+        body = bodies.read_bytes(request)
+    except Refused as refusal:
+        return b"", Fault(400, str(refusal))
+    return (b"", TOO_LARGE) if body is None else (body, None)

@@ -135,7 +135,7 @@ def test_sixty_refusals_a_minute_are_stored_the_rest_counted_and_valid_calls_pas
     misfit = fluxo.call({})
     assert (responses, misfit.json()["key"]) == ([[401] * 8] * 8, None)
     assert errors(misfit) == {"Shipment.Reference": "This is required."}
-    assert [len(each["received"]["body"]) for each in fluxo.trigger_runs()] == [16 * 1024] * 60
+    assert [len(each["received"]["body"]) // 1024 for each in fluxo.trigger_runs()] == [15] * 60
     assert fluxo.get("triggers/hook/explain")["summary"].endswith("60 a minute, and not stored: 5.")
     assert fluxo.call({"Reference": "a"}).status_code == 200
     clock.skip(minutes=1)

@@ -1,4 +1,5 @@
 import html
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ import jsonschema_rs
 import pytest
 import schemathesis
 from django.urls import reverse
+from ruamel.yaml import YAML
 
 from fluxo.console.operations import page_of
 from tests.support.browser import open_page, serious_axe_findings
@@ -53,6 +55,7 @@ def test_the_curl_line_starts_a_run_for_every_scheme_and_format(fluxo, live_serv
         "slack",
         "gitlab",
         "hmac",
+        "meta",
         "twilio",
     ]
     cases = [
@@ -197,3 +200,19 @@ def test_the_pages_have_no_serious_accessibility_findings(fluxo, live_server, re
         page.goto(live_server.url + route)
         page.locator(".fx-primary").click()
         assert page.locator(".fx-card").count() and not serious_axe_findings(page)
+
+
+def test_a_new_webhook_for_slack_or_twilio_gets_the_reply_that_its_sender_needs(fluxo):
+    fluxo.apply(workflows={"flow": workflow(several_triggers=True)})
+    client = fluxo.member("boss", "manage")
+    page = "/admin/triggers/trigger/add/?kind=webhook"
+    base = json.loads(client.get(page).context["editor"])["base"]
+    for auth in ("slack", "twilio", "github"):
+        new = {"base": base, "slug": auth, "definition": webhook(**{"with": {"auth": auth}})}
+        assert "problems" not in client.post(page, new, "application/json").json()
+    saved = YAML(typ="safe").load(fluxo.command("export", "acme"))["triggers"]
+    assert {slug: trigger["with"].get("reply") for slug, trigger in saved.items()} == {
+        "slack": {},
+        "twilio": {"content_type": "text/xml", "body": "<Response/>"},
+        "github": None,
+    }
