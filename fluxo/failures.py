@@ -1,6 +1,6 @@
 """The base of errors that say whether trying again can help."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 
 class Failure(Exception):
@@ -29,3 +29,11 @@ class Failure(Exception):
     @passing.setter
     def passing(self, value: bool) -> None:
         self.transient = value
+
+
+class Postponed(Exception):
+    """This is no failure: the work lets go of its worker, and is taken up again at `until`."""
+
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
+        self.until = until

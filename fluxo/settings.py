@@ -75,6 +75,7 @@ TRIGGER_KINDS = [
     "triggers.kinds.timer.Timer",
     "forms_app.kind.Form",
     "triggers.kinds.feed.kind.FeedKind",
+    "triggers.kinds.poll.kind.PollKind",
     "triggers.kinds.mail.imap.Imap",
     "triggers.kinds.mail.gmail.Gmail",
     "triggers.kinds.mail.graph.GraphMail",

@@ -23,7 +23,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
 from tests.support.receiver import Receiver
-from triggers.oauth import held
 
 ACCOUNT = "office@example.com"
 CLIENT_ID, CLIENT_SECRET = "the-client-id", "the-client-secret"
@@ -204,5 +203,4 @@ class Providers(Receiver):
 def providers(monkeypatch):
     with Providers() as server:
         monkeypatch.setenv("FLUXO_PROVIDER_URL", server.url)
-        monkeypatch.setattr(held, "_tokens", {})
         yield server

@@ -2,10 +2,13 @@ from django.http import HttpRequest, HttpResponse
 
 from fluxo.console.pages import page
 from fluxo.console.site import current_organization, site
+from fluxo.core.access import may
+from fluxo.core.models import Role
 from runs.models import Run, Status
 from triggers.console.charts import chart_of
 from triggers.models import Alarm, Event, Trigger
 from triggers.monitoring.health import health_of, with_health
+from triggers.oauth.attention import refusals
 
 _SHOWN = 10
 _HOURS = 48
@@ -27,6 +30,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "Overview",
         has_triggers=bool(healths),
         chart=chart_of(organization.pk, _HOURS),
+        refusals=list(refusals(organization)),
+        may_connect=may(request.user, Role.MANAGE, organization.pk),
         alarms=alarms,
         ailing=[pair for pair in healths if pair[1] not in ("ok", "disabled") and pair[0].pk not in alarmed][
             :_SHOWN

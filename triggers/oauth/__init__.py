@@ -1,4 +1,4 @@
-"""The credential types `google`, `microsoft` and `dropbox`, and a client that calls their APIs.
+"""The credential types `oauth2`, `google`, `microsoft` and `dropbox`, and a client that calls their APIs.
 
     def watches(self, plan):
         return account_of(plan.credential())  # never a secret, and the same after a reconnect
@@ -12,13 +12,13 @@
 
 The client gets and refreshes tokens. It raises `Reconnect` for a credential that was revoked, `PollFailed` with
 `retry_after` when throttled (Google does that with 403 too), and `PollFailed` for any other status that is not
-2xx or in `expect`. It never sleeps: the poller backs off. Write the provider's real URLs; the operator's
+2xx or in `expect`. It waits only for the credential's `rate`. Write the provider's real URLs; the operator's
 FLUXO_PROVIDER_URL sends them to a stand-in, as tests/support/providers.py does.
 """
 
-from triggers.oauth import dropbox, google, microsoft
+from triggers.oauth import dropbox, generic, google, microsoft
 from triggers.oauth.client import Client
 from triggers.oauth.provider import account_of
 from triggers.oauth.responses import error_in
 
-__all__ = ["Client", "account_of", "dropbox", "error_in", "google", "microsoft"]
+__all__ = ["Client", "account_of", "dropbox", "error_in", "generic", "google", "microsoft"]

@@ -5,9 +5,10 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fluxo import jsontext, outbound
+from fluxo.core.credentials import rates
 from fluxo.core.credentials.types import Credential
 from fluxo.outbound import Response
-from triggers.oauth import endpoints, held, tokens
+from triggers.oauth import endpoints, tokens
 from triggers.oauth.provider import provider_of
 from triggers.oauth.responses import error_in, quoted, transient_failure
 from triggers.polling.source import PollFailed, Reconnect
@@ -50,14 +51,15 @@ class Client:
             | dict(headers or {})
         )
         for _ in range(2):  # a token can be withdrawn before its time
-            token = self._token or tokens.access_token(self.credential, self.service)
+            token = self._token or self.provider.access_token(self.credential, self.service)
             sent["Authorization"] = f"Bearer {token}"
+            rates.wait_for_turn(self.credential)
             response = outbound.request(
                 method, target, headers=sent, body=body, timeout=_SECONDS, max_size=max_size
             )
             if not _refuses_token(response):
                 break
-            held.forget(self.credential)
+            tokens.forget(self.credential, token)
         else:
             raise Reconnect(f"{self.provider.company} does not accept this access: {quoted(response)}")
         if response.ok or (
@@ -78,7 +80,7 @@ class Client:
         if failure := transient_failure(self.provider.company, response):
             return failure
         if response.status == 403:  # permissions that an admin grants now are only in a new token
-            held.forget(self.credential)
+            tokens.forget(self.credential)
         return PollFailed(f"{self.provider.company} answered {quoted(response)}", transient=False)
 
     def _target(self, url: str, query: Mapping[str, Any]) -> str:

@@ -8,13 +8,12 @@ from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
 
-from fluxo.core.credentials.store import store_secrets
 from fluxo.core.credentials.types import Credential
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Change
 from fluxo.core.models import Credential as CredentialRow
 from triggers.models import Trigger
-from triggers.oauth import endpoints, held, tokens
+from triggers.oauth import token_endpoint, tokens
 from triggers.oauth.provider import account_of, provider_of
 from triggers.polling.memory import changing
 
@@ -35,38 +34,41 @@ def url(credential: Credential, state: str, verifier: str) -> str:
         "code_challenge": challenge,
         "code_challenge_method": "S256",
     }
-    return f"{endpoints.routed(url)}?{urlencode(query | own, quote_via=quote)}"
+    # The provider's URL keeps a query of its own (RFC 6749, section 3.1).
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(query | own, quote_via=quote)}"
 
 
 def finish(row: CredentialRow, credential: Credential, code: str, verifier: str, actor: str) -> None:
     """Store the consent. On `CredentialError`, `PollFailed` or `OutboundError` the credential is unchanged."""
     provider, account = provider_of(credential), account_of(credential)
-    services = provider.services(credential.fields)
+    service = provider.services(credential.fields)[0]
     form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
-    granted = tokens.redeem(
-        credential, form | {"redirect_uri": redirect_uri()} | provider.scope_to_redeem(services[0])
-    )
-    # A trigger's state belongs to the account. With another one's mail or files, all of them would look new.
-    signed_in = provider.consenter(credential, granted)
-    if account not in (name.lower() for name in signed_in):
-        raise CredentialError(
-            f"You signed in as {signed_in[0] if signed_in else 'someone else'}, but this credential is for "
-            f"{account}. Sign in with that account, or change the credential's account."
-        )
-    if not granted.get("refresh_token"):
+    form |= {"redirect_uri": redirect_uri()} | provider.scope_to_redeem(credential.fields, service)
+    granted = token_endpoint.redeem(credential, provider.token_request(credential, form))
+    if account:
+        _check_account(account, provider.consenter(credential, granted.data))
+    if provider.gives_refresh_tokens and not granted.refresh_token:
         raise CredentialError(f"{provider.company} gave no lasting access. Press Connect again.")
     with transaction.atomic():
-        store_secrets(credential, refresh_token=str(granted["refresh_token"]))
+        tokens.store_consent(credential, service, granted)
         Change.objects.create(
             organization_id=row.organization_id,
             section="credentials",
             slug=row.slug,
             definition=row.definition,
-            summary=f"connected it as {account}",
+            summary=f"connected it as {account}" if account else "connected it",
             actor=actor,
         )
         _end_backoff(row)
-    held.forget(credential)
+
+
+def _check_account(account: str, signed_in: list[str]) -> None:
+    """A trigger's state belongs to the account. With another one's mail or files, all of them would look new."""
+    if account not in (name.lower() for name in signed_in):
+        raise CredentialError(
+            f"You signed in as {signed_in[0] if signed_in else 'someone else'}, but this credential is for "
+            f"{account}. Sign in with that account, or change the credential's account."
+        )
 
 
 def _end_backoff(row: CredentialRow) -> None:

@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, model_validator
 from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.schema import specs
-from triggers.oauth import probes
+from triggers.oauth import endpoints, probes
 from triggers.oauth.client import Client
-from triggers.oauth.provider import OAuthFields, OptionalSecret, Provider, reached, require
+from triggers.oauth.provider import HTTP, OAuthFields, OptionalSecret, Provider, Scopes, reached, require
 
 _TOKEN_URL = "https://oauth2.googleapis.com/token"
 _SCOPES = {
@@ -43,16 +43,25 @@ class GoogleFields(OAuthFields):
     service_account_key: Annotated[OptionalSecret, AfterValidator(_key_file), specs.Hint(long=True)] = Field(
         None, description="Instead of an app and Connect: the text of a service account's JSON key file."
     )
-    use_for: Annotated[list[Literal["gmail", "drive", "imap"]], specs.OneOrMore] = Field(
-        ["gmail", "drive"], min_length=1, description="The kinds of trigger that Connect asks access for."
+    use_for: Annotated[list[Literal["gmail", "drive", "imap", "http"]], specs.OneOrMore] = Field(
+        ["gmail", "drive"],
+        min_length=1,
+        description="The kinds of trigger that Connect asks access for; with http alone, only scopes.",
     )
+    scopes: Scopes = Field([], description="Further scopes, for http steps and poll triggers.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not self.service_account_key:
             why = "This is required, unless there is a service_account_key."
             require(self, "account", "client_id", "client_secret", why=why)
+        if self.use_for == [HTTP]:
+            require(self, "scopes", why="With use_for: http, say what to ask access for.")
         return self
+
+    @property
+    def all_scopes(self) -> list[str]:
+        return [*(_SCOPES[service] for service in self.use_for if service != HTTP), *self.scopes]
 
 
 @credential_types.register
@@ -60,21 +69,22 @@ class Google(Provider):
     name, label, Fields = "google", "Google: Gmail and Drive", GoogleFields
     company = "Google"
     api_hosts = ("gmail.googleapis.com", "www.googleapis.com")
+    default_hosts = ("*.googleapis.com",)
 
     def token_url(self, fields: Any) -> str:
         return _TOKEN_URL
 
     def services(self, fields: GoogleFields) -> list[str]:
-        return (
-            list(fields.use_for) if fields.account else ["drive"]
-        )  # a service account has no mailbox of its own
+        if fields.account or fields.use_for == [HTTP]:
+            return list(fields.use_for)
+        return ["drive"]  # a service account has no mailbox of its own
 
     def needs_consent(self, fields: GoogleFields) -> bool:
         # A secret that a file leaves out stays stored, so the client id is what says that an app is meant.
         return bool(fields.client_id) or not fields.service_account_key
 
     def consent(self, fields: GoogleFields) -> tuple[str, dict[str, str]]:
-        scope = " ".join(["openid", "email", *(_SCOPES[service] for service in fields.use_for)])
+        scope = " ".join(["openid", "email", *fields.all_scopes])
         # Without the prompt, only the very first consent gives a refresh token.
         query = {
             "scope": scope,
@@ -82,19 +92,23 @@ class Google(Provider):
             "prompt": "consent",
             "login_hint": self.account(fields),
         }
-        return "https://accounts.google.com/o/oauth2/v2/auth", query
+        return endpoints.routed("https://accounts.google.com/o/oauth2/v2/auth"), query
 
     def consenter(self, credential: Credential, granted: dict[str, Any]) -> list[str]:
         given = str(granted.get("scope")).split()
-        if refused := [service for service in credential.fields.use_for if _SCOPES[service] not in given]:
+        needed = {service: _SCOPES[service] for service in credential.fields.use_for if service != HTTP}
+        # Google reports short names such as `email` under others.
+        needed |= {scope: scope for scope in credential.fields.scopes if scope.startswith("https://")}
+        if refused := [name for name, scope in needed.items() if scope not in given]:
             raise CredentialError(
-                f"Access for {' and '.join(refused)} was not ticked. Tick it, or change use_for."
+                f"Access for {' and '.join(refused)} was not ticked. Tick it, or change use_for or scopes."
             )
         return super().consenter(credential, granted)
 
     def app_grant(self, fields: Any, service: str) -> dict[str, str]:
         (address, signer), now = _service_account(fields.service_account_key), int(time.time())
-        claims = {"iss": address, "scope": _SCOPES[service], "aud": _TOKEN_URL, "iat": now}
+        scope = " ".join(fields.scopes or fields.all_scopes) if service == HTTP else _SCOPES[service]
+        claims = {"iss": address, "scope": scope, "aud": _TOKEN_URL, "iat": now}
         claims |= {"exp": now + _ASSERTION_SECONDS, **({"sub": fields.account} if fields.account else {})}
         assertion = jwt.encode(signer, claims).decode()
         return {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}

@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field, model_validator
 from fluxo.core.credentials.types import Credential, credential_types
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
-from triggers.oauth import probes
+from triggers.oauth import endpoints, probes
 from triggers.oauth.client import Client
-from triggers.oauth.provider import OAuthFields, Provider, account_of, require
+from triggers.oauth.provider import HTTP, OAuthFields, Provider, Scopes, account_of, require
 
 _USER_SCOPES = {
     "graph_mail": "https://graph.microsoft.com/Mail.Read",
@@ -19,6 +19,7 @@ _USER_SCOPES = {
 _APP_SCOPES = {
     "graph_mail": "https://graph.microsoft.com/.default",
     "imap": "https://outlook.office365.com/.default",
+    HTTP: "https://graph.microsoft.com/.default",
 }
 _SIGN_IN = "openid profile email offline_access"
 _ANY_TENANT = ("common", "organizations", "consumers")
@@ -35,23 +36,31 @@ class MicrosoftFields(OAuthFields):
         "common", description="The directory's id or domain. With common, the app must be multi-tenant."
     )
     app_only: bool = Field(False, description="Use the app's own permissions, without Connect.")
-    use_for: Annotated[list[Literal["graph_mail", "imap"]], specs.OneOrMore] = Field(
-        ["graph_mail"], min_length=1, description="The kinds of trigger that Connect asks access for."
+    use_for: Annotated[list[Literal["graph_mail", "imap", "http"]], specs.OneOrMore] = Field(
+        ["graph_mail"],
+        min_length=1,
+        description="The kinds of trigger that Connect asks access for; with http alone, only scopes.",
     )
+    scopes: Scopes = Field([], description="Further scopes, of one API, for http steps and poll triggers.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         require(self, "account", "client_id", "client_secret")
         if self.app_only and self.tenant in _ANY_TENANT:
             raise specs.invalid(Problem(("tenant",), "With app_only, give the directory's own id or domain."))
+        if HTTP in self.use_for and not self.app_only:
+            require(self, "scopes", why="With use_for: http, say what to ask access for.")
         return self
+
+    def user_scopes(self, service: str) -> list[str]:
+        return (self.scopes or [_USER_SCOPES["graph_mail"]]) if service == HTTP else [_USER_SCOPES[service]]
 
 
 @credential_types.register
 class Microsoft(Provider):
     name, label, Fields = "microsoft", "Microsoft 365 or Outlook.com", MicrosoftFields
     company = "Microsoft"
-    api_hosts = ("graph.microsoft.com",)
+    api_hosts = default_hosts = ("graph.microsoft.com",)
 
     def token_url(self, fields: MicrosoftFields) -> str:
         return f"https://login.microsoftonline.com/{fields.tenant}/oauth2/v2.0/token"
@@ -60,16 +69,19 @@ class Microsoft(Provider):
         return not fields.app_only
 
     def app_grant(self, fields: MicrosoftFields, service: str) -> dict[str, str]:
-        return {"grant_type": "client_credentials", "scope": _APP_SCOPES[service]}
+        # An app can only ask for all that it was granted on one API, which is that API's `.default`.
+        own = [scope for scope in fields.scopes if scope.endswith("/.default") and service == HTTP]
+        return {"grant_type": "client_credentials", "scope": own[0] if own else _APP_SCOPES[service]}
 
     def consent(self, fields: MicrosoftFields) -> tuple[str, dict[str, str]]:
-        scope = " ".join([_SIGN_IN, *(_USER_SCOPES[service] for service in fields.use_for)])
+        own = [_USER_SCOPES[service] for service in fields.use_for if service != HTTP]
+        scope = " ".join([_SIGN_IN, *own, *fields.scopes])
         url = f"https://login.microsoftonline.com/{fields.tenant}/oauth2/v2.0/authorize"
-        return url, {"scope": scope, "login_hint": self.account(fields)}
+        return endpoints.routed(url), {"scope": scope, "login_hint": self.account(fields)}
 
-    def scope_to_redeem(self, service: str) -> dict[str, str]:
+    def scope_to_redeem(self, fields: MicrosoftFields, service: str) -> dict[str, str]:
         # One consent can cover Graph and IMAP, but a token is for one of them.
-        return {"scope": f"{_SIGN_IN} {_USER_SCOPES[service]}"}
+        return {"scope": " ".join([_SIGN_IN, *fields.user_scopes(service)])}
 
 
 def mailbox_url(credential: Credential) -> str:

@@ -3,10 +3,12 @@
 from datetime import timedelta
 from typing import Any
 
+from fluxo.masking import Masker
 from fluxo.outbound import Response
 from triggers.polling.source import PollFailed
 
 _LONGEST_MESSAGE = 300
+_NO_MASK = Masker()
 _PAUSE_UNLESS_TOLD = timedelta(minutes=1)
 _THROTTLED_WITH_403 = {"rateLimitExceeded", "userRateLimitExceeded", "dailyLimitExceeded"}
 
@@ -15,9 +17,9 @@ def object_in(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def error_in(response: Response) -> tuple[str, str]:
+def error_in(response: Response, mask: Masker = _NO_MASK) -> tuple[str, str]:
     """Return the provider's code for what went wrong, and its message. Either may be empty."""
-    body = object_in(response.json())
+    body = object_in(mask(response.json()))  # before it is shortened
     error = body.get("error")
     if "error_summary" in body:  # Dropbox, which pads it with a varying number of dots
         code = message = str(body["error_summary"]).rstrip("./")
@@ -30,23 +32,25 @@ def error_in(response: Response) -> tuple[str, str]:
         code, message = error, body.get("error_description", "")
     else:
         is_plain = response.headers.get("content-type", "").startswith("text/plain")
-        code, message = "", response.text if is_plain else ""
+        code, message = "", mask(response.text) if is_plain else ""
     return str(code), str(message).strip().partition("\n")[0].strip()[:_LONGEST_MESSAGE]
 
 
-def quoted(response: Response) -> str:
+def quoted(response: Response, mask: Masker = _NO_MASK) -> str:
     """Return the end of a sentence about a refusal."""
-    code, message = error_in(response)
+    code, message = error_in(response, mask)
     words = message if code in message else f"{code}: {message}".rstrip(": ")
     return f"{response.status} ({words.rstrip('.')})." if words else f"{response.status}."
 
 
-def transient_failure(provider: str, response: Response) -> PollFailed | None:
+def transient_failure(provider: str, response: Response, mask: Masker = _NO_MASK) -> PollFailed | None:
     """Return a failure if the response is a throttle or an outage."""
     if response.status == 429 or (response.status == 403 and error_in(response)[0] in _THROTTLED_WITH_403):
-        return PollFailed(f"{provider} asks to slow down: {quoted(response)}", retry_after=_pause(response))
+        return PollFailed(
+            f"{provider} asks to slow down: {quoted(response, mask)}", retry_after=_pause(response)
+        )
     if response.transient:
-        return PollFailed(f"{provider} answered {quoted(response)}", retry_after=response.retry_after)
+        return PollFailed(f"{provider} answered {quoted(response, mask)}", retry_after=response.retry_after)
     return None
 
 

@@ -61,7 +61,9 @@ def callback(request: HttpRequest) -> HttpResponse:
     except (CredentialError, PollFailed, OutboundError) as error:
         messages.error(request, f"Not connected. {error}")
     else:
-        messages.success(request, f"Connected as {account_of(credential)}.")
+        messages.success(
+            request, f"Connected as {account}." if (account := account_of(credential)) else "Connected."
+        )
     return _back_to(row)
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from fluxo import db
 from fluxo.core.credentials.vault import CredentialError
+from fluxo.failures import Postponed
 from fluxo.masking import Masker
 from fluxo.outbound import Deadline, OutboundError
 from fluxo.work.jobs import LeaseLost
@@ -25,7 +26,7 @@ def worded(deadline: Deadline) -> Iterator[None]:
     """Turn every expected failure of a source into a `PollFailed`."""
     try:
         yield
-    except (LeaseLost, *db.UNAVAILABLE):
+    except (LeaseLost, Postponed, *db.UNAVAILABLE):
         raise
     except Exception as error:
         # A socket that the deadline shut raises whatever the library that was reading it makes of that.

@@ -1,5 +1,6 @@
 """The base of every polling kind."""
 
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 from uuid import UUID
@@ -130,7 +131,7 @@ class PollingKind(Kind[Plan]):
         rows, events = list(backlog.of(plan.trigger.pk)[:most]), list[Incoming]()
         db.release()
         with closing(self.Source(poll)) as source:
-            for page in source.pages():
+            for page in paced_pages(source, poll):
                 events += [backlog.primed(found, key) for found in page.items if is_primed(found, poll)]
                 new = [found for found in page.items if not is_primed(found, poll)]
                 rows += backlog.rows_for(
@@ -147,6 +148,12 @@ class PollingKind(Kind[Plan]):
                 backlog.event_of(plan, row, source if row.source == key else None) for row in rows[:most]
             ]
         return [part for event in events for part in split(plan, event)]
+
+
+def paced_pages(source: sources.Source, poll: Poll) -> Iterator[sources.Page]:
+    if poll.plan.spec.credential and not source.takes_own_turns:
+        poll.take_turn(poll.credential())
+    return source.pages()
 
 
 def is_primed(found: Found, poll: Poll) -> bool:

@@ -16,12 +16,13 @@ from fluxo import db, jsontext
 from fluxo.core.definitions import cache
 from fluxo.core.models import Job
 from fluxo.db.keys import new_key
+from fluxo.failures import Postponed
 from fluxo.outbound import Deadline
 from fluxo.work import jobs
 from triggers.models import TriggerRun, TriggerRunStatus, TriggerState, Verdict
 from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of, split
 from triggers.polling import backlog, failures, requests
-from triggers.polling.kind import PollingKind, is_primed
+from triggers.polling.kind import PollingKind, is_primed, paced_pages
 from triggers.polling.memory import Memory, changing
 from triggers.polling.models import Stored, Waiting
 from triggers.polling.source import Page, PartlyFailed, Poll, PollFailed, Source
@@ -62,6 +63,8 @@ class Poller:
                 self._poll()
         except _Stop as stop:
             self._stopped(str(stop))
+        except Postponed as postponed:
+            self._postpone(postponed)
         except PollFailed as failure:
             self.give_up(failure)
         else:
@@ -112,7 +115,7 @@ class Poller:
 
     def _list(self, source: Source) -> None:
         self._last_date = backlog.UNDATED
-        for page in source.pages():
+        for page in paced_pages(source, self.poll):
             self._commit_page(self.poll, page)
             if self.deadline.passed:
                 raise failures.out_of_time(self.deadline)
@@ -276,6 +279,13 @@ class Poller:
             self.trigger_run.note(summary)
         elif self.trigger_run.status == TriggerRunStatus.SUCCEEDED:
             self.trigger_run.note("Nothing new.")
+
+    def _postpone(self, postponed: Postponed) -> None:
+        with self._step():
+            if all(line["message"] != str(postponed) for line in self.trigger_run.log):
+                self.lines.append(str(postponed))
+            self.trigger_run.status = TriggerRunStatus.WAITING
+            jobs.postpone(self.job, postponed.until)
 
     def _stopped(self, why: str) -> None:
         with self._ending():

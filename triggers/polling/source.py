@@ -24,6 +24,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from fluxo import db
+from fluxo.core.credentials import rates
 from fluxo.core.credentials.types import Credential
 from fluxo.failures import Failure
 from fluxo.schema import specs
@@ -95,6 +96,11 @@ class Poll:
         db.release()
         return credential
 
+    def take_turn(self, *credentials: Credential) -> None:
+        """Count one request against these credentials' rates. Raises `Postponed` if it has to wait."""
+        for credential in credentials:
+            (rates.wait_for_turn if self.is_preview else rates.take_turn)(credential)
+
     def note(self, message: str) -> None:
         """Add a sentence to the trigger run's log."""
         self.lines.append(message)
@@ -102,6 +108,9 @@ class Poll:
 
 class Source:
     """One poll's connection to what is watched. Connect in `pages`, which is always called before `load`."""
+
+    # True: it calls `poll.take_turn` before each request, and can go on after `Postponed`. Else a poll is one turn.
+    takes_own_turns = False
 
     def __init__(self, poll: Poll) -> None:
         self.look = poll  # the released name

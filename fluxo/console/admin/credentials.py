@@ -11,7 +11,7 @@ from fluxo.console.operations import back
 from fluxo.console.schemas import schema_of
 from fluxo.console.scoped import require
 from fluxo.console.site import site
-from fluxo.core.credentials.store import SHARED, open_credential
+from fluxo.core.credentials.store import SHARED, open_credential, rate_key
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential, Role
@@ -37,7 +37,8 @@ class CredentialAdmin(PickedAdmin):
         return {"What kind of secret is it?": list(credential_types)}
 
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
-        own = schema_of(credential_types[definition["type"]].Fields)
+        kind = credential_types[definition["type"]]
+        own = schema_of(kind.Fields)
         per_environment = {
             "title": "Per environment",
             "description": "Values that differ per environment. It then works in those environments only.",
@@ -45,14 +46,16 @@ class CredentialAdmin(PickedAdmin):
             "x-keys": "environments",
             "additionalProperties": own | {"required": []},
         }
-        more = {"hosts": schema_of(Frame)["properties"]["hosts"], "environments": per_environment}
+        frame = schema_of(Frame)["properties"]
+        more = {"hosts": frame["hosts"], rate_key(kind): frame["rate"], "environments": per_environment}
         return Layout(own | {"properties": own["properties"] | more})
 
     def details(self, request: HttpRequest, row: Credential) -> dict[str, Any]:
         kind = credential_types[row.definition["type"]]
         places = {each: kind.connect_url(row, each) for each in row.definition.get("environments", [SHARED])}
         can_test = type(kind).test is not CredentialType.test
-        return super().details(request, row) | {"kind": kind, "places": places, "can_test": can_test}
+        own = {"kind": kind, "places": places, "can_test": can_test, "panel": kind.panel(row)}
+        return super().details(request, row) | own
 
     def get_urls(self) -> list[URLPattern]:
         def test(request: HttpRequest, object_id: str) -> HttpResponse:

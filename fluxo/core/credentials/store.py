@@ -3,24 +3,34 @@
 Both hold fields by *place*: "" for those of every environment, else the environment's name.
 """
 
+from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
 
 from fluxo.core.credentials import vault
-from fluxo.core.credentials.types import Credential, credential_types
+from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions import cache
 from fluxo.core.models import Credential as CredentialRow
+from fluxo.core.models import Grant
 from fluxo.schema.problems import Refused
+from fluxo.schema.specs import Rate
 
 SHARED = ""
-FRAME = ("type", "hosts", "environments")
+_OWN_RATE = "fluxo.rate"
 Places = dict[str, dict[str, Any]]
 
 
-def places(entry: dict[str, Any]) -> Places:
-    shared = {key: value for key, value in entry.items() if key not in FRAME}
+def rate_key(kind: CredentialType) -> str:
+    """Name the key of Fluxo's `rate`. A package's own field of that name keeps it."""
+    fields = kind.Fields.model_fields
+    return _OWN_RATE if any((field.alias or name) == "rate" for name, field in fields.items()) else "rate"
+
+
+def places(entry: dict[str, Any], kind: CredentialType) -> Places:
+    frame = ("type", "hosts", "environments", rate_key(kind), _OWN_RATE)
+    shared = {key: value for key, value in entry.items() if key not in frame}
     return {
         SHARED: shared,
         **{name: dict(own or {}) for name, own in (entry.get("environments") or {}).items()},
@@ -43,26 +53,23 @@ def open_credential(row: CredentialRow, environment: str) -> Credential:
     secrets = vault.unseal(row.sealed)
     kind = credential_types[row.definition["type"]]
     try:
-        fields = kind.Fields.read(fields_in(environment, places(row.definition), secrets))
+        fields = kind.Fields.read(fields_in(environment, places(row.definition, kind), secrets))
     except Refused as refusal:
         raise CredentialError(f'The credential "{row.slug}" is not complete. {refusal}') from None
     values = frozenset(map(str, fields_in(environment, secrets).values()))
+    rate = row.definition.get(rate_key(kind))
     return Credential(
-        row.organization_id, row.slug, kind.name, environment, row.definition.get("hosts", []), fields, values
+        row.organization_id,
+        row.slug,
+        kind.name,
+        environment,
+        row.definition.get("hosts", []),
+        fields,
+        values,
+        row_id=row.pk,
+        place=environment if listed else SHARED,
+        rate=Rate.read(rate) if rate else None,
     )
-
-
-def store_secrets(credential: Credential, **secrets: str) -> None:
-    """Save secrets that a provider handed out, such as a refresh token."""
-    with transaction.atomic():
-        cache.changed()
-        row = CredentialRow.objects.get(organization_id=credential.organization_id, slug=credential.slug)
-        stored = vault.unseal(row.sealed)
-        stored.setdefault(
-            credential.environment if row.definition.get("environments") else SHARED, {}
-        ).update(secrets)
-        row.sealed = vault.seal(stored)
-        row.save(update_fields=["sealed"])
 
 
 def reseal_all() -> int:
@@ -73,4 +80,8 @@ def reseal_all() -> int:
         for row in rows:
             row.sealed = vault.seal(vault.unseal(row.sealed))
             row.save(update_fields=["sealed"])
+        for grant in Grant.objects.select_for_update().exclude(sealed=""):
+            with suppress(CredentialError):  # under a lost key; the next Connect replaces it
+                grant.sealed = vault.seal(vault.unseal(grant.sealed))
+                grant.save(update_fields=["sealed"])
     return len(rows)

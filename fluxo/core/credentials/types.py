@@ -24,6 +24,10 @@ class CredentialType:
         """Return the URL that the Connect button posts to, if this type needs the user's consent."""
         return None
 
+    def panel(self, row: CredentialRow) -> str:
+        """Give safe HTML for the credential's page in the console."""
+        return ""
+
     def test(self, credential: "Credential") -> str | None:
         """Try the credential and say what was reached; None if there is nothing to try it on.
 
@@ -47,6 +51,9 @@ class Credential:
     hosts: list[str]
     fields: Any  # an instance of the type's `Fields`
     secrets: frozenset[str]
+    row_id: int = 0
+    place: str = ""  # the environment if the credential has values per environment
+    rate: specs.Rate | None = None
 
 
 credential_types: Registry[CredentialType] = Registry("credential type")

@@ -1,4 +1,5 @@
 from fluxo.core.models.access import ApiToken, Group, Member, Role
+from fluxo.core.models.credentials import Grant, Pace, Turn
 from fluxo.core.models.definitions import Change, Credential, DataType, Definition, Environment, Organization
 from fluxo.db.payloads import Payload
 from fluxo.work.models import Counter, Heartbeat, Job, Leased
@@ -11,12 +12,15 @@ __all__ = [
     "DataType",
     "Definition",
     "Environment",
+    "Grant",
     "Group",
     "Heartbeat",
     "Job",
     "Leased",
     "Member",
     "Organization",
+    "Pace",
     "Payload",
     "Role",
+    "Turn",
 ]

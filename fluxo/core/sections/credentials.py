@@ -7,10 +7,10 @@ from pydantic import AfterValidator, Field
 from fluxo import jsontext
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials import vault
-from fluxo.core.credentials.store import FRAME, SHARED, Places, fields_in, places
+from fluxo.core.credentials.store import SHARED, Places, fields_in, places, rate_key
 from fluxo.core.credentials.types import CredentialType, credential_types
 from fluxo.core.definitions.sections import Edit, Section, sections
-from fluxo.core.models import Credential
+from fluxo.core.models import Credential, Grant
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused, unknown
 
@@ -22,6 +22,10 @@ class Frame(specs.Spec):
     hosts: specs.Hosts = Field(
         [], description="Send it to these hosts only, such as erp.example.com or *.example.com."
     )
+    rate: specs.Rate | None = Field(
+        None,
+        description="Over all workers, at most this many attempts or pages with it begin in any such period.",
+    )
     environments: dict[specs.Name, dict[str, Any] | None] = {}
 
 
@@ -30,10 +34,9 @@ class Credentials(Section[Credential]):
     name, singular, order, model, spec = "credentials", "credential", 30, Credential, Frame
 
     def read(self, row: Credential, data: Any) -> dict[str, Any]:
-        frame = Frame.read(
-            {key: data[key] for key in FRAME if key in data} if isinstance(data, dict) else data
-        )
-        kind, given = credential_types[frame.type], places(data)
+        frame = Frame.read(_frame_of(data) if isinstance(data, dict) else data)
+        kind = credential_types[frame.type]
+        given = places(data, kind)
         secret_fields = kind.secret_fields
         stored = _stored_secrets(row) if row.definition.get("type") == frame.type else {}
         shown: Places = {}
@@ -48,6 +51,8 @@ class Credentials(Section[Credential]):
         if secrets != stored or not row.sealed or row.definition.get("type") != frame.type:
             row.sealed = vault.seal(secrets)
         entry = {"type": frame.type, **shown.pop(SHARED), "hosts": frame.hosts, "environments": shown}
+        if frame.rate:
+            entry[rate_key(kind)] = frame.rate.data()
         return {key: value for key, value in jsontext.normalise(entry).items() if value not in ([], {})}
 
     def save(self, edit: Edit[Credential]) -> list[str]:
@@ -63,7 +68,14 @@ class Credentials(Section[Credential]):
 
     def remove(self, row: Credential) -> None:
         row.sealed = ""
+        Grant.objects.filter(credential=row).delete()
         super().remove(row)
+
+
+def _frame_of(data: dict[str, Any]) -> dict[str, Any]:
+    frame = {key: data[key] for key in ("type", "hosts", "environments") if key in data}
+    kind = credential_types.get(str(data.get("type")))
+    return frame | {"rate": data.get("fluxo.rate", data.get(rate_key(kind)) if kind else None)}
 
 
 def _stored_secrets(row: Credential) -> Places:

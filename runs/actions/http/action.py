@@ -1,18 +1,20 @@
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from fluxo import outbound
 from fluxo.core.catalog import Catalog
+from fluxo.core.credentials import sending
 from fluxo.core.variables import credential_named_by
 from fluxo.expressions import Reference, parse_template, show
 from fluxo.outbound.http import parse_url
 from fluxo.schema.problems import Problem
 from fluxo.work import queues
 from runs.actions.base import Action, Output, StepContext, StepError, actions
-from runs.actions.http.authentication import allows_any, authenticate, credentials_used, needs_hosts
+from runs.actions.http.authentication import allows_any, credentials_used, needs_hosts, send_authenticated
 from runs.actions.http.request import USER_IN_URL, Request, request_of, sole_value
 from runs.actions.http.result import result_of
-from runs.actions.http.settings import CREDENTIAL_TYPES, Settings
+from runs.actions.http.settings import Settings
 
 
 @actions.register
@@ -20,7 +22,7 @@ class Http(Action):
     name, label, Settings, queue = "http", "Call a URL", Settings, queues.WEB_REQUESTS
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
-        for field, types in CREDENTIAL_TYPES.items():
+        for field, types in {"credential": sending.http_types(), "sign_with": ("secret",)}.items():
             if name := getattr(settings, field):
                 yield from (
                     problem.under(field) for problem in catalog.credential_problems(name, types, environment)
@@ -31,7 +33,7 @@ class Http(Action):
 
     def execute(self, step: StepContext) -> Output:
         request = request_of(step)
-        response = _send(step, request)
+        response = send_authenticated(step, request, partial(_send, step, request))
         succeeded = response.ok or response.status in step.settings.accept
         result = result_of(response, succeeded=succeeded)
         if not succeeded:
@@ -39,20 +41,19 @@ class Http(Action):
         return result
 
 
-def _send(step: StepContext, request: Request) -> outbound.Response:
+def _send(step: StepContext, request: Request, url: str) -> outbound.Response:
     settings = step.settings
-    authenticate(step, request)
     step.request = request.record(step.mask)
     return outbound.request(
         request.method,
-        request.url,
+        url,
         headers=request.headers,
         body=request.content,
         timeout=settings.timeout.total_seconds(),
         max_size=settings.max_response_size,
         same_host_only=bool(step.mask.secrets),
         accept=settings.accept,
-        hosts=settings.hosts,
+        hosts=settings.hosts if url == request.url else (),  # the operator's stand-in is not among them
         cookies=request.cookies,
     )
 
@@ -84,5 +85,7 @@ def _unbound(settings: Settings, catalog: Catalog) -> list[str]:
         variables = row.definition.get("variables", {})
         secret = {name: slug for name, value in variables.items() if (slug := credential_named_by(value))}
         used.update(credentials_used(settings, secret))
-    known = used & set(catalog.credentials)
-    return sorted(name for name in known if not catalog.credentials[name].definition.get("hosts"))
+    known = {name: catalog.credentials[name].definition for name in used & set(catalog.credentials)}
+    return sorted(
+        name for name, own in known.items() if not (own.get("hosts") or sending.default_hosts(own["type"]))
+    )

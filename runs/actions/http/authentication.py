@@ -1,16 +1,17 @@
 """The credentials of an `http` step: which it uses, where they may go, and how they are sent."""
 
-import base64
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from django.utils import timezone
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from fluxo import outbound
+from fluxo.core.credentials import sending
 from fluxo.core.credentials.types import Credential
-from fluxo.outbound.http import parse_url
-from fluxo.schema import specs
+from fluxo.core.variables import credentials_read
+from fluxo.failures import Failure
+from fluxo.outbound import OutboundError, Response
+from fluxo.outbound.http import listed
 from runs.actions.base import StepContext, StepError
 from runs.actions.http.request import Request
 from runs.actions.http.settings import Settings
@@ -19,11 +20,7 @@ from runs.actions.http.settings import Settings
 def credentials_used(settings: Settings, secret_variables: Mapping[str, str]) -> Iterator[str]:
     """Yield the names of the step's own credentials, and of those behind the variables that it reads."""
     yield from filter(None, (settings.credential, settings.sign_with))
-    if secret_variables:
-        read = [each.path[1:2] for _, each in specs.references(settings) if each.starts_at("Env")]
-        for variable, credential in secret_variables.items():
-            if any(not path or str(path[0]).casefold() == variable.casefold() for path in read):
-                yield credential
+    yield from credentials_read(settings, secret_variables)
 
 
 def allows_any(hosts: Iterable[str]) -> bool:
@@ -34,31 +31,38 @@ def needs_hosts(credential: str) -> str:
     return f'With `hosts: "*"`, the credential "{credential}" needs `hosts` of its own, or data could send it anywhere.'
 
 
-def authenticate(step: StepContext, request: Request) -> None:
-    """Add the headers of the step's credentials, unless one of them may not go to the request's host."""
-    settings, host = step.settings, parse_url(request.url).host or ""
+def send_authenticated(step: StepContext, request: Request, send: Callable[[str], Response]) -> Response:
+    """Add the headers of the step's credentials to the request, and call `send` with the URL to use."""
+    settings = step.settings
     for name in credentials_used(settings, step.catalog.variables(step.run.environment).secret_names):
-        hosts = step.credential(name).hosts
-        if not hosts and allows_any(settings.hosts):
+        credential = step.credential(name)
+        if not sending.hosts_of(credential) and allows_any(settings.hosts):
             raise StepError(needs_hosts(name))
-        if hosts and not outbound.host_matches(host, hosts):
-            raise StepError(f'The credential "{name}" may go to {", ".join(hosts)} only, not to {host}.')
-    if settings.credential:
-        request.headers.update(_authorization(step, step.credential(settings.credential)))
-    if settings.sign_with:
-        request.headers.update(_signature(step, step.credential(settings.sign_with), request.content or b""))
+        sending.check_host(credential, request.url)
 
+    listed(request.url, settings.hosts)
 
-def _authorization(step: StepContext, credential: Credential) -> dict[str, str]:
-    if credential.type == "basic":
-        pair = base64.b64encode(
-            f"{credential.fields.username}:{credential.fields.password}".encode()
-        ).decode()
-        step.mask = step.mask.plus([pair])
-        return {"Authorization": f"Basic {pair}"}
-    if header := step.settings.credential_header:
-        return {header: credential.fields.value}
-    return {"Authorization": f"Bearer {credential.fields.value}"}
+    def signed(how: sending.Authorized) -> Response:
+        step.mask = step.mask.plus([how.secret])
+        request.headers.update(how.headers)
+        if settings.sign_with:
+            request.headers.update(
+                _signature(step, step.credential(settings.sign_with), request.content or b"")
+            )
+        return send(how.url)
+
+    if not settings.credential:
+        return signed(sending.Authorized(request.url, {}, ""))
+    try:
+        return sending.send(
+            step.credential(settings.credential), request.url, signed, settings.credential_header
+        )
+    except (StepError, OutboundError):
+        raise
+    except Failure as error:  # of getting a token
+        raise StepError(
+            str(error), transient=error.transient, retry_after=error.retry_after or None
+        ) from None
 
 
 def _signature(step: StepContext, credential: Credential, body: bytes) -> dict[str, str]:

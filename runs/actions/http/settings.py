@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from fluxo.core.credentials.sending import HTTP_TYPES
 from fluxo.schema import specs
 
-CREDENTIAL_TYPES = {"credential": ["secret", "basic"], "sign_with": ["secret"]}
 _BODIES = ("json_body", "form", "body", "multipart")
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"],
@@ -31,14 +31,12 @@ class Settings(specs.Spec):
     )
     body: specs.LongTemplate | None = Field(None, title="Text body", description="Text, or one file.")
     multipart: Fields | None = Field(None, description="A file or an attachment becomes a file part.")
-    credential: Annotated[specs.CredentialName, specs.Hint(types=CREDENTIAL_TYPES["credential"])] | None = (
-        None
-    )
+    credential: Annotated[specs.CredentialName, specs.Hint(types=[*HTTP_TYPES, "fluxo.oauth2"])] | None = None
     credential_header: str | None = Field(
         None, description="Send a secret in this header instead of as Bearer."
     )
-    sign_with: Annotated[specs.CredentialName, specs.Hint(types=CREDENTIAL_TYPES["sign_with"])] | None = (
-        Field(None, description="Sign as Standard Webhooks, with a whsec_… secret.")
+    sign_with: Annotated[specs.CredentialName, specs.Hint(types=["secret"])] | None = Field(
+        None, description="Sign as Standard Webhooks, with a whsec_… secret."
     )
     cookies: Value = Field(None, description="Those of an earlier result, such as {Steps.login.cookies}.")
     hosts: specs.Hosts = Field(

@@ -71,7 +71,7 @@ def test_connect_stores_a_token_that_outlives_an_apply_and_shows_nowhere(account
     shown = account.fluxo.command("export", "acme") + Credential.objects.get(slug="account").sealed
     assert not any(token in shown for token in providers.refresh_tokens)
     providers.refresh_tokens.clear()
-    assert account.test().endswith("Reconnect the credential.")
+    assert account.test().endswith('Reconnect the credential "account".')
 
 
 @pytest.mark.parametrize("type", ["google", "microsoft", "dropbox"])

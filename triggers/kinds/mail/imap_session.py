@@ -17,8 +17,9 @@ from fluxo import __version__, outbound
 from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.schema import specs
 from triggers.kinds.mail.message import MAX_SIZE
-from triggers.oauth import account_of, held, probes, tokens
+from triggers.oauth import account_of, probes, tokens
 from triggers.oauth.endpoints import require_host
+from triggers.oauth.provider import provider_of
 from triggers.polling.source import PollFailed, Reconnect
 
 _SILENCE_SECONDS = 60
@@ -129,9 +130,9 @@ def sign_in(credential: Credential) -> Session:
     require_host(credential, account.host)
     if credential.type in _OAUTH_HOSTS:
         with suppress(Reconnect):  # a token can be withdrawn before its time
-            return _signed_in(account, token=tokens.access_token(credential, "imap"))
-        held.forget(credential)
-        return _signed_in(account, token=tokens.access_token(credential, "imap"))
+            return _signed_in(account, token=provider_of(credential).access_token(credential, "imap"))
+        tokens.forget(credential)
+        return _signed_in(account, token=provider_of(credential).access_token(credential, "imap"))
     return _signed_in(account, password=credential.fields.password)
 
 

@@ -1,0 +1,1 @@
+"""The kind `poll`, for any JSON API."""
