@@ -8,4 +8,5 @@ class RunsConfig(AppConfig):
         from runs import pruning  # noqa: F401
         from runs.actions import celery_task, email, http, log, values, wait  # noqa: F401
         from runs.executor import task  # noqa: F401
+        from runs.files import models  # noqa: F401
         from runs.workflows import section  # noqa: F401

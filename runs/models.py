@@ -9,7 +9,6 @@ from fluxo import jsontext
 from fluxo.core.models import Definition, Leased, Organization
 from fluxo.db.fields import JsonText
 from fluxo.db.payloads import AbridgedJson, HasPayloads, Implied
-from runs.files.models import StoredFile  # noqa: F401  (so that Django finds it)
 
 
 class Workflow(Definition):

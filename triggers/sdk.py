@@ -6,11 +6,12 @@ These names, with the members that docs/extending.md lists, stay as they are. Al
 
 from typing import Any, Protocol, TypeVar
 
+from fluxo.core.credentials.store import rate_key
 from fluxo.core.credentials.types import Credential, CredentialType, credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.outbound import OutboundError, Response, connect, host_matches, request
 from fluxo.schema.problems import Problem, Refused
-from fluxo.schema.registry import Registry
+from fluxo.schema.registry import Registry, warn_of_taken_name
 from fluxo.schema.specs import CredentialName, Duration, Secret, Size, Spec, Structure, Template
 from runs.actions.base import Action, StepContext, StepError, actions
 from triggers.kinds.delivered import DeliveredKind, Delivery
@@ -121,4 +122,6 @@ def register(cls: _C) -> _C:
     if (entry := cls()).name in _RESERVED[registry].split():
         raise ValueError(f'The {registry.what} "{entry.name}" is Fluxo\'s own. Choose another name.')
     registry.add_from_package(entry)
+    if isinstance(entry, CredentialType) and rate_key(entry) != "rate":
+        warn_of_taken_name("credential field", "rate")
     return cls

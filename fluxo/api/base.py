@@ -135,7 +135,7 @@ def documented(
     """Describes an operation for the OpenAPI document, with the refusals that any of them can give."""
     refusals = dict.fromkeys((400, 401, 403, 404, 409, 413, 415, 503), RefusalSerializer)
     parameters = [query] if query else []
-    responses = {(status, media_type) if media_type else status: response, **refusals}
+    responses: dict[Any, Any] = {(status, media_type) if media_type else status: response, **refusals}
     return extend_schema(operation_id=name, responses=responses, parameters=parameters, request=body)
 
 

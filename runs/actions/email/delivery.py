@@ -2,7 +2,7 @@
 
 import smtplib
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends.smtp import EmailBackend as SmtpBackend
@@ -20,6 +20,7 @@ def deliver(message: EmailMessage, recipients: list[str]) -> dict[str, Refusal]:
     if not isinstance(backend, SmtpBackend):  # the console or a file, which refuse nobody
         backend.send_messages([message])
         return {}
+    mime: Any = message.message()
     try:
         backend.open()
         assert backend.connection is not None
@@ -27,7 +28,7 @@ def deliver(message: EmailMessage, recipients: list[str]) -> dict[str, Refusal]:
         refused = backend.connection.sendmail(
             sanitize_address(message.from_email, "utf-8"),
             recipients,
-            message.message().as_bytes(linesep="\r\n"),
+            mime.as_bytes(linesep="\r\n"),
         )
         return {address: _refusal(*reply) for address, reply in refused.items()}
     except smtplib.SMTPRecipientsRefused as error:

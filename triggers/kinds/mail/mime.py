@@ -50,7 +50,7 @@ class Part(Message):
         try:
             value = super().get_param(param, failobj, header, unquote)
             if isinstance(value, tuple):
-                return collapse_rfc2231_value((_codec(value[0]), *value[1:]))
+                return collapse_rfc2231_value((_codec(value[0]), value[1], value[2]))
             return value
         except (ValueError, TypeError):
             return failobj
