@@ -15,7 +15,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 import venv
 from contextlib import contextmanager, suppress
@@ -111,14 +110,15 @@ def _environment(name, inputs, build):
             venv.create(folder, clear=True, symlinks=True)
             build(folder)
         (folder / "complete").touch()
-    _remove_unused()
+    # The file system's clock, since a test may have moved Python's.
+    _remove_unused(now=(folder / "complete").stat().st_mtime)
     return folder
 
 
-def _remove_unused():
+def _remove_unused(now):
     for mark in store().glob("*/complete"):
         with suppress(FileNotFoundError):  # another process is removing it
-            if mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            if mark.stat().st_mtime < now - _KEPT_SECONDS:
                 mark.unlink()
                 shutil.rmtree(mark.parent)
 
