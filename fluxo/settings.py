@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "fluxo.core",
+    "fluxo.processes",
     "runs",
     "runs.collections",
     "triggers",

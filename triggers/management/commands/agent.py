@@ -5,7 +5,7 @@ from django.core.management import CommandError
 from pydantic import TypeAdapter, ValidationError
 
 from fluxo import db
-from fluxo.core.management.commands import worker
+from fluxo.processes.management.commands import worker
 from fluxo.schema import specs
 from fluxo.work import queues
 

@@ -1,8 +1,10 @@
 import os
 import sys
+import warnings
 from argparse import ArgumentParser
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.core.management import CommandError
 
 from fluxo.core.management.base import FluxoCommand
@@ -34,6 +36,8 @@ class Command(FluxoCommand):
                 raise CommandError(unknown("queue", name, [*queues.ALL, *queues.ALIASES]))
         from fluxo.celery import app
 
+        # Celery warns root of pickled messages, which Fluxo does not accept.
+        warnings.simplefilter("ignore", SecurityWarning)
         worker = app.Worker(
             hostname=f"fluxo-{os.getpid()}@%h",
             queues=options["queues"],
