@@ -14,7 +14,7 @@ from tests.support.stack import ROOT
 _PATIENCE = 180
 
 
-def run(count, seed, lease=4, without=None):
+def run(count, seed, lease=4, without=None, outage=0):
     """What went wrong, in sentences. The seed fixes the faults and their order, but not what each one meets."""
     random, start = Random(seed), harness.now()
     # Every sort of fault comes once before any comes again.
@@ -37,6 +37,7 @@ def run(count, seed, lease=4, without=None):
                 fault(site, random)
                 _wait_for_progress(world)
                 print(f"{number:4} {fault.__name__:15} {len(world.accepted):7,} accepted", flush=True)
+            _without_redis(stack, world, outage)
             world.stop_sending()
             stack.api("POST", "triggers/timer/disable")
             runs = _settled_runs(stack, world)
@@ -47,6 +48,18 @@ def run(count, seed, lease=4, without=None):
     print(f"Runs by trigger: {dict(sources)}")
     print(f"Tracebacks in the logs: {crashes}")
     return list(_findings(world, runs))
+
+
+def _without_redis(stack, world, seconds):
+    """Work must go on throughout an outage of the broker, and after it."""
+    if seconds:
+        stack.redis.stop()
+        end, before = harness.now() + seconds, len(world.delivered)
+        while harness.now() < end:
+            _wait_for_progress(world)
+        print(f"Delivered in {seconds} s without Redis: {len(world.delivered) - before:,}")
+        stack.redis.start()
+        _wait_for_progress(world)
 
 
 def _sabotage(stack, safeguard):

@@ -15,7 +15,9 @@ class Site:
         self.keeper.start()
 
     def _start(self, role):
-        return self.stack.start(role, *(["--port", self.stack.port] if role == "web" else []))
+        return (
+            self.stack.start("web", "--port", self.stack.port) if role == "web" else self.stack.celery(role)
+        )
 
     def _keep_alive(self):
         while not self.closing.wait(0.2):

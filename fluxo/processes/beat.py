@@ -1,7 +1,7 @@
 """Beat's scheduler. It runs the tick in beat's own process, so that no backlog or lost broker delays a timer."""
 
 import time
-from typing import Any
+from typing import Any, cast
 
 from celery import beat
 
@@ -26,7 +26,7 @@ class Scheduler(beat.Scheduler):
     def tick(self, *args: Any, **kwargs: Any) -> float:
         for name, entry in self.schedule.items():
             if (now := time.monotonic()) >= self._due_at.get(name, now):
-                self._due_at[name] = now + entry.schedule.seconds
+                self._due_at[name] = now + cast(Any, entry.schedule).seconds
                 self.apply_entry(entry)
         return max(0.0, min(self._due_at.values()) - time.monotonic())
 

@@ -59,7 +59,8 @@ class SafetyNet(bootsteps.StartStopStep):
     def stop(self, worker: Any) -> None:
         self._timer.join(timer.INTERVAL * 4)
 
-    terminate = stop
+    def terminate(self, worker: Any) -> None:
+        self.stop(worker)
 
     @property
     def _queues(self) -> list[str]:

@@ -219,7 +219,7 @@ def _perform(action: Action, step: StepContext) -> Outcome:
         if action.effect != "outside":
             raise
         return StepError("The database was unavailable.", transient=True)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         failure = _as_step_error(error, step)
         output = step.mask(jsontext.normalise(failure.output))
         if isinstance(failure, PartlyDone):
@@ -232,7 +232,7 @@ def _perform(action: Action, step: StepContext) -> Outcome:
         )
 
 
-def _as_step_error(error: Exception, step: StepContext) -> StepError:
+def _as_step_error(error: BaseException, step: StepContext) -> StepError:
     if isinstance(error, StepError):
         return error
     if isinstance(error, OutboundError):

@@ -77,12 +77,16 @@ class Stack:
         (path := self.folder / "fluxo.json").write_text(json.dumps(document(self.org, **sections)))
         return self.run("apply", path).stdout
 
-    def start(self, *arguments):
+    def celery(self, *arguments):
+        """Start a stock Celery command."""
+        return self.start(*arguments, program=[self.bin / "celery", "-A", "fluxo"])
+
+    def start(self, *arguments, program=None):
         """A process in a group of its own; `.log` is the file with its output."""
         log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [*self.program, *map(str, arguments)], env=self.env, cwd=self.folder,
+                [*(program or self.program), *map(str, arguments)], env=self.env, cwd=self.folder,
                 stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
             )  # fmt: skip
         process.log = log

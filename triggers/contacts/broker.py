@@ -66,9 +66,9 @@ class Channel(redis.Channel):
 class Transport(redis.Transport):
     Channel = Channel
 
-    def on_readable(self, fileno: int) -> None:
+    def on_readable(self, *args: Any) -> None:
         try:
-            super().on_readable(fileno)
+            super().on_readable(*args)
         except json.JSONDecodeError as error:
             _set_aside("It is not JSON.", error.doc)
         except _Malformed as error:
