@@ -90,9 +90,9 @@ def _located(error: Exception, text: str) -> Malformed:
     return Malformed(f"{found[1]} in line {line}", there)
 
 
-def is_too_deep(data: Any) -> bool:
+def is_too_deep(data: Any, limit: int = MAX_DEPTH) -> bool:
     level = [data]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(limit + 1):
         containers = [value for value in level if isinstance(value, dict | list)]
         if not containers:
             return False

@@ -1,18 +1,20 @@
-"""Starting, waking, retrying and cancelling runs."""
+"""Starting, retrying and cancelling runs."""
 
 from collections.abc import Sequence
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from fluxo.db import bulk
 from fluxo.schema.problems import Conflict
 from fluxo.work import wake
+from runs import journal
 from runs.executor import hooks
 from runs.executor.execution import CHANGING_FIELDS, end
+from runs.interpreter.records import Kind, Record
 from runs.models import Run, Status
-from runs.workflows.program import program
 
 _RETRIED_AT_ONCE = 500
 
@@ -23,21 +25,12 @@ def start(runs: Sequence[Run]) -> None:
     wake.wake(*{run.queue for run in runs})
 
 
-def resume(key: UUID) -> None:
-    """End a run's pause now, in the caller's transaction."""
-    if run := Run.objects.select_for_update().filter(key=key, status=Status.WAITING).first():
-        Run.objects.filter(key=key).update(ready=True, due_at=None)
-        wake.wake(run.queue)
-
-
 @transaction.atomic
 def cancel(key: UUID, actor: str) -> Run:
     """Cancel a run. A call that is under way cannot be taken back, but its worker can no longer write."""
     run = Run.objects.select_for_update().get(key=key)
     if run.finished_at:
         raise Conflict(f"This run has finished ({run.status}), so it cannot be cancelled.")
-    if run.steps and run.steps[-1]["status"] in ("waiting", "retrying"):
-        run.steps[-1]["status"] = "cancelled"
     run.context["cancelled_by"] = actor
     end(run, Status.CANCELLED)
     run.save(update_fields=[*CHANGING_FIELDS, "context"])
@@ -46,16 +39,16 @@ def cancel(key: UUID, actor: str) -> Run:
 
 
 @transaction.atomic
-def retry(key: UUID) -> Run:
-    """Go on at the failed step, with the same version and keys and today's credentials."""
+def retry(key: UUID, actor: str) -> Run:
+    """Repeat what failed or never started, with the same version and keys and today's credentials."""
     run = Run.objects.select_for_update().get(key=key)
     if run.status != Status.FAILED:
         raise Conflict(f"Only a failed run can be retried; this one is {run.status}.")
-    _retry([run])
+    _retry([run], actor)
     return run
 
 
-def retry_all(runs: QuerySet[Run]) -> int:
+def retry_all(runs: QuerySet[Run], actor: str) -> int:
     """Retry those of `runs` that have failed, each once, and count them."""
     failed, count = runs.filter(status=Status.FAILED, error__isnull=False).order_by("key"), 0
     remaining = failed
@@ -64,20 +57,17 @@ def retry_all(runs: QuerySet[Run]) -> int:
             batch = list(remaining.select_for_update(of=["self"])[:_RETRIED_AT_ONCE])
             if not batch:
                 return count
-            _retry(batch)
+            _retry(batch, actor)
         count, remaining = count + len(batch), failed.filter(key__gt=batch[-1].key)
 
 
-def _retry(runs: list[Run]) -> None:
+def _retry(runs: list[Run], actor: str) -> None:
+    mark, rows = journal.Entry.of(Record(kind=Kind.RETRY, started_at=timezone.now(), by=actor)), []
     for run in runs:
-        names = [step.name for step in program(run.version_id).content.steps]
-        if run.error["step"] in names:
-            run.position = names.index(run.error["step"])
-            *done, failed = run.steps[: run.position + 1]
-            kept = {key: failed[key] for key in ("name", "action", "attempts", "started_at", "error")}
-            run.steps = [*done, kept | {"status": "retrying"}]
+        rows += journal.append(run, [mark])
         run.status, run.error, run.finished_at, run.ready = Status.QUEUED, None, None, not run.slot
         run.retried += 1
+    bulk.insert(rows)
     bulk.update(runs, (*CHANGING_FIELDS, "retried"))
     hooks.retried(runs)
     wake.wake(*{run.queue for run in runs})

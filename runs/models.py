@@ -10,6 +10,9 @@ from fluxo.core.models import Definition, Leased, Organization
 from fluxo.db.fields import JsonText
 from fluxo.db.payloads import AbridgedJson, HasPayloads, Implied
 
+# How often triggers and workflows may start one another.
+MAX_DEPTH = 5
+
 
 class Workflow(Definition):
     """`definition` is the draft. Runs never read it: they point at a version."""
@@ -67,14 +70,15 @@ class Run(Leased, HasPayloads):
     version = models.ForeignKey(Version, **UNCHECKED)
     origin = models.CharField(max_length=120, help_text="The trigger's slug.")
     parent = models.UUIDField(null=True, help_text="The trigger run's key.")
+    parent_run = models.UUIDField(null=True, help_text="The run whose `workflow` step started this one.")
     event = models.UUIDField(null=True)
     slot = models.UUIDField(null=True, help_text="Runs that share it count towards one concurrency limit.")
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, **UNCHECKED)
     parameters = AbridgedJson(default=dict)
     context = AbridgedJson(default=dict, help_text="Event, Contact and Item as they were at the start.")
     status = models.CharField(max_length=10, choices=Status.choices, default=Status.QUEUED)
-    position = models.IntegerField(default=0, help_text="Counts through the steps, then through on_failure.")
-    steps = JsonText(default=list)
+    position = models.IntegerField(default=0, help_text="The number of its next record; see `journal`.")
+    steps = JsonText(default=list, help_text="Its first records, while they are small.")
     error = JsonText(null=True)
     retried = models.IntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
@@ -85,6 +89,11 @@ class Run(Leased, HasPayloads):
             *Leased.Meta.indexes,
             models.Index(fields=["organization", "key"], name="run_by_organization"),
             models.Index(fields=["group", "key"], name="run_by_group"),
+            models.Index(
+                fields=["parent_run", "key"],
+                condition=models.Q(parent_run__isnull=False),
+                name="run_by_parent",
+            ),
             models.Index(
                 fields=["group", "slot"], condition=models.Q(finished_at=None), name="run_unfinished"
             ),
@@ -123,3 +132,61 @@ class Run(Leased, HasPayloads):
     @property
     def url(self) -> str:
         return f"{settings.FLUXO_PUBLIC_URL}/admin/runs/run/{self.key}/"
+
+    def children(self) -> "models.QuerySet[Run]":
+        return Run.objects.filter(parent_run=self.key)
+
+
+class StepRecord(models.Model):
+    """One attempt or decision of a run. It is written once; `journal` reads and writes these."""
+
+    id = models.BigAutoField(primary_key=True)
+    run = models.ForeignKey(Run, **UNCHECKED)
+    number = models.IntegerField()
+    step = models.CharField(max_length=100, help_text="Empty if it concerns the whole run.")
+    size = models.IntegerField(help_text="In bytes, so that a reader can bound what it loads.")
+    data = JsonText(help_text="Masked.")
+    sealed = models.TextField(null=True, help_text="The true output, encrypted, if masking changed it.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="record_number")]
+
+
+class Signal(models.Model):
+    """Tells a waiting step to look again; see `inbox`."""
+
+    id = models.BigAutoField(primary_key=True)
+    run = models.ForeignKey(Run, null=True, **UNCHECKED, help_text="Null if it is for all subscribers.")
+    topic = models.UUIDField(help_text="With a run, the idempotency key of its step.")
+    delivered = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["run"], name="signal_by_run"),
+            models.Index(fields=["id"], condition=models.Q(delivered=False), name="signal_undelivered"),
+        ]
+
+
+class Subscription(models.Model):
+    """A step that waits for news of a topic."""
+
+    step = models.UUIDField(primary_key=True, help_text="Its idempotency key.")
+    run = models.ForeignKey(Run, **UNCHECKED)
+    topic = models.UUIDField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["topic"], name="subscription_by_topic"),
+            models.Index(fields=["run"], name="subscription_by_run"),
+        ]
+
+
+class TakenEvent(models.Model):
+    """An event that a `wait_for` of this run has had, so that the next one takes another."""
+
+    id = models.BigAutoField(primary_key=True)
+    run = models.ForeignKey(Run, **UNCHECKED)
+    event = models.UUIDField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "event"], name="taken_once")]

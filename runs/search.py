@@ -1,10 +1,10 @@
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from fluxo.core.models import Organization
 from fluxo.db import history
-from runs.models import Run
+from runs.models import Run, StepRecord
 
 _EXACT = {
     "trigger": "origin",
@@ -24,4 +24,5 @@ def find_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[R
 
 
 def runs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
-    return history.containing(runs, text, data=("parameters", "context", "steps"))
+    records = history.containing(StepRecord.objects.filter(run=OuterRef("key")), text, data=("data",))
+    return history.containing(runs, text, data=("parameters", "context", "steps"), also=Q(Exists(records)))

@@ -1,6 +1,6 @@
 from fluxo.api.base import route
 from runs import console  # noqa: F401
-from runs.api import files, runs
+from runs.api import attempts, files, runs
 from runs.collections import api as collections
 from runs.collections import console as collections_console  # noqa: F401
 
@@ -10,6 +10,7 @@ urlpatterns = [
     route("runs/<uuid:key>", runs.RunDetail),
     route("runs/<uuid:key>/retry", runs.RunRetry),
     route("runs/<uuid:key>/cancel", runs.RunCancel),
+    route("runs/<uuid:key>/attempts", attempts.AttemptList),
     route("runs/<uuid:key>/files", files.FileList),
     route("runs/<uuid:key>/files/<uuid:file>", files.FileContent),
     route("collections", collections.CollectionList),

@@ -12,6 +12,7 @@ _OWN_MODULES = (
     "triggers.insight.replay",
     "triggers.oauth",
     "triggers.pipeline.holds",
+    "triggers.pipeline.wait_for",
     "triggers.pruning",
     "triggers.scheduler.tick",
 )

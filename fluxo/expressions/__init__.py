@@ -6,7 +6,13 @@ from fluxo.expressions.files import inline_content, is_file, make_file
 from fluxo.expressions.functions import FUNCTIONS
 from fluxo.expressions.nodes import Reference
 from fluxo.expressions.scope import RESERVED_NAMES, Scope
-from fluxo.expressions.templates import Template, parse_template, references_in, render_structure
+from fluxo.expressions.templates import (
+    Template,
+    parse_template,
+    placeholders_in,
+    references_in,
+    render_structure,
+)
 from fluxo.expressions.values import as_moment, as_text, show
 
 __all__ = [
@@ -27,6 +33,7 @@ __all__ = [
     "make_file",
     "parse",
     "parse_template",
+    "placeholders_in",
     "references_in",
     "render_structure",
     "show",

@@ -113,10 +113,16 @@ def render_structure(structure: Any, scope: Scope) -> Any:
     return structure
 
 
-def references_in(structure: Any) -> Iterator[Reference]:
-    """Return every reference in nested templates. Raises for one that cannot be read."""
+def placeholders_in(structure: Any) -> Iterator[Expression]:
+    """Yield every placeholder in nested templates. Raises for one that cannot be read."""
     if isinstance(structure, str):
-        yield from parse_template(structure).references
+        yield from (part for part in parse_template(structure).parts if isinstance(part, Expression))
     elif isinstance(structure, list | dict):
         for item in structure.values() if isinstance(structure, dict) else structure:
-            yield from references_in(item)
+            yield from placeholders_in(item)
+
+
+def references_in(structure: Any) -> Iterator[Reference]:
+    """Yield every reference in nested templates. Raises for one that cannot be read."""
+    for placeholder in placeholders_in(structure):
+        yield from placeholder.references

@@ -181,16 +181,21 @@ def _one_or_more(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, expressions.Reference]]:
-    """Return the references in the template fields of a settings model, each with its field."""
+def templates(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Yield what the template fields of a settings model hold, each with its field."""
     for name, field in type(value).model_fields.items():
         held, here = getattr(value, name), (*path, field.alias or name)
         if isinstance(held, Spec):
-            yield from references(held, here)
+            yield from templates(held, here)
         elif _holds_templates((field.annotation, *field.metadata)):
-            yield from ((here, reference) for reference in expressions.references_in(held))
-    for name, held in (value.model_extra or {}).items():
-        yield from (((*path, name), reference) for reference in expressions.references_in(held))
+            yield here, held
+    yield from (((*path, name), held) for name, held in (value.model_extra or {}).items())
+
+
+def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, expressions.Reference]]:
+    """Yield the references in the template fields of a settings model, each with its field."""
+    for here, held in templates(value, path):
+        yield from ((here, reference) for reference in expressions.references_in(held))
 
 
 def _holds_templates(annotations: tuple[Any, ...]) -> bool:

@@ -44,9 +44,14 @@ class LeasedWork(Work, Generic[L]):
         """How many more rows this process may take now, and how many one group may have under way."""
         raise NotImplementedError
 
-    def claim(self, most: int, **changes: Any) -> list[L]:
+    def busy(self) -> Counter[int]:
+        """Count by group what is under way."""
+        return Counter(group for group, _ in list(self.under_way.values()))
+
+    def claim(self, most: int, also_busy: Iterable[int] = (), **changes: Any) -> list[L]:
+        """Lease rows. `also_busy` has the group of each row that is in hand without a call."""
         free, per_group = self.limits()
-        busy = Counter(group for group, _ in list(self.under_way.values()))
+        busy = self.busy() + Counter(also_busy)
         for _ in range(_RACES):  # another worker may take the same keys first
             picked = self._turns.pick(self.rows(), min(most, free), lambda group: per_group - busy[group])
             keys = claims.within_bytes(self.model._default_manager.all(), list(picked), self.payloads)

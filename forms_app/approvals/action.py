@@ -12,6 +12,7 @@ from forms_app.submissions import submitter_of
 from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
 from runs.executor import hooks
 from runs.models import Run, Status
+from runs.workflows.program import outline
 
 
 @actions.register
@@ -71,7 +72,7 @@ def withdraw_questions(runs: list[Run]) -> None:
     stopped = [
         run.key
         for run in runs
-        if run.status != Status.SUCCEEDED and any(step["action"] == AskForApproval.name for step in run.steps)
+        if run.status != Status.SUCCEEDED and outline(run.version_id).uses(actions.own_name("approval"))
     ]
     if stopped:
         Approval.objects.filter(run__in=stopped, outcome=Outcome.OPEN).update(

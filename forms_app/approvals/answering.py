@@ -9,7 +9,7 @@ from django.utils import timezone
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person, name_of
 from forms_app.models import Approval, Outcome
-from runs import control
+from runs import inbox
 from runs.models import Run
 
 
@@ -44,7 +44,7 @@ def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> Non
     approval.outcome, approval.comment, approval.closed_at = outcome, comment, timezone.now()
     approval.answered_by, approval.answered_by_name = user, name_of(user)
     approval.save()
-    control.resume(approval.run_id)
+    inbox.send([(approval.run_id, approval.key)])
 
 
 def _why_closed(approval: Approval) -> str:

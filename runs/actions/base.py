@@ -13,7 +13,7 @@ from fluxo.expressions.files import with_contents
 from fluxo.failures import Failure
 from fluxo.masking import Masker
 from fluxo.schema import specs
-from fluxo.schema.problems import Problem
+from fluxo.schema.problems import Path, Problem
 from fluxo.schema.registry import Registry
 from fluxo.work import queues
 from runs.models import Run
@@ -66,6 +66,10 @@ class StepContext:
     paused: Output | None = None  # the output of the `Pause`, when resuming
     previous: Output | None = None  # the output of the attempt before, if that failed
     request: dict[str, Any] | None = None  # set by the action, for the attempt's record
+    sensitive_keys: set[str] = field(
+        default_factory=set
+    )  # set by the action: parts of its result to show to nobody
+    prepared: Any = None  # set by the action's `prepare`
 
     def text(self, template: str) -> str:
         return expressions.parse_template(template).text(self.scope)
@@ -94,9 +98,13 @@ class Action:
     Settings: type[specs.Spec]
     # "outside": runs in a thread, outside any transaction, at least once.
     # "database": runs in the transaction that records the step, so exactly once; no network.
-    # "none": like "database", and writes nothing.
+    # "none": only computes, outside any transaction; it writes nothing and uses no network.
     effect: Literal["outside", "database", "none"] = "outside"
     queue = queues.ACTIONS
+    reads: tuple[Path, ...] = ()  # what it reads of the run without a template, such as ("Event",)
+
+    def prepare(self, step: StepContext) -> None:
+        """Do what needs no transaction, before each `execute` and `resume`."""
 
     def execute(self, step: StepContext) -> Output | Pause:
         raise NotImplementedError

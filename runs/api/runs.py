@@ -11,18 +11,24 @@ from fluxo.api.base import DataField, OrganizationView, documented
 from runs import control
 from runs.files.showing import with_contents
 from runs.models import Run, Status
+from runs.report import STEP_STATUSES, report_of
 from runs.search import find_runs
 
 
 class StepSerializer(base.Serializer):
     name = serializers.CharField()
-    action = serializers.CharField()
-    status = serializers.ChoiceField(["succeeded", "skipped", "waiting", "retrying", "failed", "cancelled"])
+    action = serializers.CharField(allow_null=True, help_text="Null for a block.")
+    status = serializers.ChoiceField(STEP_STATUSES)
     attempts = serializers.IntegerField()
     output = DataField(allow_null=True)
     error = serializers.CharField(allow_null=True)
     started_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class RetrySerializer(base.Serializer):
+    by = serializers.CharField()
+    at = serializers.DateTimeField()
 
 
 class RunSerializer(base.Serializer):
@@ -34,16 +40,20 @@ class RunSerializer(base.Serializer):
     environment = serializers.CharField()
     status = serializers.ChoiceField(Status.values)
     parameters = DataField()
-    steps = StepSerializer(many=True)
+    steps = StepSerializer(source="report.steps", many=True)
+    output = DataField(source="report.output", allow_null=True)
+    retries = RetrySerializer(source="report.retries", many=True, help_text="Those by hand.")
     error = DataField(allow_null=True)
     trigger = serializers.CharField(source="origin")
     trigger_run = serializers.UUIDField(source="parent", allow_null=True)
+    parent_run = serializers.UUIDField(allow_null=True, help_text="The run that started it as a child.")
     event = serializers.UUIDField(allow_null=True)
     started_by = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
 
     def to_representation(self, run: Run) -> Any:
+        run.__dict__["report"] = report_of(run)
         return with_contents(run, super().to_representation(run))
 
     def get_started_by(self, run: Run) -> str | None:
@@ -82,7 +92,7 @@ class RunRetry(OrganizationView):
     @documented("retry_run", RunSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
         """Go on at the failed step, with the same version and idempotency key."""
-        run = control.retry(self.find(Run.objects.all(), key=key).key)
+        run = control.retry(self.find(Run.objects.all(), key=key).key, self.actor)
         return Response(RunSerializer(run).data, status=202)
 
 
@@ -99,5 +109,5 @@ class RunsRetry(OrganizationView):
         """Retry every failed run that the filters match."""
         filters = self.filters(RetryRequest)
         runs = find_runs(self.organization, filters).filter(status=Status.FAILED)
-        count = runs.count() if filters["dry_run"] else control.retry_all(runs)
+        count = runs.count() if filters["dry_run"] else control.retry_all(runs, self.actor)
         return Response({"count": count, "dry_run": filters["dry_run"]})

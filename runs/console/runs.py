@@ -13,9 +13,8 @@ from fluxo.console.scoped import Tool, choice_filter
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from runs import control, search
-from runs.console import files
+from runs.console import files, steps
 from runs.models import Run, Status
-from runs.workflows.program import program
 from runs.workflows.section import Workflows
 
 
@@ -37,7 +36,7 @@ class RunAdmin(RecordAdmin):
         Operation(
             "retry",
             "Retry from the failed step",
-            lambda request, run: control.retry(run.key),
+            lambda request, run: control.retry(run.key, request.user.get_username()),
             "retried",
             lambda run: run.status == Status.FAILED,
         ),
@@ -76,7 +75,7 @@ class RunAdmin(RecordAdmin):
         return str(row.started_by or "")
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        return {"ahead": program(row.version_id).content.steps[len(row.steps) :], **files.listed(row)}
+        return steps.listed(request, row) | files.listed(row)
 
     def get_urls(self) -> list[URLPattern]:
         def download(request: HttpRequest, object_id: str, file: UUID | int) -> Any:

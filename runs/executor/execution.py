@@ -1,40 +1,36 @@
-"""Executes one run: it picks the next step, and applies each outcome to the run."""
+"""One run in a worker's hands.
+
+`advance` computes, outside any transaction. `write` performs the steps that only touch the database, and `settle`
+gives the rows to store, both in the transaction of a batch. A call starts only when all that led to it is stored.
+"""
 
 import copy
-import logging
-import traceback
-from collections.abc import Callable
-from contextlib import nullcontext
+import time
+from collections import deque
 from datetime import datetime
 from functools import partial
-from typing import Any
-from uuid import uuid5
+from itertools import chain
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
-from fluxo import db, expressions, jsontext
 from fluxo.core.catalog import catalog
-from fluxo.core.credentials.vault import CredentialError
-from fluxo.outbound import OutboundError
 from fluxo.schema.problems import Refused
 from fluxo.work import leases
-from runs.actions.base import Action, Output, PartlyDone, Pause, StepContext, StepError, actions
-from runs.executor.backoff import next_attempt
+from runs import journal
+from runs.actions.base import StepError
+from runs.executor import recent
 from runs.files.store import stored_apart
-from runs.models import Run, Status
-from runs.scopes import make_scope
+from runs.interpreter.attempts import Attempt
+from runs.interpreter.interpreter import Interpreter
+from runs.interpreter.records import Address, Record, State
+from runs.journal import Entry
+from runs.models import Run, Status, StepRecord
 from runs.workflows.program import program
-from runs.workflows.steps import Step
 
-logger = logging.getLogger(__name__)
-
-Outcome = Output | Pause | StepError
-Call = Callable[[], Outcome]
 CHANGING_FIELDS = (
     "status",
-    "position",
-    "steps",
     "error",
     "finished_at",
     "queue",
@@ -42,7 +38,13 @@ CHANGING_FIELDS = (
     "due_at",
     "lease",
     "claims",
+    *journal.FIELDS,
 )
+_RECORDS_PER_WRITE = 1000
+_BYTES_PER_WRITE = 1024**2
+# How often a run that is busy with a call reads its inbox for another step.
+_LISTEN_SECONDS = 0.5
+_STOPPED = f"Its worker stopped {leases.MAX_CLAIMS} times during this step."
 
 
 def end(run: Run, status: Status) -> None:
@@ -55,194 +57,180 @@ def _let_go(run: Run, until: datetime | None) -> None:
 
 
 class Execution:
-    """Works on a copy, so that a transaction that fails leaves the claimed run as it was."""
-
     def __init__(self, run: Run) -> None:
-        self.run = copy.copy(run)
-        self.run.steps = [dict(record) for record in run.steps]
-        self.program = program(run.version_id)
-        self.catalog = catalog(run.organization_id)
+        self.run = run  # as it is stored
+        self.seconds = 0.0  # spent computing
+        self.size = 0  # of what is unwritten
+        self.under_way: set[Address] = set()
+        self._unwritten: list[Entry] = []
+        self._written_at = time.monotonic()
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Forget all but the unwritten records. The next `advance` finds its place again from the database."""
+        self._loaded: Interpreter | None = None
+        self._calls: deque[Attempt] = deque()
+        self._writes: deque[Attempt] = deque()
+        self._performed: list[Entry] = []  # in the transaction that is open
+        self._other_queue: str | None = None
+        self._signals: set[int] = set()
+        self._is_drained = False
 
     @property
-    def step(self) -> Step:
-        return self.program.sequence[self.run.position]
+    def _interpreter(self) -> Interpreter:
+        if self._loaded is None:
+            self._loaded = self._load()
+        return self._loaded
+
+    def _load(self) -> Interpreter:
+        run = self.run
+        if run.claims > leases.MAX_CLAIMS + 1:
+            raise Refused(_STOPPED)
+        kept = recent.take(run.key)
+        records = chain(
+            journal.opened(run, kept.position if kept else 0), (each.record for each in self._unwritten)
+        )
+        if kept:
+            interpreter = kept.interpreter
+        else:
+            known = partial(catalog, run.organization_id)
+            interpreter = Interpreter(
+                run, program(run.version_id), known, timezone.now, store_files=stored_apart
+            )
+        interpreter.take_over(run, records, busy=self.under_way)
+        # A worker that died may have been doing any of these.
+        self._suspects = set(interpreter.progress.open) if run.claims > 1 else set()
+        return interpreter
 
     @property
-    def action(self) -> Action:
-        return actions[self.step.action]
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
 
-    def call_due(self) -> Call | None:
-        """Return the outside call that the run stands before, if nothing needs writing first."""
-        if self.action.effect != "outside" or self.run.claims > leases.MAX_CLAIMS:
-            return None
-        context = self._prepare()
-        return partial(_perform, self.action, context) if isinstance(context, StepContext) else None
+    @property
+    def can_advance(self) -> bool:
+        return self._loaded is None or not self._is_drained or self._loaded.has_work
 
-    def advance(self, outcome: Outcome | None) -> Call | None:
-        """Record `outcome`, then go on until the run ends, waits, changes queue or needs an outside call."""
-        if outcome is None and self.run.claims > leases.MAX_CLAIMS:
-            outcome = StepError(f"Its worker stopped {leases.MAX_CLAIMS} times during this step.")
-        if outcome is not None:
-            self._record(outcome)
-        while self.run.lease:
-            context = self._prepare()
-            if not isinstance(context, StepContext):
-                self._record(context)
-            elif self.action.effect != "outside":
-                self._record(_perform(self.action, context))
-            elif self.action.queue == self.run.queue:
-                self.run.due_at = timezone.now() + leases.duration()
-                return partial(_perform, self.action, context)
+    def advance(self, seconds: float) -> None:
+        """Decide and compute for about this long, and put aside the attempts that need more."""
+        began = time.monotonic()
+        while work := self._interpreter.next():
+            if isinstance(work, Record):
+                self._keep(work)
             else:
-                _let_go(self.run, until=None)
-                self.run.queue, self.run.ready = self.action.queue, True
+                self._begin(work)
+            is_full = self.size > _BYTES_PER_WRITE or len(self._unwritten) >= _RECORDS_PER_WRITE
+            if is_full or time.monotonic() > began + seconds:
+                break
+        self._is_drained = not self._interpreter.has_work
+        self.seconds += time.monotonic() - began
+
+    def _begin(self, attempt: Attempt) -> None:
+        action, is_suspect = attempt.action, attempt.todo.address in self._suspects
+        self._suspects.discard(attempt.todo.address)
+        if is_suspect and action.effect == "outside":
+            attempt.lost = self.run.claims - 1
+        if is_suspect and self.run.claims > leases.MAX_CLAIMS:
+            self._keep(attempt.failure(StepError(_STOPPED)))
+        elif action.effect == "none":
+            self._keep(attempt.perform())
+        elif action.effect == "database":
+            if failure := attempt.prepare():
+                self._keep(failure)
+            else:
+                self._writes.append(attempt)
+        elif action.queue == self.run.queue:
+            self._calls.append(attempt)
+        else:
+            self._other_queue = action.queue
+
+    def _keep(self, record: Record) -> None:
+        self.receive(Entry.of(record))
+
+    def receive(self, entry: Entry) -> None:
+        """Take the outcome of a call or of a computation."""
+        self.under_way.discard(entry.record.address)
+        self._unwritten.append(entry)
+        self.size += entry.size
+        if self._loaded:
+            self._loaded.add(entry.record)
+
+    def next_call(self) -> Attempt | None:
+        while self._calls and not self._unwritten:
+            if self._interpreter.is_open((attempt := self._calls.popleft()).todo):
+                self.under_way.add(attempt.todo.address)
+                return attempt
         return None
 
-    def _current(self) -> dict[str, Any] | None:
-        steps = self.run.steps
-        return steps[-1] if steps and steps[-1]["name"] == self.step.name else None
+    def needs_write(self, leaving: bool) -> bool:
+        if self._loaded is None:
+            return False
+        if self._unwritten or self._writes:
+            return True
+        if self.under_way:
+            return self._loaded.listens and time.monotonic() > self._written_at + _LISTEN_SECONDS
+        return leaving or not (self._calls or self._loaded.has_work)
 
-    def _prepare(self) -> StepContext | StepError | None:
-        """Prepare the step, or return None if it is skipped."""
-        run, step, record = self.run, self.step, self._current()
-        results = {
-            done["name"]: {**(done.get("output") or {}), "skipped": done["status"] == "skipped"}
-            for done in run.steps
-        }
-        about = {
-            "key": str(run.key),
-            "url": run.url,
-            "started_by": run.context.get("started_by"),
-            "error": run.error,
-        }
-        try:
-            scope = make_scope(
-                self.catalog,
-                run.environment,
-                run.context,
-                timezone.now(),
-                run.parameters | {"Steps": results, "Run": about},
-            )
-        except CredentialError as error:
-            return StepError(str(error))
-        # A step that has begun is not skipped later because the clock or a variable moved.
-        if step.when and not (record and record.get("begun")):
-            verdict = expressions.parse(step.when).test(scope)
-            if not verdict.holds:
-                return StepError(f"`when` failed: {verdict.error}.") if verdict.error else None
-        # After a retry by hand, on_failure tells of a new failure, so it gets new keys.
-        key = uuid5(run.key, f"{step.name}:{run.retried}" if self._in_on_failure else step.name)
-        paused = record["output"] if record and record["status"] == "waiting" else None
-        return StepContext(
-            run,
-            step.name,
-            step.settings,
-            scope,
-            self.catalog,
-            key,
-            self.catalog.variables(run.environment).mask,
-            paused,
-            previous=record.get("output") if record and paused is None else None,
-        )
+    def write(self, until: float) -> None:
+        """Perform the steps that only touch the database: one, and more while there is time."""
+        size = 0
+        while self._writes:
+            attempt = self._writes.popleft()
+            if not self._interpreter.is_open(attempt.todo):
+                continue
+            previous, record = attempt.todo.previous, attempt.perform(within=transaction.atomic)
+            if not _waits_as_before(record, previous):
+                self._performed.append(entry := Entry.of(record))
+                size += entry.size
+            self._interpreter.add(record)
+            if size > _BYTES_PER_WRITE or time.monotonic() > until:
+                break
 
     @property
-    def _in_on_failure(self) -> bool:
-        return self.run.position >= len(self.program.content.steps)
+    def listens(self) -> bool:
+        return self._interpreter.listens
 
-    def _record(self, outcome: Outcome | None) -> None:
-        now = timezone.now()
-        if (record := self._current()) is None:
-            record = {
-                "name": self.step.name,
-                "action": self.step.action,
-                "status": "",
-                "attempts": 0,
-                "started_at": now.isoformat(),
-            }
-            self.run.steps.append(record)
-        if outcome is not None and record["status"] != "waiting":
-            # An outside call may have been made by a worker that then died, so each claim counts.
-            record["attempts"] += self.run.claims if self.action.effect == "outside" else 1
-        self.run.claims = 1
-        if isinstance(outcome, StepError):
-            self._record_failure(record, outcome, now)
-        elif isinstance(outcome, Pause):
-            record.update(status="waiting", output=outcome.output, begun=True)
-            self._wait(outcome.until)
+    def used_signals(self) -> set[int]:
+        """Give up the signals that their steps have now acted on."""
+        if not self._is_drained or self._writes:
+            return set()
+        used, self._signals = self._signals, set()
+        return used
+
+    def hear(self, signals: dict[int, UUID]) -> None:
+        if new := signals.keys() - self._signals:
+            self._signals |= new
+            self._is_drained = False
+            self._interpreter.signal(signals[pk] for pk in new)
+
+    def settle(self, leaving: bool) -> tuple[Run, list[StepRecord]]:
+        """Return the run as it is to be stored, and its new rows. With `leaving`, it keeps no lease for new work."""
+        run, interpreter = copy.copy(self.run), self._interpreter
+        rows = journal.append(run, [*self._unwritten, *self._performed])
+        cause = interpreter.progress.cause
+        run.error = cause and cause.as_json()
+        has_more = bool(self._calls or self._writes or interpreter.has_work or self._signals)
+        if interpreter.progress.finished:
+            end(run, Status.FAILED if cause else Status.SUCCEEDED)
+        elif self.under_way or (has_more and not leaving):
+            run.due_at = timezone.now() + leases.duration()
+            run.claims = 1 if self._unwritten or self._performed else run.claims
+        elif has_more or self._other_queue:
+            _let_go(run, until=None)
+            run.queue, run.ready = run.queue if has_more else self._other_queue or run.queue, True
         else:
-            for key in ("error", "failures", "failing_since", "begun"):
-                record.pop(key, None)
-            record.update(
-                status="skipped" if outcome is None else "succeeded",
-                output=outcome,
-                finished_at=now.isoformat(),
-            )
-            self._move_to(self.run.position + 1)
+            run.status = Status.WAITING
+            _let_go(run, interpreter.due_at)
+        return run, rows
 
-    def _record_failure(self, record: dict[str, Any], error: StepError, now: datetime) -> None:
-        record.update(error=str(error), output=error.output, failures=record.get("failures", 0) + 1)
-        since = datetime.fromisoformat(record.setdefault("failing_since", now.isoformat()))
-        if again := next_attempt(error, self.step.retries, record["failures"], since, now):
-            record.update(status="retrying", begun=True)
-            self._wait(again)
-            return
-        if isinstance(error, PartlyDone):
-            record["attempts"] -= 1  # which recording counts again
-            self._record(error.output)
-            return
-        record.update(status="failed", finished_at=now.isoformat())
-        if self._in_on_failure:
-            self._move_to(self.run.position + 1)
-        else:
-            self.run.error = {"step": self.step.name, "message": str(error), "attempts": record["attempts"]}
-            self._move_to(len(self.program.content.steps))
-
-    def _wait(self, until: datetime | None) -> None:
-        self.run.status = Status.WAITING
-        _let_go(self.run, until)
-
-    def _move_to(self, position: int) -> None:
-        self.run.position = position
-        if position >= len(self.program.sequence if self.run.error else self.program.content.steps):
-            end(self.run, Status.FAILED if self.run.error else Status.SUCCEEDED)
+    def committed(self, run: Run) -> None:
+        self.run, self._unwritten, self._performed = run, [], []
+        self.size, self._written_at = 0, time.monotonic()
+        if not (run.lease or run.finished_at):
+            recent.keep(run.key, self._interpreter, run.position)
 
 
-def _perform(action: Action, step: StepContext) -> Outcome:
-    """Do the step. What comes back is plain data without secrets, whatever the action did."""
-    try:
-        with transaction.atomic() if action.effect == "database" else nullcontext():
-            result = action.execute(step) if step.paused is None else action.resume(step)
-            given = result.output if isinstance(result, Pause) else result or {}
-            output = step.mask(jsontext.normalise(stored_apart(given, step.run, step.name, step.mask)))
-        return Pause(result.until, output) if isinstance(result, Pause) else dict(output)
-    except db.UNAVAILABLE:
-        if action.effect != "outside":
-            raise
-        return StepError("The database was unavailable.", transient=True)
-    except (Exception, SystemExit) as error:
-        failure = _as_step_error(error, step)
-        output = step.mask(jsontext.normalise(failure.output))
-        if isinstance(failure, PartlyDone):
-            return PartlyDone(step.mask(str(failure)), output)
-        return StepError(
-            step.mask(str(failure)),
-            transient=failure.transient,
-            retry_after=failure.retry_after,
-            output=output,
-        )
-
-
-def _as_step_error(error: BaseException, step: StepContext) -> StepError:
-    if isinstance(error, StepError):
-        return error
-    if isinstance(error, OutboundError):
-        return StepError(str(error), transient=error.transient)
-    if isinstance(error, expressions.ExpressionError | CredentialError | Refused):
-        return StepError(str(error).rstrip(".") + ".")
-    logger.error(
-        "The step %s raised: %s",
-        step.name,
-        step.mask("".join(traceback.format_exception(error))),
-        extra={"run": step.run.key, "trigger_run": step.run.parent},
-    )
-    return StepError(f"The action raised {type(error).__name__}: {error}")
+def _waits_as_before(record: Record, previous: Record | None) -> bool:
+    """A step that was woken for nothing leaves no record."""
+    if previous is None or not record.status == previous.status == State.WAITING:
+        return False
+    return (record.due_at, record.output) == (previous.due_at, previous.output)

@@ -9,6 +9,12 @@ from typing import Any
 from fluxo.schema.problems import Path
 
 
+def hiding(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
+    """Join two sets of names. References ignore case, so hiding does too."""
+    hidden = {name.casefold() for name in inner}
+    return {name: value for name, value in outer.items() if name.casefold() not in hidden} | inner
+
+
 class Node:
     """One named step, at its place in the definition."""
 
@@ -18,6 +24,7 @@ class Node:
         self.place, self.parent = place, parent
         self.has_when, self.has_fail_if = bool(step.get("when")), bool(step.get("fail_if"))
         self.loops, self.repeats = "for_each" in step, "repeat" in step
+        self.collects = "collect" in step.get("repeat", ())
         self.element_name: str = step.get("as", "Each")
         self.parallel: int = step.get("parallel", 1)
         self.continues = step.get("on_error") == "continue"
@@ -62,3 +69,6 @@ class Outline:
         self.on_failure = _nodes(definition.get("on_failure", ()), ("on_failure",), None)
         self.has_output = "output" in definition
         self.nodes = {node.name: node for top in (*self.steps, *self.on_failure) for node in top.and_below()}
+
+    def uses(self, action: str) -> bool:
+        return any(node.action == action for node in self.nodes.values())

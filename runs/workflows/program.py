@@ -6,12 +6,17 @@ from typing import Any
 from fluxo import expressions
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions import cache
+from fluxo.expressions.values import is_number
 from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Checker
 from runs.actions.base import actions
 from runs.models import Version
-from runs.workflows.references import references_of
+from runs.workflows.outline import Outline
+from runs.workflows.references import references_of, templates_of
 from runs.workflows.spec import Content
+
+# These parts of a block's or a loop's result hold nothing of the results inside it.
+_SUMMARIES = [(name,) for name in ("skipped", "failed", "error", "errors", "collected")]
 
 
 class Program:
@@ -19,16 +24,19 @@ class Program:
         self.version = version
         self.workflow = version.workflow
         self.content = Content.read(version.definition)
-        self.sequence = [*self.content.steps, *self.content.on_failure]
+        self.outline = Outline(version.definition)
         self.steps = {step.name: step for _, step in self.content.placed_steps()}
-        self.first_queue = next(actions[step.action].queue for step in self.steps.values() if step.action)
+        used = [actions[step.action] for step in self.steps.values() if step.action]
+        self.first_queue = used[0].queue
         read = [reference for step in self.steps.values() for _, reference in references_of(step)]
         self.paths = [each.path for each in (*read, *expressions.references_in(self.content.output))]
-        self._types = catalog(self.workflow.organization_id).types
+        self.paths += [path for action in used for path in action.reads]
+        self._placeholders: dict[tuple[str | None, str], list[expressions.Expression]] = {}
 
     @cached_property
     def _checkers(self) -> dict[str, Checker]:
-        return {name: self._types.checker(each.json_schema) for name, each in self.content.parameters.items()}
+        types = catalog(self.workflow.organization_id).types
+        return {name: types.checker(each.json_schema) for name, each in self.content.parameters.items()}
 
     def part_read(self, value: Any, *at: str) -> Any:
         """Return what the steps read of the value at this path.
@@ -38,6 +46,34 @@ class Program:
         return _pick({"": value}, [("", *path[len(at) :]) for path in self.paths if _leads_to(path, at)]).get(
             ""
         )
+
+    def result_read(self, name: str, output: Any) -> Any:
+        """Return as much of a step's result as later steps can read. A worker holds no more."""
+        node, *around = self.outline.nodes[name].and_above()
+        holders = [*around, node] if node.loops else around
+        if any(outer.has_fail_if for outer in around) or any(
+            _leads_to(path, ("Steps", holder.name)) and path[2:3] not in _SUMMARIES
+            for holder in holders
+            for path in self.paths
+        ):
+            return output
+        return _pick(output, [path[2:] for path in self.paths if _leads_to(path, ("Steps", name))])
+
+    def placeholders(self, name: str | None, key: str) -> list[expressions.Expression]:
+        """Return the expressions in the templates under a key of a step, or in the workflow's `output`."""
+        if (name, key) not in self._placeholders:
+            held = templates_of(self.steps[name]) if name else [((key,), self.content.output)]
+            own = [structure for path, structure in held if path[0] == key or path == ("repeat", key)]
+            self._placeholders[name, key] = list(expressions.placeholders_in(own))
+        return self._placeholders[name, key]
+
+    def converted(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Turn a number that is given to a Text parameter into text, as a longer template would."""
+        texts = {name for name, each in self.content.parameters.items() if each.type == "Text"}
+        return {
+            name: expressions.as_text(value) if name in texts and is_number(value) else value
+            for name, value in values.items()
+        }
 
     def bind(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """Return the parameters of a run: what was given, else the defaults; and where they do not fit."""
@@ -64,6 +100,11 @@ def _pick(value: Any, paths: list[Path]) -> Any:
 
 def program(version_id: int) -> Program:
     return cache.cached((Program, version_id), lambda: Program(_versions().get(pk=version_id)))
+
+
+def outline(version_id: int) -> Outline:
+    """Unlike `program`, this needs none of the version's actions to be installed."""
+    return cache.cached((Outline, version_id), lambda: Outline(Version.objects.get(pk=version_id).definition))
 
 
 def preload(version_ids: set[int]) -> None:

@@ -10,7 +10,7 @@ from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, unknown
 from fluxo.schema.references import Roots, reference_problem
 from fluxo.schema.types import record
-from runs.workflows.outline import Node, Outline
+from runs.workflows.outline import Node, Outline, hiding
 from runs.workflows.spec import Content
 from runs.workflows.steps import Step
 
@@ -22,28 +22,26 @@ _ONLY_WITHIN = {
 }
 
 
-def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
-    """Yield the references in a step's own keys, each with its key. A block's steps are left out."""
+def templates_of(step: Step) -> Iterator[tuple[Path, Any]]:
+    """Yield what a step's own keys hold of templates, each with its key. A block's steps are left out."""
     if step.settings is not None:
-        yield from specs.references(step.settings, ("with",))
-    repeat = step.repeat
-    conditions = {
+        yield from specs.templates(step.settings, ("with",))
+    yield ("for_each",), step.for_each
+    yield ("repeat", "collect"), step.repeat.collect if step.repeat else None
+
+
+def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
+    """Yield the references in a step's templates and conditions, each with its key."""
+    for key, structure in templates_of(step):
+        yield from ((key, each) for each in expressions.references_in(structure))
+    until = step.repeat.until if step.repeat else None
+    conditions: dict[Path, str | None] = {
         ("when",): step.when,
         ("fail_if",): step.fail_if,
-        ("repeat", "until"): repeat and repeat.until,
+        ("repeat", "until"): until,
     }
     for key, source in conditions.items():
         yield from ((key, each) for each in (expressions.parse(source).references if source else ()))
-    for key, structure in {
-        ("for_each",): step.for_each,
-        ("repeat", "collect"): repeat and repeat.collect,
-    }.items():
-        yield from ((key, each) for each in expressions.references_in(structure))
-
-
-def _hiding(roots: Roots, **inner: Any) -> Roots:
-    hidden = {name.casefold() for name in inner}
-    return {name: schema for name, schema in roots.items() if name.casefold() not in hidden} | inner
 
 
 def _by_name(nodes: Sequence[Node]) -> dict[str, Node]:
@@ -75,15 +73,15 @@ class ReferenceCheck:
         step = self.steps[node.name]
         per_element = roots
         if node.loops:
-            per_element = _hiding(roots, Loop=_LOOP, **{node.element_name: self._element_schema(step, roots)})
-        inside = _hiding(per_element, Loop=_LOOP) if node.repeats else per_element
+            per_element = hiding(roots, {"Loop": _LOOP, node.element_name: self._element_schema(step, roots)})
+        inside = hiding(per_element, {"Loop": _LOOP}) if node.repeats else per_element
         before = earlier | {node.name.casefold(): node} if node.repeats else earlier
         after = before | _by_name(node.children)
         readable: dict[Any, tuple[Roots, dict[str, Node]]] = {
             "for_each": (roots, earlier),
             "when": (per_element, earlier),
             "with": (inside, before),
-            "fail_if": (_hiding(inside, Result={}), after),
+            "fail_if": (hiding(inside, {"Result": {}}), after),
             "repeat": (inside, after),
         }
         for key, reference in references_of(step):

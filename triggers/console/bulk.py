@@ -100,6 +100,6 @@ def retry_page(request: HttpRequest) -> HttpResponse:
         request,
         RunFilters(organization, request.GET),
         lambda filters: find_runs(organization, filters).filter(status=Status.FAILED).count(),
-        lambda filters: control.retry_all(find_runs(organization, filters)),
+        lambda filters: control.retry_all(find_runs(organization, filters), request.user.get_username()),
         words,
     )

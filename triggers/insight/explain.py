@@ -16,6 +16,7 @@ from fluxo.expressions import as_moment, show
 from fluxo.schema.problems import Refused
 from fluxo.work.health import DOWN_AFTER, TICK
 from runs.models import Run, Status
+from runs.report import report_of
 from triggers import search
 from triggers.insight.past import Past
 from triggers.models import Event, Outage, Seen, Trigger, TriggerRun, TriggerRunStatus, TriggerState, Verdict
@@ -110,11 +111,15 @@ def explain_event(event: Event) -> Explanation:
 
 
 def _outcome_of(run: Run) -> str:
-    last = run.steps[-1] if run.steps else {}
     if run.error:
-        return f"failed at step {run.error['step']}: {run.error['message']}"
+        where = f" at step {run.error['step']}" if run.error["step"] else ""
+        return f"failed{where}: {run.error['message']}"
     if run.status == Status.CANCELLED:
         return f"was cancelled by {run.context.get('cancelled_by')}."
+    steps = [] if run.finished_at else report_of(run).steps
+    last: dict[str, Any] = next(
+        (step for step in reversed(steps) if step["status"] in ("retrying", "waiting")), {}
+    )
     if last.get("status") == "retrying":
         return f"will try step {last['name']} again: {last.get('error')}"
     if run.status == Status.WAITING:

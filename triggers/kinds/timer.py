@@ -65,6 +65,7 @@ class Timer(Kind[Plan]):
 
 
 def _unfinished(plan: Plan) -> str | None:
-    if keys := Run.objects.filter(group=plan.trigger.pk, finished_at=None).values_list("key", flat=True)[:1]:
+    runs = Run.objects.filter(group=plan.trigger.pk, finished_at=None, parent_run=None)
+    if keys := runs.values_list("key", flat=True)[:1]:
         return f"run {short(keys[0])} had not finished"
     return "an earlier run was still held" if Hold.objects.filter(trigger=plan.trigger).exists() else None

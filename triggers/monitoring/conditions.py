@@ -89,9 +89,8 @@ def _runs_failing() -> Iterator[Condition]:
         error__isnull=False, key__gte=first_key_at(timezone.now(), -timedelta(days=8))
     )
     for trigger in _suspects(AlarmKind.RUNS_FAILING, recent.values_list("group", flat=True)):
-        ended = Run.objects.filter(group=trigger.pk, status__in=[Status.FAILED, Status.SUCCEEDED]).order_by(
-            "-key"
-        )
+        own = Run.objects.filter(group=trigger.pk, parent_run=None).order_by("-key")
+        ended = own.filter(status__in=[Status.FAILED, Status.SUCCEEDED])
         errors = list(ended.values_list("error", flat=True)[:IN_A_ROW])
         if len(errors) == IN_A_ROW and all(errors):
             message = (

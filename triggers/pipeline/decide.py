@@ -8,14 +8,13 @@ from uuid import UUID
 
 from fluxo import expressions, jsontext
 from fluxo.db.keys import short
+from runs.models import MAX_DEPTH
 from triggers.models import Seen, Verdict
 from triggers.pipeline import policies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import RoutePlan
-
-MAX_DEPTH = 5
 
 
 def decide(case: Case, facts: Facts, routed: Decision | None = None) -> Decision:

@@ -163,6 +163,8 @@ def run_row(decision: Decision, trigger_run: TriggerRun, event: Event) -> Run:
         "chain": [*case.event.chain, plan.trigger.slug],
         "started_by": trigger_run.actor if trigger_run.started_by_id else None,
     }
+    if plan.spec.use_draft:  # for its children
+        context["use_draft"] = True
     run.abridge("parameters", decision.parameters)
     run.abridge("context", context)
     return run

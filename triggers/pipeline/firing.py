@@ -13,7 +13,7 @@ from fluxo.db import bulk
 from fluxo.db.payloads import Payload
 from runs import control
 from triggers.models import Cause, Seen, TriggerRun, Verdict
-from triggers.pipeline import loading, records, tallies
+from triggers.pipeline import awaited, loading, records, tallies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decide import assess, decide, remember
 from triggers.pipeline.decisions import FAILURES, Decision
@@ -141,6 +141,7 @@ def _write(firings: Sequence[Firing], ledger: list[Seen]) -> None:
     control.start(
         [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
     )
+    awaited.announce(decision for decision, _ in pairs)
     counts = records.end_holds([ending for decision, _ in pairs for ending in decision.endings])
     for firing in firings:
         counts.update(

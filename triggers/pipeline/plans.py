@@ -14,7 +14,6 @@ from fluxo.core.catalog import catalog
 from fluxo.core.credentials.types import Credential
 from fluxo.core.definitions import cache
 from fluxo.db.fields import printable
-from fluxo.expressions.values import is_number
 from fluxo.schema.problems import Path, Refused
 from runs.models import Workflow
 from runs.workflows import program as programs
@@ -32,14 +31,7 @@ class RoutePlan:
     program: programs.Program | None  # None while nothing is published
 
     def converted(self, values: dict[str, Any]) -> dict[str, Any]:
-        """A number that a route gives to a Text parameter becomes text, as it would in a longer template."""
-        declared = self.program.content.parameters if self.program else {}
-        return {
-            name: expressions.as_text(value)
-            if is_number(value) and name in declared and declared[name].type == "Text"
-            else value
-            for name, value in values.items()
-        }
+        return self.program.converted(values) if self.program else values
 
 
 def version_in_use(workflow: Workflow, use_draft: bool) -> int | None:

@@ -3,7 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from fluxo.work import periodic, queues
-from runs.executor.task import Execute, Executor
+from runs.executor.executor import Executor
+from runs.executor.task import Execute
 from tests.support.documents import LOG_STEPS, webhook, workflow
 from tests.support.servers import wait_until
 
@@ -156,7 +157,7 @@ def test_a_worker_that_lost_its_lease_cannot_write(fluxo, receiver, clock):
     clock.skip(seconds=21)
     fluxo.work()
     receiver.closing.set()
-    frozen.calls.see_through(frozen.write, frozen.in_hand)
+    frozen.calls.see_through(frozen.wind_down, frozen.in_hand)
 
     [run] = fluxo.runs()
     assert (run["status"], run["steps"][0]["attempts"]) == ("succeeded", 2)

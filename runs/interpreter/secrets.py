@@ -1,0 +1,128 @@
+"""Follows secrets from the result that holds them into whatever a later step makes of them.
+
+A step's masker knows the secrets in what that step reads, and no others. So it stays small in a long run, and a
+sensitive status 200 does not hide every other 200.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+from typing import Any
+
+from fluxo.expressions import Expression, Reference, Scope, as_text
+from fluxo.expressions.nodes import Literal
+from fluxo.expressions.scope import member
+from fluxo.masking import MASK, Masker
+from runs.interpreter.records import Kind, Record
+from runs.workflows.outline import Node, Outline
+
+# A text or a number, with the secrets in it.
+Tainted = dict[Any, Collection[str]]
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Yield the texts and numbers in a value. Null, true and false are no secret by themselves."""
+    pending = [value]
+    while pending:
+        if isinstance(item := pending.pop(), dict | list):
+            pending += item.values() if isinstance(item, dict) else item
+        elif not (item is None or isinstance(item, bool) or item in ("", MASK)):
+            yield item
+
+
+def concealed(record: Record, mask: Masker, *, whole: bool = False, keys: Collection[str] = ()) -> Record:
+    """Return the record with what may be shown of its output, if that is not all of it."""
+    output = record.output
+    if output is None:
+        return record
+    shown: Any = MASK if whole else mask(output)
+    if not whole and (hidden := [key for key in keys if key in output]):
+        shown = shown | dict.fromkeys(hidden, MASK)
+    return (
+        record if shown is output else record.but(shown=shown, secrets=tuple(sorted(mask.found_in(output))))
+    )
+
+
+def _tainted_in(record: Record) -> Tainted:
+    mask, hidden = Masker(record.secrets), record.output
+    if isinstance(record.shown, dict):
+        hidden = [value for key, value in record.output.items() if record.shown.get(key) == MASK]
+    elif record.shown != MASK:
+        hidden = None
+    found: Tainted = {leaf: (as_text(leaf),) for leaf in leaves(hidden)}
+    for leaf in leaves(record.output) if mask.secrets else ():
+        if (text := as_text(leaf)) in mask.secrets:
+            found[leaf] = (text,)
+        elif mask.holds_secret(leaf):
+            found[leaf] = mask.secrets
+    return found
+
+
+class Secrets:
+    """The values of one run that hold a secret, by the step whose result has them."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self._by_step: dict[
+            str, Tainted
+        ] = {}  # "" has those of all steps, "name[]" those of a loop's elements
+        self._in_parameters: Tainted = {}
+
+    def note(self, record: Record) -> None:
+        if record.shown is None:
+            return
+        found = _tainted_in(record)
+        if record.kind == Kind.PARAMETERS:
+            self._in_parameters = found
+        elif node := self._outline.nodes.get(record.step):
+            names = (
+                [f"{node.name}[]"]
+                if record.kind == Kind.ELEMENTS
+                else [each.name for each in node.and_above()]
+            )
+            for name in ("", *names):
+                self._by_step.setdefault(name.casefold(), {}).update(found)
+
+    def masker(self, read: Iterable[Expression], node: Node | None, scope: Scope, known: Masker) -> Masker:
+        """Return `known` with the secrets that these expressions hand on, or compute from one."""
+        if not (known.secrets or self._by_step or self._in_parameters):
+            return known
+        found = {secret for secrets in self._in_parameters.values() for secret in secrets}
+        for expression in read:
+            found.update(self._given_by(expression, node, scope, known))
+        return known.plus(found)
+
+    def for_errors(self, value: Any, known: Masker) -> Any:
+        """Mask a value that a message quotes, which may be any part of any result."""
+        tainted = (self._by_step.get("", {}), self._in_parameters)
+        found = (secret for leaf in leaves(value) for each in tainted for secret in each.get(leaf, ()))
+        return known.plus(found)(value)
+
+    def _given_by(self, expression: Expression, node: Node | None, scope: Scope, known: Masker) -> set[str]:
+        sources = [(each, self._source_of(each, node, known)) for each in expression.references]
+        if not any(tainted for _, tainted in sources):
+            return set()
+        inputs = [(leaves(reduce(member, each.path, scope.values)), tainted) for each, tainted in sources]
+        if isinstance(expression.root, Reference):
+            return {secret for own, tainted in inputs for leaf in own for secret in tainted.get(leaf, ())}
+        read = [(leaf, tainted.get(leaf, ())) for own, tainted in inputs for leaf in own]
+        if not (secret := {leaf: secrets for leaf, secrets in read if secrets}):
+            return set()
+        # What comes out is harmless only if it went in as it is.
+        harmless = {leaf for leaf, secrets in read if not secrets}
+        harmless |= {each.value for each in expression.root.walk() if isinstance(each, Literal)}
+        computed = [
+            leaf
+            for leaf in leaves(expression.evaluate(scope).value)
+            if leaf in secret or leaf not in harmless
+        ]
+        return {each for leaf in computed for each in secret.get(leaf) or (as_text(leaf),)}
+
+    def _source_of(self, reference: Reference, node: Node | None, known: Masker) -> Tainted:
+        if reference.starts_at("Steps"):
+            return self._by_step.get(str(reference.path[1]).casefold() if reference.path[1:] else "", {})
+        if reference.starts_at("Env"):
+            return {secret: (secret,) for secret in known.secrets}
+        for outer in node.and_above() if node else ():
+            if outer.loops and reference.starts_at(outer.element_name):
+                return self._by_step.get(f"{outer.name.casefold()}[]", {})
+        return {} if reference.starts_at("Loop") else self._in_parameters

@@ -1,0 +1,140 @@
+"""A run's records in the database. Each is written once.
+
+The first few lie in the run's own row, so a short run costs no further statement. The rest are rows of
+`StepRecord`, as is every record with an encrypted part. Runs of the first release hold one entry per step in
+their row, and those are read as records too.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fluxo import jsontext
+from fluxo.core.credentials import vault
+from runs.interpreter.records import Kind, Record, State
+from runs.models import Run, StepRecord
+
+# The run's row is written anew with every change, so it must stay small.
+_INLINE_BYTES = 4096
+_READ_AT_ONCE = 500
+_BYTES_READ_AT_ONCE = 4 * 1024**2
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+FIELDS = ("steps", "position")
+
+
+class Entry(NamedTuple):
+    """A record in the form that is stored. Making one takes time, so it is done outside any transaction."""
+
+    record: Record
+    data: bytes
+    sealed: str | None
+
+    @classmethod
+    def of(cls, record: Record) -> "Entry":
+        if record.shown is None:
+            return cls(record, jsontext.encode(record), None)
+        shown = record.but(output=record.shown, shown=None, secrets=())
+        return cls(record, jsontext.encode(shown), vault.seal([record.output, record.secrets]))
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + len(self.sealed or "")
+
+
+def append(run: Run, entries: Sequence[Entry]) -> list[StepRecord]:
+    """Add to a run that the caller has locked. The caller saves its `FIELDS`, and inserts the rows returned."""
+    first = max(run.position, len(run.steps))
+    run.position = first + len(entries)
+    if first == len(run.steps) and not any(entry.sealed for entry in entries):
+        size = sum(entry.size for entry in entries)
+        if size + len(jsontext.encode(run.steps)) <= _INLINE_BYTES:
+            run.steps = [*run.steps, *(jsontext.loads(entry.data) for entry in entries)]
+            return []
+    return [
+        StepRecord(
+            run_id=run.key,
+            number=number,
+            step=entry.record.step,
+            size=entry.size,
+            data=msgspec.Raw(entry.data),
+            sealed=entry.sealed,
+        )
+        for number, entry in enumerate(entries, first)
+    ]
+
+
+def shown(run: Run, start: int = 0, step: str | None = None) -> Iterator[tuple[int, Record]]:
+    """Yield the records from number `start` on as people may see them, each with its number."""
+    for number, data, _ in _stored(run, start, step, sealed=False):
+        yield number, _record(data)
+
+
+def opened(run: Run, start: int = 0) -> Iterator[Record]:
+    """Yield the records with their true values. Raise `CredentialError` if they were encrypted with another key."""
+    for _, data, sealed in _stored(run, start, None, sealed=True):
+        record = _record(data)
+        if sealed:
+            output, secrets = vault.unseal(sealed)
+            record = record.but(output=output, shown=record.output, secrets=tuple(secrets))
+        yield record
+
+
+def output_of(run: Run) -> Record | None:
+    """Return the record of a succeeded run's `output`, which is its last."""
+    last = max(run.position, len(run.steps)) - 1
+    return next((record for record in opened(run, last) if record.kind == Kind.OUTPUT), None)
+
+
+def _stored(run: Run, start: int, step: str | None, *, sealed: bool) -> Iterator[tuple[int, Any, str | None]]:
+    for number, data in list(enumerate(run.steps))[start:]:
+        if step in (None, data.get("step") or data.get("name", "")):
+            yield number, data, None
+    if run.position <= max(start, len(run.steps)):
+        return
+    rows = StepRecord.objects.filter(run=run.key).order_by("number")
+    rows = rows if step is None else rows.filter(step=step)
+    columns = ("number", "data", "sealed") if sealed else ("number", "data")
+    listed = rows.filter(number__lt=run.position).values_list("number", "size")
+    while sizes := list(listed.filter(number__gte=start)[:_READ_AT_ONCE]):
+        for first, last in _ranges(sizes):
+            for number, data, *rest in rows.filter(number__range=(first, last)).values_list(*columns):
+                yield number, data, rest[0] if rest else None
+        if (start := sizes[-1][0] + 1) >= run.position:
+            return
+
+
+def _ranges(sizes: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Divide rows into ranges of numbers that are small enough to be in memory together."""
+    first, total = sizes[0][0], 0
+    for number, size in sizes:
+        if total and total + size > _BYTES_READ_AT_ONCE:
+            yield first, number - 1
+            first, total = number, 0
+        total += size
+    yield first, sizes[-1][0]
+
+
+def _record(data: dict[str, Any]) -> Record:
+    return _released(data) if "name" in data else msgspec.convert(data, Record)
+
+
+def _released(entry: dict[str, Any]) -> Record:
+    """Read a step as the first release stored it. That kept the end of a wait in the run's row alone."""
+    times = {
+        name: datetime.fromisoformat(entry[name])
+        for name in ("started_at", "finished_at", "failing_since")
+        if entry.get(name)
+    }
+    status = State.WAITING if entry["status"] == "cancelled" else State(entry["status"])
+    return Record(
+        step=entry["name"],
+        status=status,
+        attempts=entry["attempts"],
+        failures=entry.get("failures", 0),
+        error=entry.get("error"),
+        output=entry.get("output"),
+        due_at=_LONG_AGO if status == State.WAITING else None,
+        **times,  # type: ignore[arg-type]
+    )
