@@ -49,7 +49,7 @@ def redeem(credential: Credential, request: TokenRequest) -> Granted:
         raise _failure(credential, request, response)
     token, successor = Token(value), data.get("refresh_token")
     if (seconds := as_number(data.get("expires_in"))) and seconds > 0:
-        life = timedelta(seconds=float(min(seconds, _LONGEST_LIFE_SECONDS)))
+        life = timedelta(seconds=min(float(seconds), _LONGEST_LIFE_SECONDS))
         token.renew_at, token.expires_at = began + life - min(_RENEW_EARLY, life / 5), began + life
     return Granted(token, successor if isinstance(successor, str) and successor else None, data)
 

@@ -29,35 +29,40 @@ _HORIZON = timedelta(minutes=10)
 
 def take_turn(credential: Credential) -> None:
     """Return when the credential may be used once, or raise `Postponed`. Call it outside a transaction."""
-    if (rate := credential.rate) is None:
-        return
-    with transaction.atomic():
-        pace, _ = Pace.objects.select_for_update().get_or_create(credential_id=credential.row_id)
-        now = timezone.now()
-        free_at = _free_at(pace, rate, 0, now)
-        is_ours = free_at <= now + _WAITED_IN_PLACE
-        at = (
-            _begin(pace, rate, max(now, free_at + _MARGIN)) if is_ours else _promise(pace, rate, free_at, now)
-        )
-        pace.save(force_update=True)
-    db.release()
-    if not is_ours:
-        raise Postponed(f"Waiting for {_words(credential, rate)}.", at)
-    time.sleep(max(0.0, (at - timezone.now()).total_seconds()))
+    if (rate := credential.rate) and (later := _try_turn(credential, rate, will_return=True)):
+        raise Postponed(f"Waiting for {_words(credential, rate)}.", later)
 
 
 def wait_for_turn(credential: Credential) -> None:
     """Take a turn for work that cannot be put away, waiting as long as the current deadline allows."""
-    while rate := credential.rate:
-        try:
-            take_turn(credential)
-            return
-        except Postponed as postponed:
-            wait, deadline = postponed.until - timezone.now(), Deadline.current()
+    while (rate := credential.rate) and (later := _try_turn(credential, rate, will_return=False)):
+        wait, deadline = later - timezone.now(), Deadline.current()
         if deadline is None or wait.total_seconds() >= deadline.remaining:
             message = f"No request is left in time under {_words(credential, rate)}."
             raise OutboundError(message, transient=True, retry_after=wait)
-        time.sleep(max(0.0, wait.total_seconds()))
+        _sleep_until(later)
+
+
+def _try_turn(credential: Credential, rate: Rate, *, will_return: bool) -> datetime | None:
+    """Take a turn and wait for it if it is near. Else tell when to try again."""
+    with transaction.atomic():
+        pace, _ = Pace.objects.select_for_update().get_or_create(credential_id=credential.row_id)
+        now = timezone.now()
+        at = _free_at(pace, rate, 0, now)
+        if is_near := at <= now + _WAITED_IN_PLACE:
+            _begin(pace, rate, at := max(now, at + _MARGIN))
+        elif will_return:
+            at = _promise(pace, rate, at, now)
+        pace.save(force_update=True)
+    db.release()
+    if not is_near:
+        return at
+    _sleep_until(at)
+    return None
+
+
+def _sleep_until(moment: datetime) -> None:
+    time.sleep(max(0.0, (moment - timezone.now()).total_seconds()))
 
 
 def _words(credential: Credential, rate: Rate) -> str:
@@ -76,11 +81,10 @@ def _free_at(pace: Pace, rate: Rate, ahead: int, now: datetime) -> datetime:
     return began + rate.per + periods * (rate.per + _MARGIN)
 
 
-def _begin(pace: Pace, rate: Rate, at: datetime) -> datetime:
+def _begin(pace: Pace, rate: Rate, at: datetime) -> None:
     Turn.objects.filter(pace=pace, number__lte=pace.taken - rate.times).delete()
     Turn.objects.create(pace=pace, number=pace.taken, at=at)
     pace.taken += 1
-    return at
 
 
 def _promise(pace: Pace, rate: Rate, free_at: datetime, now: datetime) -> datetime:
