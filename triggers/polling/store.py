@@ -5,15 +5,23 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Q
 
-from fluxo import db
+from fluxo import db, jsontext
 from fluxo.db.keys import digest
 from triggers.polling.models import Stored
 
 _HEAD_BYTES = 1000
 _AT_ONCE = 900
 _Column = Literal["key", "alt"]
+# Through the ORM, this write took most of the time of a first poll.
+_UPSERT = f"""
+    INSERT INTO {Stored._meta.db_table} (digest, trigger_id, key_head, key_tail, alt_head, alt_tail, value, primed)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)
+    ON CONFLICT (digest) DO UPDATE SET
+        alt_head = excluded.alt_head, alt_tail = excluded.alt_tail, value = excluded.value, primed = excluded.primed
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,13 +94,9 @@ class Store:
         """Store the changes. Only the poller calls this, in its transaction."""
         for digests in _chunks([self._digest(key) for key, entry in self._changes.items() if entry is None]):
             Stored.objects.filter(pk__in=digests).delete()
-        Stored.objects.bulk_create(
-            [self._row(entry) for entry in self._changes.values() if entry],
-            batch_size=_AT_ONCE,
-            update_conflicts=True,
-            unique_fields=["digest"],
-            update_fields=["alt_head", "alt_tail", "value", "primed"],
-        )
+        if entries := [entry for entry in self._changes.values() if entry]:
+            with connection.cursor() as cursor:
+                cursor.executemany(_UPSERT, [self._row(entry) for entry in entries])
         self.discard()
 
     def discard(self) -> None:
@@ -116,16 +120,10 @@ class Store:
     def _digest(self, key: str) -> UUID:
         return digest(self._trigger_id, key)
 
-    def _row(self, entry: Entry) -> Stored:
-        row = Stored(
-            digest=self._digest(entry.key),
-            trigger_id=self._trigger_id,
-            value=entry.value,
-            primed=entry.primed,
-        )
-        row.key_head, row.key_tail = _cut(entry.key)
-        row.alt_head, row.alt_tail = (None, b"") if entry.alt is None else _cut(entry.alt)
-        return row
+    def _row(self, entry: Entry) -> tuple[Any, ...]:
+        alt = (None, b"") if entry.alt is None else _cut(entry.alt)
+        value = None if entry.value is None else jsontext.dumps(entry.value)
+        return self._digest(entry.key).hex, self._trigger_id, *_cut(entry.key), *alt, value, entry.primed
 
 
 def _starts(entry: Entry | None, by: _Column, prefix: str) -> bool:
