@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 from uuid import UUID
 
+from django.db import connection
+
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
+from fluxo.core.credentials import rates
 from fluxo.core.credentials.types import Credential
 from fluxo.expressions.files import with_contents
 from fluxo.failures import Failure
@@ -70,6 +73,7 @@ class StepContext:
         default_factory=set
     )  # set by the action: parts of its result to show to nobody
     prepared: Any = None  # set by the action's `prepare`
+    _turns: set[str] = field(default_factory=set, init=False, repr=False)
 
     def text(self, template: str) -> str:
         return expressions.parse_template(template).text(self.scope)
@@ -85,10 +89,17 @@ class StepContext:
         """Like `value`, but stored files keep their key. For values that stay in the run or go to `read_file`."""
         return expressions.render_structure(structure, self.scope)
 
-    def credential(self, name: str) -> Credential:
-        """Return a credential's current value. Its secrets are masked in the step's output and errors."""
+    def credential(self, name: str, *, take_turn: bool = True) -> Credential:
+        """Return a credential's current value. Its secrets are masked in the step's output and errors.
+
+        The attempt counts against its `rate`, so this may raise `Postponed`: ask before doing anything else.
+        """
         credential = self.catalog.credential(name, self.run.environment)
         self.mask = self.mask.plus(credential.secrets)
+        # A step in a transaction calls nobody, and must not wait there.
+        if take_turn and credential.rate and name not in self._turns and not connection.in_atomic_block:
+            rates.take_turn(credential)
+            self._turns.add(name)
         return credential
 
 

@@ -34,6 +34,8 @@ class Authorized(NamedTuple):
     url: str
     headers: dict[str, str]
     secret: str  # as it is in the headers, for masking
+    # The repeat after a 401 takes no turn of a `rate`: if it could be postponed, a lasting 401 would never fail.
+    is_repeat: bool = False
 
 
 def http_types() -> tuple[str, ...]:
@@ -77,7 +79,7 @@ def send(
     response = request(_bearer(target, token, header))
     if response.status == 401:
         kind.token_refused(credential, token)
-        response = request(_bearer(target, kind.access_token(credential), header))
+        response = request(_bearer(target, kind.access_token(credential), header)._replace(is_repeat=True))
     return response if target == url else replace(response, url=url)
 
 

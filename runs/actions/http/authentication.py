@@ -6,7 +6,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from fluxo.core.credentials import sending
+from fluxo.core.credentials import rates, sending
 from fluxo.core.credentials.types import Credential
 from fluxo.core.variables import credentials_read
 from fluxo.failures import Failure
@@ -33,30 +33,30 @@ def needs_hosts(credential: str) -> str:
 
 def send_authenticated(step: StepContext, request: Request, send: Callable[[str], Response]) -> Response:
     """Add the headers of the step's credentials to the request, and call `send` with the URL to use."""
-    settings = step.settings
-    for name in credentials_used(settings, step.catalog.variables(step.run.environment).secret_names):
-        credential = step.credential(name)
+    settings, secret_variables = step.settings, step.catalog.variables(step.run.environment).secret_names
+    used = {
+        name: step.credential(name, take_turn=False) for name in credentials_used(settings, secret_variables)
+    }
+    for name, credential in used.items():
         if not sending.hosts_of(credential) and allows_any(settings.hosts):
             raise StepError(needs_hosts(name))
         sending.check_host(credential, request.url)
-
     listed(request.url, settings.hosts)
 
     def signed(how: sending.Authorized) -> Response:
+        # Only now, or requests that waited for one token would all arrive together.
+        for credential in () if how.is_repeat else used.values():
+            rates.take_turn(credential)
         step.mask = step.mask.plus([how.secret])
         request.headers.update(how.headers)
         if settings.sign_with:
-            request.headers.update(
-                _signature(step, step.credential(settings.sign_with), request.content or b"")
-            )
+            request.headers.update(_signature(step, used[settings.sign_with], request.content or b""))
         return send(how.url)
 
     if not settings.credential:
         return signed(sending.Authorized(request.url, {}, ""))
     try:
-        return sending.send(
-            step.credential(settings.credential), request.url, signed, settings.credential_header
-        )
+        return sending.send(used[settings.credential], request.url, signed, settings.credential_header)
     except (StepError, OutboundError):
         raise
     except Failure as error:  # of getting a token

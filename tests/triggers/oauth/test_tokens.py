@@ -1,9 +1,11 @@
 """What steps and polls do with tokens, against token endpoints that misbehave on demand."""
 
 from urllib.parse import parse_qsl, urlsplit
+from uuid import uuid4
 
 import pytest
 from django.db import OperationalError
+from django.utils import timezone
 
 from fluxo.core.models import Credential, Grant
 from tests.support.documents import webhook, workflow
@@ -58,7 +60,7 @@ def issuer(fluxo, receiver):
 
 
 def test_a_401_gets_one_renewal_that_costs_no_attempt(fluxo, issuer, receiver):
-    issuer.apply(token_parameters={"audience": "erp"})
+    issuer.apply(token_parameters={"audience": "erp"}, rate={"times": 2, "per": "1h"})
     receiver.replies = [(401, {})]
     done = run(fluxo)
     assert (done["status"], done["steps"][0]["attempts"]) == ("succeeded", 1)
@@ -135,6 +137,17 @@ def test_a_consent_without_a_refresh_token_lasts_as_long_as_its_access_token(flu
     clock.skip(minutes=2)
     assert "gave no refresh token" in run(fluxo)["error"]["message"]
     assert issuer.sent() == ["token-1"] * 2 and len(issuer.requests) == 1
+
+
+def test_a_renewal_that_a_dead_worker_began_is_taken_over(fluxo, issuer, clock):
+    issuer.apply()
+    run(fluxo)
+    clock.skip(minutes=9)
+    Grant.objects.update(lease=uuid4(), leased_at=timezone.now())
+    run(fluxo)
+    clock.skip(seconds=30)
+    run(fluxo)
+    assert issuer.sent() == ["token-1", "token-1", "token-2"]
 
 
 def test_removing_a_credential_removes_its_tokens(fluxo, issuer):

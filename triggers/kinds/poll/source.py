@@ -153,7 +153,8 @@ class ApiSource(Source):
         headers = {"Accept": "application/json", **({"Content-Type": "application/json"} if body else {})}
         headers |= {name: as_text(value) for name, value in own.items() if value is not None} | how.headers
         self.mask = self.mask.plus([how.secret])
-        self.poll.take_turn(*self.credentials)
+        if not how.is_repeat:
+            self.poll.take_turn(*self.credentials)
         return outbound.request(
             settings.method or ("POST" if body else "GET"),
             how.url,
