@@ -24,6 +24,8 @@ MASK = "********"
 _SHORTEST_BASE64 = 8
 # The index holds only this much of each spelling, which bounds its memory.
 _INDEXED = 64
+# A longer secret is a document: its base64 would take many times its memory, and its index is not cached.
+_LONGEST_KEY = 64 * 1024
 
 Span = tuple[int, int]
 
@@ -78,6 +80,8 @@ def _in_base64(secret: str) -> Iterator[str]:
 
 
 def _spellings(secret: str) -> set[str]:
+    if len(secret) > _LONGEST_KEY:
+        return {_folded(secret)}
     encoded = (text for text in _in_base64(secret) if len(text) >= _SHORTEST_BASE64)
     return {_folded(text) for text in (secret, secret.lower(), secret.upper(), *encoded)}
 
@@ -164,7 +168,8 @@ class Masker:
 
     @cached_property
     def _index(self) -> Any:
-        return _index_of(self.secrets)
+        is_small = sum(map(len, self.secrets)) <= _LONGEST_KEY
+        return (_index_of if is_small else _index_of.__wrapped__)(self.secrets)
 
     def _spans(self, text: str, layers: tuple[_Escaping, ...] = _LAYERS) -> list[Span]:
         if len(text) < self._shortest:

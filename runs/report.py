@@ -90,7 +90,7 @@ def _step(run: Run, node: Node, tally: _Tally, progress: Progress, todos: list[T
     is_own = latest and latest.step == node.name and latest.kind == Kind.ATTEMPT and not node.loops
     return step | {
         "status": "cancelled" if run.finished_at else status,
-        "output": latest.output if latest and is_own else None,
+        "output": latest.listed_output if latest and is_own else None,
         "error": latest.error if latest else None,
         "finished_at": None,
     }
@@ -132,7 +132,7 @@ def _attempt(record: Record, status: str, retried_by: str | None) -> dict[str, A
         "finished_at": record.finished_at,
         "status": status,
         "request": record.request,
-        "output": record.output,
+        "output": record.listed_output,
         "error": record.error,
         "retried_by": retried_by,
     }

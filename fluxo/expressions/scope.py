@@ -22,6 +22,14 @@ class Scope:
     read_file: Callable[[Mapping[str, Any]], bytes] = inline_content
 
 
+class WithUnlisted(dict[str, Any]):
+    """A map with further members, which only a reference that names them can see."""
+
+    def __init__(self, listed: Mapping[str, Any], unlisted: Mapping[str, Any]) -> None:
+        super().__init__(listed)
+        self.unlisted = unlisted
+
+
 def member(value: Any, step: str | int) -> Any:
     """Return one step along a reference: the exact name, else the name in any case, else null."""
     if isinstance(step, int):
@@ -30,5 +38,7 @@ def member(value: Any, step: str | int) -> Any:
         return None
     if step in value:
         return value[step]
+    if isinstance(value, WithUnlisted) and (unlisted := member(value.unlisted, step)) is not None:
+        return unlisted
     folded = step.casefold()
     return next((item for key, item in value.items() if key.casefold() == folded), None)

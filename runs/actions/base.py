@@ -1,5 +1,6 @@
 """The base class of actions, and what they are given and may raise."""
 
+import base64
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -69,9 +70,6 @@ class StepContext:
     paused: Output | None = None  # the output of the `Pause`, when resuming
     previous: Output | None = None  # the output of the attempt before, if that failed
     request: dict[str, Any] | None = None  # set by the action, for the attempt's record
-    sensitive_keys: set[str] = field(
-        default_factory=set
-    )  # set by the action: parts of its result to show to nobody
     prepared: Any = None  # set by the action's `prepare`
     _turns: set[str] = field(default_factory=set, init=False, repr=False)
 
@@ -88,6 +86,10 @@ class StepContext:
     def compact_value(self, structure: Any) -> Any:
         """Like `value`, but stored files keep their key. For values that stay in the run or go to `read_file`."""
         return expressions.render_structure(structure, self.scope)
+
+    def mask_content(self, content: bytes) -> None:
+        """Mask the content of a secret file wherever it goes as a value."""
+        self.mask = self.mask.plus([base64.b64encode(content).decode()])
 
     def credential(self, name: str, *, take_turn: bool = True) -> Credential:
         """Return a credential's current value. Its secrets are masked in the step's output and errors.
@@ -112,6 +114,7 @@ class Action:
     # "none": only computes, outside any transaction; it writes nothing and uses no network.
     effect: Literal["outside", "database", "none"] = "outside"
     queue = queues.ACTIONS
+    unlisted: tuple[str, ...] = ()  # secret keys of its result, which only a reference by name gets
     reads: tuple[Path, ...] = ()  # what it reads of the run without a template, such as ("Event",)
 
     def prepare(self, step: StepContext) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import hmac
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -13,7 +13,7 @@ from django.utils.crypto import salted_hmac
 from fluxo import db, jsontext
 from fluxo.core.credentials import vault
 from fluxo.expressions import EvaluationError, files
-from fluxo.masking import Masker
+from fluxo.masking import MASK, Masker
 from runs.files.models import StoredFile
 from runs.models import Run
 
@@ -37,6 +37,7 @@ class Reader:
     def __init__(self, organization_id: int) -> None:
         self.organization_id = organization_id
         self.read_a_secret = False
+        self.on_secret: Callable[[bytes], None] = lambda content: None
 
     def __call__(self, file: Mapping[str, Any]) -> bytes:
         if not files.is_stored(file):
@@ -47,15 +48,18 @@ class Reader:
             db.release()  # a step may go on to wait for the network
         if row is None:
             raise EvaluationError("the content of the file is not there (no run of this organization has it)")
-        self.read_a_secret |= row.secret
-        return content_of(row)
+        content = content_of(row)
+        if row.secret:
+            self.read_a_secret = True
+            self.on_secret(content)
+        return content
 
 
 def stored_apart(value: Any, run: Run, step: str, mask: Masker, *, secret: bool = False) -> Any:
     """Store each file in `value` for the run, and return the value with keys in place of their content."""
 
     def store(file: dict[str, Any]) -> dict[str, Any]:
-        reader, name = Reader(run.organization_id), mask(str(file["name"]))
+        reader, name = Reader(run.organization_id), MASK if secret else mask(str(file["name"]))
         if files.is_stored(file):
             own = rows_of(run.organization_id, file).filter(run=run.key, name=name)
             if (own.filter(secret=True) if secret else own).exists():

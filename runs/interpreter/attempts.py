@@ -16,6 +16,7 @@ from fluxo.masking import MASK, Masker
 from fluxo.outbound import OutboundError
 from fluxo.schema.problems import Refused
 from runs.actions.base import Output, PartlyDone, Pause, StepContext, StepError, actions
+from runs.files.store import Reader
 from runs.interpreter.backoff import next_attempt
 from runs.interpreter.decisions import check_fail_if
 from runs.interpreter.records import Record, State, path_of
@@ -99,6 +100,8 @@ class Attempt:
         )
         if previous and previous.secrets:
             context.mask = context.mask.plus(previous.secrets)
+        if isinstance(scope.read_file, Reader):
+            scope.read_file.on_secret = context.mask_content
         self.action.prepare(context)
 
     def _perform(
@@ -118,6 +121,9 @@ class Attempt:
         return self._succeeded(output, started)
 
     def _storable(self, output: Output) -> Output:
+        # What no reference can name is not kept, which spares most results their encryption.
+        unread = {key for key in self.action.unlisted if not self._scopes.program.mentions(key)}
+        output = {key: value for key, value in output.items() if key not in unread}
         return dict(self._scopes.storable(output, "The result", self.todo, self._mask))
 
     def _succeeded(self, output: Output, started: datetime) -> Record:
@@ -160,8 +166,8 @@ class Attempt:
         else:
             known["attempts"] = (previous.attempts if previous else 0) + self.lost + 1
         record = self.todo.record(self._scopes.clock(), **known | fields)
-        keys = context.sensitive_keys if context else ()
-        return concealed(record, self._mask, whole=self.node.sensitive, keys=keys)
+        record.unlisted = tuple(key for key in self.action.unlisted if key in (record.output or ()))
+        return concealed(record, self._mask, whole=self.node.sensitive)
 
     def _failed(self, error: StepError, started: datetime) -> Record:
         try:

@@ -55,6 +55,13 @@ class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
     # Set if `output` must not be seen. The journal then stores `shown`, and encrypts the other two.
     shown: Any = None
     secrets: tuple[str, ...] = ()
+    unlisted: tuple[str, ...] = ()  # keys of `output` that only a reference by name gets, such as cookies
+
+    @property
+    def listed_output(self) -> Any:
+        if not (self.unlisted and isinstance(self.output, dict)):
+            return self.output
+        return {key: value for key, value in self.output.items() if key not in self.unlisted}
 
     @property
     def address(self) -> Address:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from fluxo.expressions.scope import WithUnlisted
 from fluxo.masking import MASK
 from runs.interpreter.records import Indexes, Record, State
 from runs.workflows.outline import Node
@@ -33,13 +34,15 @@ class Result(NamedTuple):
     cause: Cause | None = None
     error: str | None = None
     inner: Mapping[str, "Result"] = {}  # of a block's steps
+    unlisted: Mapping[str, Any] = {}
 
     def value(self) -> dict[str, Any]:
         """Return what expressions read. An action's own `failed` or `error` wins, in any case of letters."""
         value = {**self.fields, "skipped": self.status == State.SKIPPED}
         own = {name.casefold() for name in self.fields}
         added = {"failed": self.status == State.FAILED, "error": self.error}
-        return value | {name: added[name] for name in added if name not in own}
+        value |= {name: added[name] for name in added if name not in own}
+        return WithUnlisted(value, self.unlisted) if self.unlisted else value
 
     def failed_by(self, record: Record) -> "Result":
         cause = Cause.of(record)
@@ -52,8 +55,11 @@ class Result(NamedTuple):
 
 
 def of_record(record: Record) -> Result:
-    fields = record.output if isinstance(record.output, dict) else {}
-    return Result(record.status, fields, record.output).failed_by(record)
+    output = record.listed_output
+    if not isinstance(output, dict):
+        return Result(record.status, {}, output).failed_by(record)
+    unlisted = {key: record.output.get(key) for key in record.unlisted}
+    return Result(record.status, output, output, unlisted=unlisted).failed_by(record)
 
 
 def skipped(node: Node) -> Result:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from fluxo.expressions import Expression, Reference, Scope, as_text
+from fluxo.expressions import Expression, Reference, Scope, as_text, files
 from fluxo.expressions.nodes import Literal
 from fluxo.expressions.scope import member
 from fluxo.masking import MASK, Masker
@@ -29,14 +29,14 @@ def leaves(value: Any) -> Iterator[Any]:
             yield item
 
 
-def concealed(record: Record, mask: Masker, *, whole: bool = False, keys: Collection[str] = ()) -> Record:
+def concealed(record: Record, mask: Masker, *, whole: bool = False) -> Record:
     """Return the record with what may be shown of its output, if that is not all of it."""
     output = record.output
     if output is None:
         return record
     shown: Any = MASK if whole else mask(output)
-    if not whole and (hidden := [key for key in keys if key in output]):
-        shown = shown | dict.fromkeys(hidden, MASK)
+    if record.unlisted and not whole:
+        shown = shown | dict.fromkeys(record.unlisted, MASK)
     return (
         record if shown is output else record.but(shown=shown, secrets=tuple(sorted(mask.found_in(output))))
     )
@@ -55,6 +55,15 @@ def _tainted_in(record: Record) -> Tainted:
         elif mask.holds_secret(leaf):
             found[leaf] = mask.secrets
     return found
+
+
+def _names_content(step: str | int) -> bool:
+    return str(step).casefold() == files.CONTENT
+
+
+def _stored_member(value: Any, step: str | int) -> Any:
+    """Like `member`, but the content of a stored file is its key, from which the true content is computed."""
+    return member(value, files.CONTENT_KEY if files.is_stored(value) and _names_content(step) else step)
 
 
 class Secrets:
@@ -101,8 +110,10 @@ class Secrets:
         sources = [(each, self._source_of(each, node, known)) for each in expression.references]
         if not any(tainted for _, tainted in sources):
             return set()
-        inputs = [(leaves(reduce(member, each.path, scope.values)), tainted) for each, tainted in sources]
-        if isinstance(expression.root, Reference):
+        inputs = [
+            (leaves(reduce(_stored_member, each.path, scope.values)), tainted) for each, tainted in sources
+        ]
+        if isinstance(expression.root, Reference) and not _names_content(expression.root.path[-1]):
             return {secret for own, tainted in inputs for leaf in own for secret in tainted.get(leaf, ())}
         read = [(leaf, tainted.get(leaf, ())) for own, tainted in inputs for leaf in own]
         if not (secret := {leaf: secrets for leaf, secrets in read if secrets}):

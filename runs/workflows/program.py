@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from fluxo import expressions
+from fluxo import expressions, jsontext
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions import cache
+from fluxo.expressions.files import is_stored
 from fluxo.expressions.values import is_number
 from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Checker
@@ -37,6 +38,14 @@ class Program:
     def _checkers(self) -> dict[str, Checker]:
         types = catalog(self.workflow.organization_id).types
         return {name: types.checker(each.json_schema) for name, each in self.content.parameters.items()}
+
+    @cached_property
+    def _text(self) -> str:
+        return jsontext.dumps(self.version.definition).casefold()
+
+    def mentions(self, word: str) -> bool:
+        """Say whether any reference could name this word, also one that starts at a function's `Each`."""
+        return word in self._text
 
     def part_read(self, value: Any, *at: str) -> Any:
         """Return what the steps read of the value at this path.
@@ -92,7 +101,7 @@ def _leads_to(path: Path, at: Path) -> bool:
 
 
 def _pick(value: Any, paths: list[Path]) -> Any:
-    if () in paths or not isinstance(value, dict):
+    if () in paths or not isinstance(value, dict) or is_stored(value):
         return value
     below = {key: [path[1:] for path in paths if _leads_to(path, (key,))] for key in value}
     return {key: _pick(value[key], rest) for key, rest in below.items() if rest}

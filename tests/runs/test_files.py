@@ -1,16 +1,16 @@
 import base64
 import gzip
 import hashlib
+import json
 import random
 import re
 
 import pytest
-from django.db import connection
 
 from fluxo.work import periodic
 from runs.files.models import StoredFile
-from tests.support.actions import http, run_step, run_steps
-from tests.support.documents import KEY
+from tests.support.actions import http, run_step, run_steps, tables_holding
+from tests.support.documents import KEY, webhook, workflow
 from tests.support.product import Product
 
 PDF = b"%PDF-1.7\r\n\0" + random.Random(1).randbytes(50_000)
@@ -26,14 +26,6 @@ def compute(name, **values):
 def downloaded(fluxo, receiver, *steps, **options):
     receiver.replies = [DOWNLOAD]
     return run_steps(fluxo, [http("get", receiver.url + "/één.pdf"), *steps], **options)
-
-
-def tables_holding(text):
-    with connection.cursor() as cursor:
-        for table in connection.introspection.table_names():
-            cursor.execute(f"SELECT * FROM {table}")
-            if text in str(cursor.fetchall()):
-                yield table
 
 
 def test_a_download_goes_on_byte_for_byte_in_every_way_and_is_stored_once(fluxo, receiver):
@@ -145,3 +137,41 @@ def test_which_responses_are_files(fluxo, receiver, headers, body, name, text):
     receiver.default = (200, body, headers)
     output = run_step(fluxo, "http", {"url": receiver.url})["output"]
     assert (output.get("file", {}).get("name"), output["text"]) == (name, text)
+
+
+@pytest.mark.once
+def test_a_file_goes_through_a_child_and_back(fluxo, receiver):
+    child = {"parameters": {"Doc": {"type": "File"}}, "steps": [compute("a")], "output": {"doc": "{Doc}"}}
+    call = {"workflow": "child", "parameters": {"Doc": "{Steps.get.file}"}}
+    steps = [
+        http("get", receiver.url),
+        {"name": "call", "action": "workflow", "with": call},
+        http("send", receiver.url, body="{Steps.call.output.doc}"),
+    ]
+    receiver.replies = [DOWNLOAD]
+    fluxo.apply(workflows={"child": child, "flow": workflow(*steps)}, triggers={"hook": webhook()})
+    fluxo.call({})
+    fluxo.work()
+    assert receiver.requests[1].body == PDF
+    assert {str(row.run) for row in StoredFile.objects.all()} == {run["key"] for run in fluxo.runs()}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("sensitive", [False, True])
+def test_content_alone_is_sent_on_and_hidden_if_sensitive(fluxo, receiver, sensitive):
+    receiver.replies = [DOWNLOAD]
+    steps = [
+        http("get", receiver.url) | {"sensitive": sensitive},
+        compute("copy", content="{Steps.get.file.content_base64}"),
+        http("send", receiver.url, json="{Steps.copy.content}"),
+    ]
+    whole = [
+        http("whole", receiver.url, json="{Steps.get.file}"),
+        compute("text", said="It is {Steps.get.file}", copy='{= file("b", {Steps.get.file})}'),
+    ]
+    run = run_steps(fluxo, steps + whole * sensitive)
+
+    assert (run["status"], receiver.requests[1].json) == ("succeeded", IN_BASE64)
+    shown = json.dumps([run, fluxo.get(f"runs/{run['key']}/attempts")])
+    assert (IN_BASE64[:100] in shown) == any(tables_holding(IN_BASE64[:100])) == (not sensitive)
+    assert {each["secret"] for each in fluxo.get(f"runs/{run['key']}/files")["results"]} == {sensitive}

@@ -1,5 +1,7 @@
 """Workflows that exist to try out an action."""
 
+from django.db import connection
+
 from tests.support.documents import webhook, workflow
 
 
@@ -18,3 +20,11 @@ def run_step(fluxo, action, settings, data=None, **sections):
 
 def http(name, url, **settings):
     return {"name": name, "action": "http", "with": {"url": url, **settings}}
+
+
+def tables_holding(text):
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {table}")
+            if text in str(cursor.fetchall()):
+                yield table

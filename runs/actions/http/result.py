@@ -33,7 +33,7 @@ def result_of(response: Response, *, succeeded: bool) -> Output:
     if response.body and not is_text:
         content_type = response.headers.get("content-type") or "application/octet-stream"
         result["file"] = make_file(_name(response, described), content_type, response.body)
-    return result
+    return result | ({"cookies": dict(response.cookies)} if response.cookies else {})
 
 
 def _described(response: Response) -> Message:

@@ -10,6 +10,8 @@ from aiosmtpd.controller import Controller
 
 from tests.support import servers
 from tests.support.actions import run_step
+from tests.support.documents import KEY
+from tests.support.stack import ROOT
 
 pytestmark = pytest.mark.once
 
@@ -163,3 +165,22 @@ def test_smtps_is_implicit_tls_on_port_465_alone(port, expected):
     code = "from fluxo import settings as s; print(*(n for n in ('SSL', 'TLS') if vars(s).get('EMAIL_USE_' + n)))"
     env = os.environ | {"EMAIL_URL": f"smtps://127.0.0.1:{port}"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == expected
+
+
+def test_the_example_in_the_docs_mails_the_invoice_that_it_downloaded(fluxo, mailbox, receiver, monkeypatch):
+    example = (ROOT / "docs/actions.md").read_text().split("```yaml\n")[1].partition("```")[0]
+    monkeypatch.setenv("WEBHOOK_KEY", KEY)
+    monkeypatch.setenv("PORTAL_PASSWORD", "open sesame")
+    fluxo.org, pdf = "shop", b"%PDF\0\xff"
+    fluxo.apply_text(example.replace("https://portal.example.com", receiver.url))
+    receiver.replies = [
+        (302, b"", {"Location": "/", "Set-Cookie": "session=abcdef"}),
+        (200, pdf, {"Content-Type": "application/pdf"}),
+    ]
+    fluxo.call({"id": "A-1", "name": "Zoë", "email": "zoe@example.com", "lines": [{"sku": "R1"}]}, "shipped")
+    fluxo.work()
+
+    _, invoice, archive = receiver.requests
+    assert (invoice.path, invoice.headers["Cookie"]) == ("/invoices?order=A-1&format=pdf", "session=abcdef")
+    first, second = (part.get_payload(decode=True) for part in read(mailbox.envelopes[0]).iter_parts())
+    assert pdf in archive.body and (first, second.split()) == (pdf, [b"sku", b"R1"])

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 import pytest
 from django.core.management import CommandError
 
-from tests.support.actions import http, run_step, run_steps
+from tests.support.actions import http, run_step, run_steps, tables_holding
 from tests.support.receiver import Receiver
 
 pytestmark = pytest.mark.once
@@ -101,3 +101,38 @@ def test_a_secret_that_comes_back_escaped_is_masked(fluxo, receiver):
     receiver.default = (401, json.dumps({"bad": TOKEN["value"]}).replace("/", "\\/").encode())
     step = run_step(fluxo, "http", {"url": receiver.url, "credential": "token"}, credentials={"token": TOKEN})
     assert "Of-Ours" not in json.dumps(step) and step["output"]["json"] == {"bad": "********"}
+
+
+def test_cookies_go_on_only_by_name_and_are_shown_to_nobody(fluxo, receiver):
+    receiver.replies = [
+        (303, b"", {"Location": "/home", "Set-Cookie": "session=s3cret-session; Path=/; HttpOnly"}),
+        (200, {}, {"Set-Cookie": "csrf=s3cret-csrf", "set-cookie": "old=; Max-Age=0"}),
+    ]
+    steps = [
+        http("login", receiver.url, form={"user": "ann"}, cookies={"old": "1"}),
+        http("next", receiver.url, cookies="{Steps.login.cookies}", json={"a": "{Steps.login.cookies.csrf}"}),
+        http("whole", receiver.url, json=["{Steps.login}", "{= to_json({Steps})}"]),
+    ]
+    run = run_steps(fluxo, steps)
+
+    _, home, following, whole = receiver.requests
+    assert home.headers["Cookie"] == "old=1; session=s3cret-session"
+    assert following.headers["Cookie"] == "session=s3cret-session; csrf=s3cret-csrf"
+    assert following.json == {"a": "s3cret-csrf"}
+    assert b"cookies" not in whole.body and "Cookie" not in whole.headers
+    attempts = fluxo.get(f"runs/{run['key']}/attempts")["results"]
+    assert "cookies" not in json.dumps([run, attempts]) and "s3cret" not in json.dumps([run, attempts])
+    assert list(tables_holding("s3cret")) == []
+
+
+def test_each_attempt_has_its_request_on_record(fluxo, receiver):
+    receiver.default = (400, {})
+    url = receiver.url.replace("//", "//me:pw@")
+    step = http("call", url, query={"a": 1}, json="{Data}", credential="token")
+    run = run_steps(fluxo, [step], {"long": "x" * 70_000}, credentials={"token": TOKEN})
+
+    [attempt] = fluxo.get(f"runs/{run['key']}/attempts")["results"]
+    request = attempt["request"]
+    assert (request["method"], request["url"]) == ("POST", receiver.url + "?a=1")
+    assert request["headers"]["Authorization"] == "********"
+    assert request["body"].startswith('{"long":"xx') and request["body"].endswith("x… (70,011 bytes in all)")
