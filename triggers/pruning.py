@@ -44,7 +44,7 @@ def forget_expired_ids() -> None:
 @periodic.prune.add
 def forget_empty_subjects() -> None:
     """A row without uses was only a lock, and is made again when it is needed."""
-    empty = after = Subject.objects.filter(uses=None).order_by("key")
+    empty = after = Subject.objects.filter(uses=None, starts=None).order_by("key")
     while keys := list(after.values_list("key", flat=True)[:_SUBJECTS_AT_ONCE]):
         with transaction.atomic():
             free = (

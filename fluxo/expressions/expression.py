@@ -6,7 +6,7 @@ from fluxo.expressions import grammar, nodes, places, wording
 from fluxo.expressions.errors import EvaluationError, MismatchError
 from fluxo.expressions.evaluation import Evaluation
 from fluxo.expressions.scope import Scope
-from fluxo.expressions.values import show, truth
+from fluxo.expressions.values import truth
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Outcome:
             node for call in calls if call.per_element for node in call.per_element.walk() if node.varies
         }
         return [
-            {"clause": node.source, "value": show(self.run.scope.mask(value))} | self._note(node, repeated)
+            {"clause": node.source, "value": self.run.scope.show(value)} | self._note(node, repeated)
             for node, value in trace.items()
             if not isinstance(node, nodes.Literal | nodes.ListOf) and node not in repeated
         ]
@@ -75,7 +75,7 @@ class Expression:
             value = self.root.evaluate(outcome.run)
             outcome.value = truth(value) if as_condition else value
         except MismatchError as error:
-            outcome.error = error.wording.format(*(show(scope.mask(value)) for value in error.values))
+            outcome.error = error.wording.format(*(scope.show(value) for value in error.values))
             if place := places.of_error(error, error.node or self.root, outcome.run):
                 outcome.error += f" (at {place})"
         except EvaluationError as error:

@@ -4,6 +4,8 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from fluxo.expressions.files import inline_content
+from fluxo.expressions.values import show
+from fluxo.memo import Memo
 
 RESERVED_NAMES = ("Item", "Event", "Contact", "Env", "Steps", "Run")
 
@@ -20,6 +22,15 @@ class Scope:
     mask: Callable[[Any], Any] = field(default=lambda value: value)
     # Gives the bytes of a `File`, or raises `EvaluationError`. No function gets at them in another way.
     read_file: Callable[[Mapping[str, Any]], bytes] = inline_content
+    # Scopes with one mask may share this, and then mask a value that they all see only once.
+    memo: Memo | None = None
+
+    def show(self, value: Any) -> str:
+        """Return a value as a sentence quotes it, without secrets."""
+        return self.memo.once("show", value, self._show) if self.memo else self._show(value)
+
+    def _show(self, value: Any) -> str:
+        return show(self.mask(value))
 
 
 class WithUnlisted(dict[str, Any]):

@@ -1,6 +1,6 @@
 """A workflow's version, compiled for running."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from fluxo import expressions, jsontext
@@ -8,6 +8,7 @@ from fluxo.core.catalog import catalog
 from fluxo.core.definitions import cache
 from fluxo.expressions.files import is_stored
 from fluxo.expressions.values import is_number
+from fluxo.memo import Memo
 from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Checker
 from runs.actions.base import actions
@@ -84,16 +85,19 @@ class Program:
             for name, value in values.items()
         }
 
-    def bind(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
+    def bind(self, given: dict[str, Any], memo: Memo | None = None) -> tuple[dict[str, Any], list[Problem]]:
         """Return the parameters of a run: what was given, else the defaults; and where they do not fit."""
         values, problems = {}, []
         for name, parameter in self.content.parameters.items():
             values[name] = parameter.default if given.get(name) is None else given[name]
             if values[name] is not None:
-                problems += self._checkers[name].problems(values[name], name)
+                problems += (memo or Memo()).once((self, name), values[name], partial(self._problems, name))
             elif parameter.required and not (name in given and parameter.type == "Any"):
                 problems.append(Problem((name,), "This is required."))
         return values, problems
+
+    def _problems(self, name: str, value: Any) -> list[Problem]:
+        return self._checkers[name].problems(value, name)
 
 
 def _leads_to(path: Path, at: Path) -> bool:

@@ -77,7 +77,7 @@ class TriggerEditor(PickedAdmin):
         kind = kinds.get(str(draft.get("kind"))) or Kind()
         item = {} if draft.get("items") else kind.item_schema
         names, workflows = (named_in(draft.get("routes"), key) for key in ("parameter", "workflow"))
-        if not item and len(names) == len(workflows) == 1:
+        if not item and not draft.get("batch") and len(names) == len(workflows) == 1:
             workflow = Workflows().rows(organization).filter(slug=printable(workflows[0])).first()
             parameter = workflow and workflow.definition.get("parameters", {}).get(names[0])
             item = {"$ref": parameter["type"]} if parameter else {}

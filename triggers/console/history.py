@@ -193,7 +193,7 @@ class HoldAdmin(RecordAdmin):
     list_filter = [TriggerFilter]
     list_select_related = ()
     operations = _ON_HELD
-    empty_hint = "Runs that wait for a delay, a debounce or their turn. Set those under a trigger's Policy."
+    empty_hint = "Runs that wait for a delay, a debounce, a batch or their turn. See a trigger's Policy."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Hold]:
         events = Prefetch("event", Event.objects.only("subject", "reason"))

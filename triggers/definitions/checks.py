@@ -44,6 +44,7 @@ def _route_problems(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
     else:
         yield from _parameter_problems(plan, route, route.program)
     if route.program:
+        yield from _batch_problems(plan, route, route.program)
         for problem in workflow_checks.action_problems(
             route.program.content, plan.catalog, plan.spec.environment
         ):
@@ -54,6 +55,19 @@ def _route_problems(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
             )
     if not (plan.kind.is_rule or workflow.inline or workflow.definition.get("several_triggers")):
         yield from _second_trigger(plan, route)
+
+
+def _batch_problems(plan: Plan, route: RoutePlan, program: Program) -> Iterator[Problem]:
+    if not plan.spec.batch:
+        return
+    if (name := route.spec.parameter) is None:
+        lost = "Without a `parameter` for the list, the run sees only the last item of its batch."
+        yield Problem((), lost, is_warning=True)
+    elif parameter := program.content.parameters.get(name):
+        allowed = plan.catalog.types.resolve(parameter.json_schema).get("type", "array")
+        if "array" not in allowed:
+            message = f"A batch gives {name} a list of items, and its type {parameter.type} is no list."
+            yield Problem(("parameter",), message)
 
 
 def _second_trigger(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
@@ -98,9 +112,8 @@ def roots_of(plan: Plan, route: RoutePlan | None = None) -> dict[str, Any]:
     """Return what a trigger's expressions can read, each with its schema as far as it is known."""
     item = plan.kind.item_schema if not plan.spec.items else {}
     candidates = [route] if route else plan.routes
-    if not item and len(candidates) == 1 and candidates[0].program:
-        parameter = candidates[0].program.content.parameters.get(candidates[0].spec.parameter or "")
-        item = parameter.json_schema if parameter else {}
+    if not item and len(candidates) == 1:
+        item = plan.item_schema_of(candidates[0])
     roots = {
         "Item": item,
         "Event": workflow_checks.EVENT_SCHEMA,

@@ -48,7 +48,7 @@ class Triggers(Section[Trigger]):
         trigger.save()
         if not is_new:
             trigger.routes.all().delete()
-            # A higher concurrency, or none, may let queued runs go.
+            # A higher concurrency or throttle, or none, may let queued runs go.
             Hold.objects.filter(trigger=trigger, in_line=True).update(due_at=timezone.now())
         Route.objects.bulk_create(
             Route(trigger=trigger, position=n, workflow=each) for n, each in enumerate(workflows)

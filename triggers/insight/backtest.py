@@ -177,7 +177,7 @@ def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan], most:
         elif own:
             result.compare(event.key, event.event_id, *(world.fates.pop(event.key) for world in worlds))
     for world in worlds:
-        world.advance(timezone.now())
+        world.finish(timezone.now())
     for key, event_id in held.items():
         result.compare(key, event_id, *(world.fates[key] for world in worlds))
     return result

@@ -2,16 +2,19 @@
 
 import copy
 import heapq
+from collections import defaultdict, deque
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
+from fluxo.memo import Memo
 from triggers.models import Hold, Verdict
-from triggers.pipeline import Incoming, Plan, policies
+from triggers.pipeline import Incoming, Plan, queueing
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decide import decide, remember
 from triggers.pipeline.decisions import Decision
+from triggers.pipeline.due import decide_due, remember_due
 from triggers.pipeline.facts import Facts
 
 
@@ -42,13 +45,17 @@ class Simulation:
         self.plans = {pk: _as_simulated(plan) for pk, plan in plans.items()}
         self.fates: dict[UUID, Fate] = {}
         self._facts = Facts()
-        self._due: list[tuple[datetime, UUID, Hold, Incoming]] = []
+        self._memos = {pk: Memo() for pk in plans}
+        # Held runs are known by `Hold.run_key`. One may be in `_due` under a time that has since changed.
+        self._held: dict[UUID, list[tuple[Hold, Incoming]]] = {}
+        self._due: list[tuple[datetime, UUID]] = []
+        self._queues: dict[UUID, deque[UUID]] = defaultdict(deque)  # by subject
 
     def receive(
         self, trigger_id: int, key: UUID, event: Incoming, now: datetime, *, id_repeats: bool
     ) -> None:
         self.advance(now)
-        case = Case(self.plans[trigger_id], event, now, key=key)
+        case = Case(self.plans[trigger_id], event, now, key=key, memo=self._memos[trigger_id])
         if not id_repeats:
             case.identity = None  # keeps the ledger, and so the memory, to the ids that can matter
         decision = decide(case, self._facts)
@@ -57,16 +64,60 @@ class Simulation:
         for ending in decision.endings:
             self.fates[ending.hold.pk] = Fate(ending.verdict, ending.reason)
         if hold := decision.hold:
-            heapq.heappush(self._due, (hold.planned_at, key, hold, event))
+            self._held.setdefault(hold.run_key, []).append((hold, event))
+            if hold.in_line:
+                self._queues[hold.subject_key].append(hold.run_key)
+            self._make_due(hold, hold.due_at)
+        for ending in decision.endings:
+            self._held.pop(ending.hold.run_key, None)
+        for ending in decision.endings:
+            self._call_next(ending.hold, now)
 
     def advance(self, now: datetime) -> None:
         while self._due and self._due[0][0] <= now:
-            due, key, hold, event = heapq.heappop(self._due)
-            if key in self._facts.subjects[hold.subject_key].holds:
-                case = Case(self.plans[hold.trigger_id], event, due, key=key)
-                decision = policies.decide_due(case, hold, hold.workflow, self._facts)
-                policies.remember_due(decision, hold, self._facts)
-                self._note(decision)
+            moment, key = heapq.heappop(self._due)
+            if key in self._held and self._held[key][-1][0].due_at == moment:
+                self._release(self._held.pop(key), moment)
+
+    def _release(self, held: list[tuple[Hold, Incoming]], now: datetime) -> None:
+        holds, last = [hold for hold, _ in held], held[-1][0]
+        plan, memo, was_queued = self.plans[last.trigger_id], self._memos[last.trigger_id], last.in_line
+        cases = [(Case(plan, event, now, key=hold.pk, memo=memo), hold) for hold, event in held]
+        decisions = decide_due(cases, last.workflow, self._facts)
+        remember_due(decisions, holds, self._facts)
+        for decision in decisions:
+            self._note(decision)
+        if decisions[0].hold:
+            self._held[last.run_key] = held
+            if not was_queued:
+                self._queues[last.subject_key].append(last.run_key)
+            self._make_due(last, last.due_at)
+        self._call_next(last, now)
+
+    def _call_next(self, other: Hold, now: datetime) -> None:
+        """Give the front of that hold's queue the time at which the throttle lets it go."""
+        queue = self._queues.get(other.subject_key, deque())
+        while queue and queue[0] not in self._held:
+            queue.popleft()
+        if queue:
+            front, subject = self._held[queue[0]][-1][0], self._facts.subjects[other.subject_key]
+            turn_at = queueing.throttled_until(self.plans[front.trigger_id].spec, subject, now) or now
+            self._make_due(front, min(turn_at, front.expires_at or turn_at))
+
+    def _make_due(self, hold: Hold, moment: datetime | None) -> None:
+        hold.due_at = moment
+        if moment:
+            heapq.heappush(self._due, (moment, hold.run_key))
+
+    def finish(self, now: datetime) -> None:
+        """Live on until `now`. Runs that are still held then learn when, and with what, they would start."""
+        self.advance(now)
+        held = {hold.pk: self.fates[hold.pk] for members in self._held.values() for hold, _ in members}
+        self.advance(datetime.max.replace(tzinfo=UTC))
+        for key, fate in held.items():
+            if (later := self.fates[key]).starts:
+                fate.at, fate.parameters = later.at, later.parameters
+        self.fates |= held
 
     def _note(self, decision: Decision) -> None:
         fate = self.fates[decision.case.key] = Fate(decision.verdict, decision.reason)

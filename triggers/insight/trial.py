@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from fluxo.db.keys import new_key
+from fluxo.memo import Memo
 from fluxo.schema.problems import Refused
 from triggers.models import Event, Verdict
 from triggers.pipeline import Incoming, Plan, loading
@@ -15,8 +16,8 @@ from triggers.pipeline.decisions import Decision
 
 
 def _decided(plan: Plan, events: list[Incoming]) -> list[dict[str, Any]]:
-    now = timezone.now()
-    cases = [Case(plan, event, now, by_hand=True) for event in events]
+    now, memo = timezone.now(), Memo()
+    cases = [Case(plan, event, now, by_hand=True, memo=memo) for event in events]
     facts, results = loading.load_facts(cases, lock=False), []
     for case in cases:
         decision = decide(case, facts)

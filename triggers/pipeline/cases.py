@@ -8,6 +8,7 @@ from uuid import UUID
 from fluxo import expressions, jsontext
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.db.keys import digest, new_key
+from fluxo.memo import Memo
 from runs.scopes import make_scope
 from triggers.pipeline.plans import Plan
 from triggers.spec import events
@@ -16,10 +17,18 @@ from triggers.spec.events import Incoming
 
 class Case:
     def __init__(
-        self, plan: Plan, event: Incoming, now: datetime, *, by_hand: bool = False, key: UUID | None = None
+        self,
+        plan: Plan,
+        event: Incoming,
+        now: datetime,
+        *,
+        by_hand: bool = False,
+        key: UUID | None = None,
+        memo: Memo | None = None,
     ) -> None:
         self.plan, self.event, self.now, self.by_hand = plan, event, now, by_hand
-        self.key = key or new_key()
+        self.key, self.memo = key or new_key(), memo
+        self.contact_is_gone = False  # for a held run that is rechecked
         replayed = event.replay_of is not None
         self.identity = (
             None if event.id is None or replayed else events.identity(plan.trigger.pk, event.source, event.id)
@@ -30,6 +39,7 @@ class Case:
         try:
             aliases = dict.fromkeys(plan.item_names, event.item)
             self.scope = make_scope(plan.catalog, plan.spec.environment, self.context, now, aliases)
+            self.scope.memo = memo
             if plan.spec.subject:
                 self._find_subject(plan.spec.subject)
         except (CredentialError, expressions.ExpressionError) as error:
@@ -62,6 +72,15 @@ class Case:
         )
         if self.subject is None:
             self.error = f"the subject {template} came out empty"
+
+    @property
+    def whom(self) -> str:
+        """The words that name the subject in a reason."""
+        return f" for {expressions.show(self.subject)}" if self.subject else ""
+
+    @cached_property
+    def item_json(self) -> bytes:
+        return jsontext.encode(self.event.item)
 
     @cached_property
     def fingerprint(self) -> UUID:

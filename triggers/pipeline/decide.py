@@ -10,7 +10,7 @@ from fluxo import expressions, jsontext
 from fluxo.db.keys import short
 from runs.models import MAX_DEPTH
 from triggers.models import Seen, Verdict
-from triggers.pipeline import policies
+from triggers.pipeline import batching, policies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision
 from triggers.pipeline.facts import Facts
@@ -20,7 +20,12 @@ from triggers.pipeline.plans import RoutePlan
 def decide(case: Case, facts: Facts, routed: Decision | None = None) -> Decision:
     """With `routed` from `assess`, this does nothing whose cost depends on the event's data."""
     decision = Decision(case)
-    if not any(stage(decision, facts) for stage in (_gate, _match, _duplicate, _known_already, _limits)):
+    if (
+        case.plan.spec.batch or case.plan.cancels
+    ):  # these ask about the route even of an event that is limited
+        routed = routed or assess(case)
+    stages = (_gate, _match, _duplicate, _known_already)
+    if not (any(stage(decision, facts) for stage in stages) or _limits(decision, facts, routed)):
         decision.adopt(routed or _routed(case))
         if not decision.reason:
             policies.start_or_hold(decision, facts)
@@ -48,9 +53,8 @@ def _routed(case: Case) -> Decision:
 
 def _may_cancel(decision: Decision, routed: Decision | None) -> bool:
     """An event cancels when it is new and meets its trigger's condition, whether or not it starts a run."""
-    if decision.verdict == Verdict.LIMITED:
-        stages = (routed or _routed(decision.case)).stages
-        return all(passed for stage, passed, *_ in stages if stage == "condition")
+    if decision.verdict == Verdict.LIMITED and routed:
+        return all(passed for stage, passed, *_ in routed.stages if stage == "condition")
     return decision.verdict in (Verdict.STARTED, Verdict.HELD, Verdict.NO_ROUTE)
 
 
@@ -115,8 +119,15 @@ def _known_already(decision: Decision, facts: Facts) -> Decision | None:
     return None
 
 
-def _limits(decision: Decision, facts: Facts) -> Decision | None:
+def _limits(decision: Decision, facts: Facts, routed: Decision | None) -> Decision | None:
     if not decision.case.plan.spec.has_limits:
+        return None
+    if (
+        routed
+        and not routed.reason
+        and batching.open_batch(routed, facts.subjects[decision.case.subject_key])
+    ):
+        decision.passed("limits", "It joins a batch, whose run is counted already.")
         return None
     if reached := policies.limit_reached(decision.case, facts):
         return decision.stop("limits", Verdict.LIMITED, f"Not started: {reached}.")
@@ -156,7 +167,7 @@ def _give(decision: Decision, route: RoutePlan) -> Decision | None:
             {name: value for name, value in route.converted(values).items() if value is not None}
         )
     if spec.parameter:
-        decision.given[spec.parameter] = case.event.item
+        decision.given[spec.parameter] = [case.event.item] if case.plan.spec.batch else case.event.item
     return None
 
 

@@ -65,6 +65,15 @@ class Decision:
         self.given, self.parameters = routed.given, routed.parameters
 
     @property
+    def given_when_held(self) -> dict[str, Any]:
+        """The parameters that a hold keeps. The list of a batch is made when the batch starts."""
+        plan = self.case.plan
+        collecting = (
+            plan.routes[self.route].spec.parameter if plan.spec.batch and self.route is not None else None
+        )
+        return {name: value for name, value in self.given.items() if name != collecting}
+
+    @property
     def trace(self) -> list[dict[str, Any]]:
         return [
             {"stage": stage, "passed": passed, "detail": detail}

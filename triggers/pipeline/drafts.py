@@ -50,7 +50,7 @@ class Drafter:
                 draft.run = run_row(routed, self._trigger_run, draft.event)
             if case.plan.spec.holds:
                 hold = Hold(**references_of(draft.event))
-                hold.abridge("given", routed.given)
+                hold.abridge("given", routed.given_when_held)
                 draft.given = vars(hold)["given"]
         return draft
 
@@ -66,7 +66,7 @@ class Drafter:
 
     def _event(self, case: Case) -> Event:
         incoming, event = case.event, _event_row(case, self._trigger_run)
-        item = jsontext.encode(incoming.item)
+        item = case.item_json
         self.size += len(item)
         meta = incoming.meta or None
         if incoming.parent is not None:

@@ -11,6 +11,7 @@ from psycopg.errors import DeadlockDetected
 
 from fluxo.db import bulk
 from fluxo.db.payloads import Payload
+from fluxo.memo import Memo
 from runs import control
 from triggers.models import Cause, Seen, TriggerRun, Verdict
 from triggers.pipeline import awaited, loading, records, tallies
@@ -56,8 +57,9 @@ class Firing:
 
     def _assessed(self, now: datetime) -> Iterator[tuple[Case, Decision | None]]:
         by_hand, self.non_matches = self.trigger_run.cause in (Cause.BY_HAND, Cause.REPLAY), []
+        memo = Memo()
         for event in self.events:
-            case = Case(self.plan, event, now, by_hand=by_hand)
+            case = Case(self.plan, event, now, by_hand=by_hand, memo=memo)
             routed = assess(case)
             # What fails without any facts fails with them too, so it needs neither a lookup nor a lock.
             trial = None if self.keeps_non_matches or self.plan.cancels else decide(case, Facts(), routed)
@@ -138,6 +140,7 @@ def _write(firings: Sequence[Firing], ledger: list[Seen]) -> None:
     bulk.insert([_finished(firing) for firing in firings if firing.trigger_run._state.adding])
     bulk.insert([records.event_row(decision, draft) for decision, draft in pairs])
     bulk.insert([records.hold_row(decision.hold, draft) for decision, draft in pairs if decision.hold])
+    records.close_batches(decision.hold for decision, _ in pairs if decision.hold)
     control.start(
         [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
     )

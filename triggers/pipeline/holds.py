@@ -7,21 +7,23 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from fluxo.db import bulk, payloads
+from fluxo.memo import Memo
 from fluxo.schema.problems import Conflict
 from fluxo.work import base, queues
 from fluxo.work.batches import BatchWork
 from runs import control
 from runs.executor import hooks
 from runs.models import Run, Workflow
-from triggers.models import Event, Hold, Verdict
-from triggers.pipeline import loading, policies, records, tallies
+from triggers.models import Event, Hold, TriggerRun, Verdict
+from triggers.pipeline import loading, records, tallies
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision, Ending
 from triggers.pipeline.drafts import run_row
+from triggers.pipeline.due import decide_due, remember_due
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import plan_of
 from triggers.spec.events import Incoming
@@ -62,50 +64,78 @@ def _locked(keys: Sequence[UUID], facts: Facts) -> list[Hold]:
     """Lock the subjects, then read the holds again: until then anyone could have ended them."""
     holds = Hold.objects.filter(pk__in=keys)
     loading.load_subjects(facts, set(holds.values_list("subject_key", flat=True)), lock=True)
-    return list(holds.order_by("-in_line", "planned_at", "event"))
+    return list(holds)
+
+
+def _by_run(holds: list[Hold]) -> list[list[Hold]]:
+    """Group holds by the run that they would start, with the rest of their batches, in the order of their turns."""
+    members = Hold.objects.filter(batch__in={hold.batch for hold in holds if hold.batch})
+    complete = [*members, *(hold for hold in holds if not hold.batch)]
+    runs = defaultdict(list)
+    for hold in sorted(complete, key=lambda hold: (not hold.in_line, hold.planned_at, hold.pk)):
+        runs[hold.run_key].append(hold)
+    return list(runs.values())
 
 
 @transaction.atomic
 def _release(keys: Sequence[UUID], by: str | None = None) -> list[Decision]:
     facts = Facts()
-    holds, now = _locked(keys, facts), timezone.now()
-    holds = [hold for hold in holds if by or (hold.due_at and hold.due_at <= now)]
-    limited = {
-        hold.subject_key: hold.trigger_id
-        for hold in holds
-        if hold.in_line or plan_of(hold.trigger_id).spec.concurrency
-    }
-    loading.count_unfinished(facts, limited)
-    rows = Event.objects.prefetch_related("trigger_run").in_bulk([hold.pk for hold in holds])
-    payloads.preload([*holds, *rows.values()])
+    locked, now = _locked(keys, facts), timezone.now()
+    groups = _by_run([hold for hold in locked if by or (hold.due_at and hold.due_at <= now)])
+    holds = [hold for group in groups for hold in group]
+    queueing = _load_queues(facts, holds)
+    rows = _events_of(holds)
     workflows = Workflow.objects.in_bulk({hold.workflow_id for hold in holds})
     cases, decisions, runs = _cases(list(rows.values()), now, by_hand=bool(by)), [], []
-    for hold in holds:
-        row, case = rows[hold.pk], cases[hold.pk]
-        if row.contact_key and not case.event.contact:
-            decision = Decision(case).stop(
-                "recheck", Verdict.CANCELLED, "Cancelled: the contact no longer exists."
-            )
-        else:
-            decision = policies.decide_due(case, hold, workflows[hold.workflow_id], facts)
-        policies.remember_due(decision, hold, facts)
-        decisions.append(decision)
+    for group in groups:
+        own = decide_due([(cases[hold.pk], hold) for hold in group], workflows[group[0].workflow_id], facts)
+        remember_due(own, group, facts)
+        decisions += own
+        if last := next((decision for decision in reversed(own) if decision.run), None):
+            row = rows[last.case.key]
+            runs.append(records.started(last, run_row(last, row.trigger_run, row), group[0].subject_key))
+    control.start(runs)
+    counts = _record(decisions, rows, by)
+    loading.save_subjects(facts, list(facts.subjects))
+    records.call_next(queueing)
+    tallies.add(counts)
+    return decisions
+
+
+def _load_queues(facts: Facts, holds: list[Hold]) -> dict[UUID, int]:
+    """Return the subjects of these holds that have a queue, each with its trigger."""
+    policies = {trigger: plan_of(trigger).spec for trigger in {hold.trigger_id for hold in holds}}
+    queueing = {
+        hold.subject_key: hold.trigger_id
+        for hold in holds
+        if hold.in_line or policies[hold.trigger_id].concurrency or policies[hold.trigger_id].throttle
+    }
+    loading.count_unfinished(facts, queueing)
+    loading.load_fronts(
+        facts, [hold for hold in holds if hold.in_line and policies[hold.trigger_id].throttle]
+    )
+    return queueing
+
+
+def _events_of(holds: list[Hold]) -> dict[UUID, Event]:
+    trigger_runs = Prefetch("trigger_run", TriggerRun.objects.defer("received", "log"))
+    rows = Event.objects.prefetch_related(trigger_runs).in_bulk([hold.pk for hold in holds])
+    payloads.preload([*holds, *rows.values()])
+    return rows
+
+
+def _record(decisions: list[Decision], rows: dict[UUID, Event], by: str | None) -> tallies.Counts:
+    for decision in decisions:
+        row = rows[decision.case.key]
         if by:
             row.trace.append({"stage": "hold", "passed": True, "detail": f"{by} asked to start it early."})
         row.verdict, row.reason, row.run = decision.verdict, decision.reason, decision.run
         if decision.verdict != Verdict.HELD:
             row.trace += decision.trace
-        if decision.run:
-            runs.append(records.started(decision, run_row(decision, row.trigger_run, row), hold.subject_key))
-    waiting = [hold for hold in holds if rows[hold.pk].verdict == Verdict.HELD]
-    bulk.update(waiting, ["in_line", "due_at"])
+    waiting = [decision.hold for decision in decisions if decision.hold]
+    bulk.update(waiting, ["in_line", "due_at", "quiet_at"])
     bulk.update([rows[hold.pk] for hold in waiting], ["reason"])
-    control.start(runs)
-    counts = records.conclude([row for row in rows.values() if row.verdict != Verdict.HELD])
-    loading.save_subjects(facts, list(facts.subjects))
-    records.call_next(limited)
-    tallies.add(counts)
-    return decisions
+    return records.conclude([row for row in rows.values() if row.verdict != Verdict.HELD])
 
 
 def _cases(rows: list[Event], now: datetime, by_hand: bool) -> dict[UUID, Case]:
@@ -114,21 +144,23 @@ def _cases(rows: list[Event], now: datetime, by_hand: bool) -> dict[UUID, Case]:
         by_trigger[row.trigger_id][row.key] = Incoming.of(row)
     cases: dict[UUID, Case] = {}
     for trigger, events in by_trigger.items():
-        plan = plan_of(trigger)
-        if plan.spec.recheck and (ids := {event.contact["id"] for event in events.values() if event.contact}):
-            today = plan.kind.current_contacts(plan, ids)
-            events = {
-                key: replace(event, contact=event.contact and today.get(event.contact["id"]))
-                for key, event in events.items()
-            }
-        cases |= {key: Case(plan, event, now, by_hand=by_hand, key=key) for key, event in events.items()}
+        plan, memo = plan_of(trigger), Memo()
+        ids = {event.contact["id"] for event in events.values() if event.contact}
+        today = plan.kind.current_contacts(plan, ids) if plan.spec.recheck and ids else None
+        for key, then in events.items():
+            event = then
+            if then.contact and today is not None:
+                event = replace(then, contact=today.get(then.contact["id"]))
+            cases[key] = Case(plan, event, now, by_hand=by_hand, key=key, memo=memo)
+            cases[key].contact_is_gone = bool(then.contact) and not event.contact
     return cases
 
 
 def start_early(key: UUID, actor: str) -> Decision:
+    """Start an event's held run now, with the rest of its batch, and return the decision about that event."""
     if not (decisions := _release([key], by=actor)):
         raise Conflict("This event's run is not held any more.")
-    return decisions[0]
+    return next(decision for decision in decisions if decision.case.key == key)
 
 
 @transaction.atomic
@@ -137,8 +169,9 @@ def cancel(key: UUID, actor: str) -> None:
     if not (holds := _locked([key], facts)):
         raise Conflict("This event's run is not held any more.")
     hold = holds[0]
-    facts.subjects[hold.subject_key].end_hold(hold)
-    loading.save_subjects(facts, [hold.subject_key])
+    if not (hold.batch and Hold.objects.filter(batch=hold.batch).exclude(pk=key).exists()):
+        facts.subjects[hold.subject_key].end_hold(hold)
+        loading.save_subjects(facts, [hold.subject_key])
     reason = f"Cancelled by {actor} at {plan_of(hold.trigger_id).clock(timezone.now())}."
     tallies.add(records.end_holds([Ending(hold, Verdict.CANCELLED, reason)]))
 

@@ -1,17 +1,18 @@
 """Loads the facts from the database, and saves them back."""
 
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, QuerySet, Sum
 
 from fluxo.db import bulk
 from runs.models import Run
 from triggers.models import Hold, Seen, Subject
 from triggers.pipeline.cases import Case
-from triggers.pipeline.facts import Facts, Use
+from triggers.pipeline.facts import Batch, BatchRoute, Facts, Use, Uses
 
 T = TypeVar("T")
 _KEYS_PER_QUERY = 900
@@ -35,9 +36,9 @@ def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
             quiet_at__gt=min(case.now for case in debouncing),
         )
     _load_holds(facts, targets)
-    count_unfinished(
-        facts, {case.subject_key: case.plan.trigger.pk for case in own if case.plan.spec.concurrency}
-    )
+    _load_batches(facts, [case for case in own if case.plan.spec.batch])
+    queueing = (case for case in own if case.plan.spec.holds and not case.plan.spec.always_holds)
+    count_unfinished(facts, {case.subject_key: case.plan.trigger.pk for case in queueing})
     for identities in _chunks({case.identity for case in cases if case.identity}):
         facts.seen |= {entry.identity: entry for entry in Seen.objects.filter(identity__in=identities)}
     return facts
@@ -46,11 +47,13 @@ def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
 def load_subjects(facts: Facts, keys: Collection[UUID], *, lock: bool) -> None:
     # Always in sorted order, so that two batches cannot each hold what the other needs.
     for chunk in _chunks(keys):
-        rows = Subject.objects.filter(key__in=chunk).order_by("key").values_list("key", "uses")
-        for key, uses in _locked(rows, chunk) if lock else rows:
-            facts.subjects[key].uses = {
-                UUID(event): Use(datetime.fromisoformat(at), reserved) for event, at, reserved in uses or ()
-            }
+        rows = Subject.objects.filter(key__in=chunk).order_by("key").values_list("key", "uses", "starts")
+        for key, uses, starts in _locked(rows, chunk) if lock else rows:
+            subject = facts.subjects[key]
+            subject.uses = Uses(
+                Use(datetime.fromisoformat(at), UUID(event), reserved) for event, at, reserved in uses or ()
+            )
+            subject.starts = [datetime.fromisoformat(at) for at in starts or ()]
 
 
 def _locked(rows: QuerySet[Subject, Any], keys: list[UUID]) -> list[Any]:
@@ -67,6 +70,32 @@ def _load_holds(facts: Facts, keys: set[UUID], **only: datetime) -> None:
             facts.subjects[hold.subject_key].holds[hold.pk] = hold
 
 
+def _load_batches(facts: Facts, cases: Sequence[Case]) -> None:
+    for chunk in _chunks({case.subject_key for case in cases}):
+        holds = Hold.objects.filter(
+            subject_key__in=chunk,
+            in_line=False,
+            planned_at__gt=min(case.now for case in cases),
+            batch__isnull=False,
+            quiet_at__isnull=False,
+        )
+        batches = holds.values_list("subject_key", "batch", "planned_at", "route", "workflow", "parameter")
+        counted = batches.annotate(Count("pk"), Sum("size")).order_by("planned_at")
+        for subject, key, closes_at, *route, events, size in counted:
+            facts.subjects[subject].batches[BatchRoute(*route)] = Batch(key, closes_at, events, size)
+
+
+def queue_of(subject_key: UUID) -> QuerySet[Hold]:
+    return Hold.objects.filter(subject_key=subject_key, in_line=True).order_by("planned_at", "event")
+
+
+def load_fronts(facts: Facts, holds: Sequence[Hold]) -> None:
+    """Find out who is next in the queues of these holds. One that is due may still have others before it."""
+    for key, count in Counter(hold.subject_key for hold in holds).items():
+        front = queue_of(key).values_list("batch", "event")[:count]
+        facts.subjects[key].front = deque(dict.fromkeys(batch or event for batch, event in front))
+
+
 def count_unfinished(facts: Facts, triggers_by_subject: dict[UUID, int]) -> None:
     for chunk in _chunks(triggers_by_subject):
         groups = {triggers_by_subject[key] for key in chunk}
@@ -79,10 +108,9 @@ def count_unfinished(facts: Facts, triggers_by_subject: dict[UUID, int]) -> None
 
 
 def save_subjects(facts: Facts, keys: Iterable[UUID]) -> None:
-    rows = [
-        Subject(
-            key, [(event, use.at, use.reserved) for event, use in facts.subjects[key].uses.items()] or None
-        )
-        for key in keys
-    ]
-    bulk.update(rows, ["uses"])
+    rows = []
+    for key in keys:
+        subject = facts.subjects[key]
+        uses = [(use.key, use.at, use.reserved) for use in subject.uses]
+        rows.append(Subject(key, uses or None, subject.starts or None))
+    bulk.update(rows, ["uses", "starts"])

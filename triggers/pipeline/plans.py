@@ -66,6 +66,13 @@ class Plan:
         version = version_in_use(workflow, self.spec.use_draft)
         return programs.program(version) if version else None
 
+    def item_schema_of(self, route: RoutePlan) -> dict[str, Any]:
+        """Return what the route's `parameter` asks of one item, or {} if it asks nothing."""
+        declared = route.program.content.parameters if route.program else {}
+        schema = declared[route.spec.parameter].json_schema if route.spec.parameter in declared else {}
+        element = self.catalog.types.resolve(schema).get("items") if self.spec.batch else schema
+        return element if isinstance(element, dict) else {}
+
     def credential(self) -> Credential:
         """Return the trigger's credential. Raises `CredentialError`."""
         return self.catalog.credential(self.spec.credential or "", self.spec.environment)

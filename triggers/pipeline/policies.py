@@ -1,4 +1,4 @@
-"""Limits, holds and cancellations: the pure part, for a new event and for a held run that is due."""
+"""The limits, holds and cancellations that apply to a new event. Pure."""
 
 from datetime import datetime, timedelta
 
@@ -8,9 +8,10 @@ from fluxo.schema.specs import write_duration
 from runs.models import Workflow
 from runs.workflows.program import Program
 from triggers.models import Hold, Verdict
+from triggers.pipeline import batching, queueing
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision, Ending
-from triggers.pipeline.facts import Facts, SubjectFacts
+from triggers.pipeline.facts import Facts, SubjectFacts, Use
 
 _NO_TIME = timedelta()
 
@@ -21,25 +22,22 @@ def _planned_start(case: Case) -> datetime:
 
 def _replaceable(case: Case, subject: SubjectFacts) -> list[Hold]:
     holds = subject.holds.values() if case.plan.spec.debounce else ()
-    return [hold for hold in holds if hold.quiet_at and hold.quiet_at > case.now]
-
-
-def _whom(case: Case) -> str:
-    return f" for {expressions.show(case.subject)}" if case.subject else ""
+    return [hold for hold in holds if hold.quiet_at and hold.quiet_at > case.now and not hold.batch]
 
 
 def limit_reached(case: Case, facts: Facts) -> str | None:
     spec, subject, start = case.plan.spec, facts.subjects[case.subject_key], _planned_start(case)
-    replaced = {hold.pk for hold in _replaceable(case, subject)}
-    uses = sorted((use for key, use in subject.uses.items() if key not in replaced), key=lambda use: use.at)
+    uses, replaced = subject.uses, {hold.pk for hold in _replaceable(case, subject)}
     if frequency := spec.frequency:
-        counted = [use for use in uses if not frequency.per or start - use.at < frequency.per]
-        if len(counted) >= frequency.times:
-            last = "a run is held until" if counted[-1].reserved else "it last ran at"
-            return f"it runs at most {frequency.words}{_whom(case)}, and {last} {case.plan.clock(counted[-1].at)}"
-    if spec.cooldown and (near := [use for use in uses if abs(start - use.at) < spec.cooldown]):
-        until = case.plan.clock(near[-1].at + spec.cooldown)
-        return f"the cooldown of {write_duration(spec.cooldown)}{_whom(case)} lasts until {until}"
+        count = uses.count(start - frequency.per if frequency.per else None, without=replaced)
+        if count >= frequency.times and (last := uses.last(None, without=replaced)):
+            words = "a run is held until" if last.reserved else "it last ran at"
+            return f"it runs at most {frequency.words}{case.whom}, and {words} {case.plan.clock(last.at)}"
+    if spec.cooldown:
+        near = uses.last(start + spec.cooldown, without=replaced)
+        if near and near.at > start - spec.cooldown:
+            until = case.plan.clock(near.at + spec.cooldown)
+            return f"the cooldown of {write_duration(spec.cooldown)}{case.whom} lasts until {until}"
     return None
 
 
@@ -65,7 +63,7 @@ def bind(decision: Decision, workflow: Workflow, program: Program | None) -> Dec
             "workflow", Verdict.ERROR, f"Not started: {workflow.slug} has no published version."
         )
     decision.program = program
-    decision.parameters, decision.problems = program.bind(decision.given)
+    decision.parameters, decision.problems = program.bind(decision.given, decision.case.memo)
     if decision.problems:
         more = f" ({len(decision.problems) - 1} more)" if len(decision.problems) > 1 else ""
         reason = f"Not started: the data does not fit {workflow.slug}. {decision.problems[0]}{more}"
@@ -73,59 +71,54 @@ def bind(decision: Decision, workflow: Workflow, program: Program | None) -> Dec
     return None
 
 
-def _start(decision: Decision) -> Decision:
+def start(decision: Decision, remark: str = "") -> Decision:
     assert decision.program
     decision.run, program = new_key(), decision.program
-    return decision.stop(
-        "start",
-        Verdict.STARTED,
-        f"Started run {short(decision.run)} of {program.workflow.slug}, {program.version}.",
-    )
-
-
-def _must_wait(case: Case, subject: SubjectFacts, *, has_turn: bool = False) -> bool:
-    limit = case.plan.spec.concurrency
-    return limit is not None and (subject.running >= limit or (subject.queued > 0 and not has_turn))
-
-
-def _why_queued(case: Case) -> str:
-    return (
-        f"Held: at most {case.plan.spec.concurrency} unfinished at a time{_whom(case)}, so it waits its turn."
-    )
+    reason = f"Started run {short(decision.run)} of {program.workflow.slug}, {program.version}{remark}."
+    return decision.stop("start", Verdict.STARTED, reason)
 
 
 def start_or_hold(decision: Decision, facts: Facts) -> Decision:
+    """Apply, in this order: delay or debounce, batch, and the queue."""
     case, spec = decision.case, decision.case.plan.spec
     if not spec.holds:
-        return _start(decision)
-    subject, planned = facts.subjects[case.subject_key], _planned_start(case)
-    if planned == case.now and not _must_wait(case, subject):
-        return _start(decision)
+        return start(decision)
+    subject = facts.subjects[case.subject_key]
+    if spec.batch:
+        return batching.join(decision, subject, _new_hold(decision))
+    if spec.always_holds:
+        return _delay(decision, subject, _new_hold(decision))
+    if (reason := queueing.why_waiting(case, subject)) is None:
+        return start(decision)
+    hold = _new_hold(decision)
+    # Only the front of a queue has a time of its own. It calls the next when it leaves.
+    turn_at = None if subject.queued else queueing.throttled_until(spec, subject, case.now)
+    hold.in_line, hold.due_at = True, min(filter(None, (turn_at, hold.expires_at)), default=None)
+    return decision.stop("hold", Verdict.HELD, reason)
+
+
+def _new_hold(decision: Decision) -> Hold:
+    case = decision.case
     assert decision.program
-    expires_at, queued = planned + spec.expires_after if spec.expires_after else None, planned == case.now
     decision.hold = Hold(
         event_id=case.key,
         organization_id=case.plan.trigger.organization_id,
         trigger_id=case.plan.trigger.pk,
         subject_key=case.subject_key,
         workflow=decision.program.workflow,
-        given=decision.given,
-        planned_at=planned,
-        quiet_at=case.now + spec.debounce if spec.debounce else None,
-        expires_at=expires_at,
-        in_line=queued,
-        due_at=expires_at if queued else planned,
+        given=decision.given_when_held,
     )
-    replaced = (
-        f"Not started: a newer event{_whom(case)} replaced it at {case.plan.clock(case.now)} (debounce)."
-    )
-    decision.endings += [Ending(hold, Verdict.DEBOUNCED, replaced) for hold in _replaceable(case, subject)]
-    unless = ", unless a newer event replaces it" if spec.debounce else ""
-    return decision.stop(
-        "hold",
-        Verdict.HELD,
-        _why_queued(case) if queued else f"Held until {case.plan.clock(planned)}{unless}.",
-    )
+    decision.hold.plan_for(_planned_start(case), case.plan.spec.expires_after)
+    return decision.hold
+
+
+def _delay(decision: Decision, subject: SubjectFacts, hold: Hold) -> Decision:
+    case, debounce = decision.case, decision.case.plan.spec.debounce
+    hold.quiet_at = case.now + debounce if debounce else None
+    replaced = f"Not started: a newer event{case.whom} replaced it at {case.plan.clock(case.now)} (debounce)."
+    decision.endings += [Ending(older, Verdict.DEBOUNCED, replaced) for older in _replaceable(case, subject)]
+    unless = ", unless a newer event replaces it" if debounce else ""
+    return decision.stop("hold", Verdict.HELD, f"Held until {case.plan.clock(hold.planned_at)}{unless}.")
 
 
 def cancel_others(decision: Decision, facts: Facts) -> None:
@@ -140,41 +133,19 @@ def cancel_others(decision: Decision, facts: Facts) -> None:
             decision.reason += f" {said}"
 
 
-def decide_due(case: Case, hold: Hold, workflow: Workflow, facts: Facts) -> Decision:
-    """Decide a held run that is due. With `recheck`, the case has today's contact. `by_hand` skips the queue."""
-    decision, plan = Decision(case, given=hold.given), case.plan
-    if not plan.trigger.enabled and not case.by_hand:
-        gone = "removed" if plan.trigger.removed_at else "disabled"
-        return decision.stop(
-            "due", Verdict.CANCELLED, f"Cancelled: the trigger was {gone} when the run came due."
-        )
-    if hold.expires_at and case.now >= hold.expires_at and not case.by_hand:
-        due, last = plan.clock(hold.planned_at), plan.clock(hold.expires_at)
-        reason = f"Expired: it was due at {due}, and could not start by {last}."
-        return decision.stop("due", Verdict.EXPIRED, reason)
-    if not case.by_hand and _must_wait(case, facts.subjects[hold.subject_key], has_turn=hold.in_line):
-        decision.hold = hold
-        return decision.stop("due", Verdict.HELD, _why_queued(case))
-    if plan.spec.recheck:
-        if case.error:
-            return decision.stop("recheck", Verdict.ERROR, f"Not started at its recheck: {case.error}.")
-        if test_condition(decision, "recheck", "Not started at its recheck"):
-            return decision
-    return bind(decision, workflow, plan.program_of(workflow)) or _start(decision)
-
-
-def _use(decision: Decision, subject: SubjectFacts) -> None:
-    spec, hold = decision.case.plan.spec, decision.hold
+def count_use(decision: Decision, subject: SubjectFacts) -> None:
+    """Count an event that starts or is held against its subject's limits. A batch counts as one run."""
+    case, spec, hold = decision.case, decision.case.plan.spec, decision.hold
     if spec.has_limits:
-        keep = spec.frequency.times if spec.frequency else 1
-        subject.use(
-            decision.case.key, hold.planned_at if hold else decision.case.now, reserved=bool(hold), keep=keep
-        )
-    if hold:
-        subject.holds[hold.pk] = hold
-        subject.queued += hold.in_line
-    else:
-        subject.running += 1
+        use = Use(hold.planned_at, hold.run_key, True) if hold else Use(case.now, case.key, False)
+        subject.uses.add(use, keep=spec.frequency.times if spec.frequency else 1)
+    if hold is None:
+        queueing.count_start(case, subject)
+        return
+    subject.holds[hold.pk] = hold
+    subject.queued += hold.in_line
+    if hold.batch:
+        batching.remember(hold, subject)
 
 
 def remember(decision: Decision, facts: Facts) -> None:
@@ -182,13 +153,4 @@ def remember(decision: Decision, facts: Facts) -> None:
         facts.subjects[ending.hold.subject_key].end_hold(ending.hold)
     spec = decision.case.plan.spec
     if decision.verdict in (Verdict.STARTED, Verdict.HELD) and (spec.has_limits or spec.holds):
-        _use(decision, facts.subjects[decision.case.subject_key])
-
-
-def remember_due(decision: Decision, hold: Hold, facts: Facts) -> None:
-    subject = facts.subjects[hold.subject_key]
-    subject.end_hold(hold)
-    if decision.verdict == Verdict.HELD:
-        hold.in_line, hold.due_at = True, hold.expires_at
-    if decision.verdict in (Verdict.STARTED, Verdict.HELD):
-        _use(decision, subject)
+        count_use(decision, facts.subjects[decision.case.subject_key])

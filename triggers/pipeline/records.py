@@ -1,6 +1,7 @@
 """Turns decisions into rows of events, runs and holds."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from uuid import UUID
 
 from django.utils import timezone
@@ -10,11 +11,10 @@ from fluxo.work import queues, wake
 from runs import control
 from runs.models import Run
 from triggers.models import Event, Hold, Seen
-from triggers.pipeline import tallies
+from triggers.pipeline import loading, queueing, tallies
 from triggers.pipeline.decisions import Decision, Ending
 from triggers.pipeline.drafts import Draft
 from triggers.pipeline.facts import Facts
-from triggers.pipeline.loading import count_unfinished
 from triggers.pipeline.plans import plan_of
 from triggers.spec import events
 
@@ -72,18 +72,33 @@ def end_holds(endings: Sequence[Ending]) -> tallies.Counts:
     return counts
 
 
+def close_batches(holds: Iterable[Hold]) -> None:
+    """Make the batches that these new holds have filled due, as the holds themselves are."""
+    by_times = defaultdict(list)
+    for hold in holds:
+        if hold.closes_batch:
+            by_times[hold.planned_at, hold.expires_at].append(hold.batch)
+    for (now, expires_at), batches in by_times.items():
+        members = Hold.objects.filter(batch__in=batches)
+        members.update(planned_at=now, due_at=now, expires_at=expires_at, quiet_at=None)
+        wake.wake(queues.HELD_RUNS)
+
+
 def call_next(triggers_by_subject: dict[UUID, int]) -> None:
-    """Make as many holds due as each subject has room for, from the front of its queue. The caller has the locks."""
+    """Make the front of each subject's queue due: as many as there is room for. The caller has the locks."""
     facts = Facts()
-    count_unfinished(facts, triggers_by_subject)
+    loading.count_unfinished(facts, triggers_by_subject)
+    policies = {key: plan_of(triggers_by_subject[key]).spec for key in facts.subjects}
+    loading.load_subjects(facts, [key for key in policies if policies[key].throttle], lock=False)
     for key, subject in facts.subjects.items():
-        limit = plan_of(triggers_by_subject[key]).spec.concurrency
+        policy, now = policies[key], timezone.now()
         if subject.running:
-            control.admit(triggers_by_subject[key], key, limit)
-        room = (limit or subject.queued) - subject.running
-        if subject.queued and room > 0:
-            queue = Hold.objects.filter(subject_key=key, in_line=True).order_by("planned_at", "event")
-            Hold.objects.filter(pk__in=list(queue.values_list("pk", flat=True)[:room])).update(
-                due_at=timezone.now()
+            control.admit(triggers_by_subject[key], key, policy.concurrency)
+        due_at = queueing.throttled_until(policy, subject, now) or now
+        if room := queueing.room(policy, subject, due_at):
+            front = Hold.objects.filter(
+                pk__in=list(loading.queue_of(key).values_list("pk", flat=True)[:room])
             )
-            wake.wake(queues.HELD_RUNS)
+            front.exclude(expires_at__lt=due_at).update(due_at=due_at)
+            if due_at == now:
+                wake.wake(queues.HELD_RUNS)

@@ -18,6 +18,9 @@ from runs.workflows.steps import Step
 from triggers.spec.kinds import kinds
 from triggers.spec.schedules import Schedule
 
+MAX_BATCH = 5000
+_HOLDING = "a delay, a debounce, a batch, a throttle or a concurrency"
+
 
 class RouteSpec(specs.Spec):
     filter: specs.Expression | None = Field(
@@ -67,6 +70,22 @@ def _named_frequency(value: Any) -> Any:
     return {"times": 1} if value == "once" else None
 
 
+class BatchSpec(specs.Spec):
+    """Events of one subject and route are held, and then one run gets the list of their items."""
+
+    size: int = Field(MAX_BATCH, ge=1, le=MAX_BATCH, description="Start as soon as it has this many events.")
+    within: specs.Duration | None = Field(None, description="Else start this long after its first event.")
+    schedule: Schedule | None = Field(None, description="Or else start at the next of these times.")
+
+    @model_validator(mode="after")
+    def _one_deadline(self) -> Self:
+        if (self.within is None) == (self.schedule is None):
+            raise ValueError(
+                "Give either `within` or `schedule`, so that a batch that never fills starts too."
+            )
+        return self
+
+
 class Policy(specs.Spec):
     condition: specs.Expression | None = Field(None, description="Must hold for an event to start anything.")
     subject: specs.Template | None = Field(
@@ -86,6 +105,12 @@ class Policy(specs.Spec):
     debounce: specs.Duration | None = Field(
         None, description="Wait for this much quiet, then start the last event."
     )
+    batch: Annotated[BatchSpec, specs.Hint(widget="batch")] | None = Field(
+        None, description="Collect events, then start one run with the list of their items."
+    )
+    throttle: specs.Rate | None = Field(
+        None, description="Start at most this many runs per subject in any period. The rest wait in order."
+    )
     concurrency: int | None = Field(None, ge=1, description="At most this many unfinished runs per subject.")
     expect_every: specs.Duration | None = Field(
         None, description="Raise an alarm when no event came for this long."
@@ -97,11 +122,11 @@ class Policy(specs.Spec):
 
     @property
     def holds(self) -> bool:
-        return bool(self.always_holds or self.concurrency)
+        return bool(self.always_holds or self.throttle or self.concurrency)
 
     @property
     def always_holds(self) -> bool:
-        return bool(self.delay or self.debounce)
+        return bool(self.delay or self.debounce or self.batch)
 
 
 class Setup(specs.Spec):
@@ -157,9 +182,14 @@ class TriggerSpec(Policy, Setup):
             if not route.filter
         ]
         problems += [
-            Problem((key,), f"{key} is about held runs, so it needs a delay, a debounce or a concurrency.")
+            Problem((key,), f"{key} is about held runs, so it needs {_HOLDING}.")
             for key in ("recheck", "expires_after", "cancel_on")
             if getattr(self, key) and not self.holds
+        ]
+        problems += [
+            Problem(("batch",), f"A batch cannot go with a {key}: it says itself when its run starts.")
+            for key in ("delay", "debounce")
+            if self.batch and getattr(self, key)
         ]
         if problems:
             raise specs.invalid(*problems)

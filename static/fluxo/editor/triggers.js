@@ -48,6 +48,16 @@ widgets.frequency = (place) => {
   return { element: el("div.fx-form", {}, mode, inner.element), input: mode, read: (path) => (mode.value === "limited" ? read(path) : mode.value) };
 };
 
+widgets.batch = (place) => {
+  const modes = {
+    none: { text: "A run for each event", keys: [] },
+    within: { text: "Collect events for a time", keys: ["size", "within"] },
+    schedule: { text: "Collect events until set times", keys: ["size", "schedule"] },
+  };
+  const { inner, mode, read } = byMode(place, modes, place.value?.schedule ? "schedule" : place.value ? "within" : "none", place.label);
+  return { element: el("div.fx-form", {}, mode, inner.element), input: mode, read: (path) => (mode.value === "none" ? undefined : read(path)) };
+};
+
 widgets.route = (place) => {
   const hasOwnParameter = place.value?.steps && place.value.parameter;
   const modes = {
@@ -59,7 +69,7 @@ widgets.route = (place) => {
   return { element: inner.element, read };
 };
 
-const DECISIVE = "condition subject frequency cooldown delay recheck expires_after cancel_on debounce routes".split(" ");
+const DECISIVE = "condition subject frequency cooldown delay recheck expires_after cancel_on debounce batch throttle routes".split(" ");
 
 export const decidesDifferently = (before, after) => DECISIVE.some((key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]));
 

@@ -66,10 +66,19 @@ POLICIES = st.fixed_dictionaries(
         "frequency": st.sampled_from(["once", {"times": 2, "per": "3m"}]),
         "cooldown": MINUTES,
         "debounce": MINUTES,
+        "throttle": st.fixed_dictionaries({"times": st.integers(1, 2), "per": st.sampled_from(["2m", "5m"])}),
     },
 )
-HOLDS = st.just({}) | st.fixed_dictionaries(
-    {"delay": MINUTES, "recheck": st.booleans(), "cancel_on": st.sampled_from([[], ["stop"]])}
+_WHILE_HELD = {
+    "recheck": st.booleans(),
+    "cancel_on": st.sampled_from([[], ["stop"]]),
+    "expires_after": st.sampled_from([None, "2m"]),
+}
+_BATCHES = st.fixed_dictionaries({"size": st.integers(1, 3), "within": MINUTES})
+HOLDS = st.one_of(
+    st.just({}),
+    st.fixed_dictionaries({"delay": MINUTES, **_WHILE_HELD}),
+    st.fixed_dictionaries({"batch": _BATCHES, "debounce": st.none(), **_WHILE_HELD}),
 )
 CALLS = st.lists(
     st.tuples(
@@ -100,6 +109,7 @@ def test_a_backtest_gives_the_verdicts_of_living_through_the_same_events(fluxo, 
                 product.work("scheduled_action_fire")
             if trigger:
                 product.call({"who": who, "n": n}, trigger, id=str(event_id))
+                product.work("scheduled_action_fire")
         return product
 
     @settings(max_examples=20)

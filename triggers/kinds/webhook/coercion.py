@@ -27,7 +27,7 @@ def demands(plan: Plan, route: RoutePlan) -> Iterator[tuple[Path, dict[str, Any]
     """Return the schemas that a route's parameters have, each with the place in the item that it gets."""
     declared = route.program.content.parameters if route.program else {}
     if route.spec.parameter in declared:
-        yield (), declared[route.spec.parameter].json_schema
+        yield (), plan.item_schema_of(route)
     for name, template in route.spec.parameters.items():
         if name in declared and (path := path_in_item(plan, template)) is not None:
             yield path, declared[name].json_schema
