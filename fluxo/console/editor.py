@@ -36,7 +36,7 @@ class Submission(specs.Spec):
     base: str = ""  # what was loaded, so that nobody's edit is overwritten unseen
     source: str = ""  # the text being typed, and how it is read
     is_template: bool = False
-    in_step: bool = False
+    path: tuple[str | int, ...] = ()  # of the field that holds it
 
 
 @dataclass

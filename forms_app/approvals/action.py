@@ -18,6 +18,7 @@ from runs.workflows.program import outline
 @actions.register
 class AskForApproval(Action):
     name, label, effect = "approval", "Ask for approval", "database"
+    result_fields = "approved outcome by comment at"
 
     class Settings(specs.Spec):
         group: Annotated[specs.Name, specs.Hint(choices="groups")] = Field(

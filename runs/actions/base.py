@@ -114,6 +114,7 @@ class Action:
     # "none": only computes, outside any transaction; it writes nothing and uses no network.
     effect: Literal["outside", "database", "none"] = "outside"
     queue = queues.ACTIONS
+    result_fields = ""  # with spaces between them; the console offers them to later steps
     unlisted: tuple[str, ...] = ()  # secret keys of its result, which only a reference by name gets
     reads: tuple[Path, ...] = ()  # what it reads of the run without a template, such as ("Event",)
 

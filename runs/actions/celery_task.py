@@ -77,6 +77,7 @@ def _publish(task: str, queue: str, task_id: str, kwargs: dict[str, Any]) -> Non
 @actions.register
 class CeleryTask(Action):
     name, label = "celery_task", "Hand over to your own Celery task"
+    result_fields = "task_id"
 
     class Settings(specs.Spec):
         task: OwnName = Field(description="Such as shop.tasks.book.")

@@ -11,6 +11,7 @@ from runs.actions.base import Action, Output, Pause, StepContext, StepError, act
 @actions.register
 class Wait(Action):
     name, label, effect = "wait", "Wait", "none"
+    result_fields = "until"
 
     class Settings(specs.Spec):
         during: specs.Duration | None = Field(None, alias="for")

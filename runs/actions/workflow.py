@@ -30,11 +30,14 @@ _INHERITED = ("Contact", "zone", "channel", "started_by", "use_draft")
 @actions.register
 class StartWorkflow(Action):
     name, label, effect = "workflow", "Start another workflow", "database"
+    result_fields = "output run"
     reads = (("Event",),)
 
     class Settings(specs.Spec):
         workflow: Annotated[specs.Slug, specs.Hint(choices="workflows")]
-        parameters: dict[specs.Identifier, specs.Structure] = Field({}, description="Values or templates.")
+        parameters: Annotated[dict[specs.Identifier, specs.Structure], specs.Hint(keys="parameters")] = Field(
+            {}, description="Values or templates."
+        )
         wait: bool = Field(True, description="Wait for its end, and take its output or its failure.")
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterator[Problem]:

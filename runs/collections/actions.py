@@ -86,6 +86,7 @@ def _with_own_files(step: StepContext, value: Any) -> Any:
 @actions.register
 class PutItem(CollectionAction):
     name, label = "put_item", "Put an item in a collection"
+    result_fields = "created previous"
 
     class Settings(OfItem):
         value: specs.Structure = None
@@ -111,6 +112,7 @@ class PutItem(CollectionAction):
 @actions.register
 class GetItem(CollectionAction):
     name, label, Settings = "get_item", "Get an item from a collection", OfItem
+    result_fields = "found value"
 
     def execute(self, step: StepContext) -> Output:
         item = _store(step).get(_key(step))
@@ -120,6 +122,7 @@ class GetItem(CollectionAction):
 @actions.register
 class DeleteItem(CollectionAction):
     name, label, Settings = "delete_item", "Delete an item from a collection", OfItem
+    result_fields = "found value"
 
     def execute(self, step: StepContext) -> Output:
         item = _store(step).delete(_key(step))
@@ -129,6 +132,7 @@ class DeleteItem(CollectionAction):
 @actions.register
 class ListItems(CollectionAction):
     name, label = "list_items", "List the items of a collection"
+    result_fields = "items more"
 
     class Settings(OfCollection):
         prefix: specs.Template = Field("", description="Only keys that start with this.")

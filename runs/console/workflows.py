@@ -14,8 +14,8 @@ from fluxo.core.catalog import catalog
 from fluxo.core.definitions.apply import apply, editing
 from fluxo.core.models import Organization, Role
 from fluxo.schema import references
-from fluxo.schema.types import record
 from runs.actions.base import actions
+from runs.console.offers import Readable, readable_at
 from runs.models import Version, Workflow
 from runs.workflows import checks
 from runs.workflows.section import Workflows
@@ -75,24 +75,33 @@ class WorkflowAdmin(DefinitionAdmin):
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         schema = schema_of(WorkflowSpec)
         del schema["properties"]["publish"]  # the two buttons that save say which
+        schema["properties"]["output"]["x-widget"] = "values"
         tabs = {
             "Settings": [],
             "Parameters": ["parameters"],
             "Start form": ["form"],
             "Steps": ["steps", "on_failure"],
+            "Output": ["output"],
         }
         return Layout(schema, tabs, action_schemas())
 
-    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+    def _readable(self, organization: Organization, given: Submission) -> Readable:
         declared = given.definition.get("parameters")
         parameters = {
             name: {"$ref": str(each.get("type"))} if isinstance(each, dict) else {}
             for name, each in (declared.items() if isinstance(declared, dict) else ())
         }
-        steps = [
-            name for key in ("steps", "on_failure") for name in named_in(given.definition.get(key), "name")
-        ]
-        return parameters | checks.step_roots(catalog(organization.pk)) | {"Steps": record(" ".join(steps))}
+        known = catalog(organization.pk)
+        roots = parameters | {"Steps": {}} | checks.step_roots(known)
+        return readable_at(given.definition, given.path, roots, known.types)
+
+    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+        return self._readable(organization, given).to_check()
+
+    def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
+        return references.fields(
+            self._readable(organization, given).to_offer(), catalog(organization.pk).types
+        )
 
     def details(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
         versions = (

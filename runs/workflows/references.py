@@ -9,12 +9,12 @@ from fluxo.expressions import Reference
 from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, unknown
 from fluxo.schema.references import Roots, reference_problem
-from fluxo.schema.types import record
+from fluxo.schema.types import Types, record
 from runs.workflows.outline import Node, Outline, hiding
 from runs.workflows.spec import Content
 from runs.workflows.steps import Step
 
-_LOOP = record("index")
+LOOP = record("index")
 _ONLY_WITHIN = {
     "each": "exists only inside a `for_each` without `as`",
     "loop": "exists only inside a `for_each` or a `repeat`",
@@ -42,6 +42,19 @@ def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
     }
     for key, source in conditions.items():
         yield from ((key, each) for each in (expressions.parse(source).references if source else ()))
+
+
+def element_schema(for_each: Any, roots: Roots, types: Types) -> Any:
+    """Return the schema of the elements if `for_each` is one reference to a typed list, else {}."""
+    parts = expressions.parse_template(for_each).parts if isinstance(for_each, str) else ()
+    if len(parts) != 1 or not isinstance(reference := getattr(parts[0], "root", None), Reference):
+        return {}
+    schema: Any = {"properties": roots}
+    for name in (*reference.path, 0):
+        schema = types.resolve(schema)
+        fields = {key.casefold(): own for key, own in schema.get("properties", {}).items()}
+        schema = schema.get("items") if isinstance(name, int) else fields.get(name.casefold())
+    return schema or {}
 
 
 def _by_name(nodes: Sequence[Node]) -> dict[str, Node]:
@@ -73,8 +86,9 @@ class ReferenceCheck:
         step = self.steps[node.name]
         per_element = roots
         if node.loops:
-            per_element = hiding(roots, {"Loop": _LOOP, node.element_name: self._element_schema(step, roots)})
-        inside = hiding(per_element, {"Loop": _LOOP}) if node.repeats else per_element
+            element = element_schema(step.for_each, roots, self.catalog.types)
+            per_element = hiding(roots, {"Loop": LOOP, node.element_name: element})
+        inside = hiding(per_element, {"Loop": LOOP}) if node.repeats else per_element
         before = earlier | {node.name.casefold(): node} if node.repeats else earlier
         after = before | _by_name(node.children)
         readable: dict[Any, tuple[Roots, dict[str, Node]]] = {
@@ -90,18 +104,6 @@ class ReferenceCheck:
                 found += self._null_if_skipped(reference)
             yield from (problem.under(*node.place, *key) for problem in found)
         yield from self._of_steps(node.children, inside, before)
-
-    def _element_schema(self, step: Step, roots: Roots) -> Any:
-        """Return the schema of the elements if `for_each` is one reference to a typed list, else {}."""
-        parts = expressions.parse_template(step.for_each).parts if isinstance(step.for_each, str) else ()
-        if len(parts) != 1 or not isinstance(reference := getattr(parts[0], "root", None), Reference):
-            return {}
-        schema: Any = {"properties": roots}
-        for name in (*reference.path, 0):
-            schema = self.catalog.types.resolve(schema)
-            fields = {key.casefold(): own for key, own in schema.get("properties", {}).items()}
-            schema = schema.get("items") if isinstance(name, int) else fields.get(name.casefold())
-        return schema or {}
 
     def _of_reference(
         self, reference: Reference, reader: Node | None, roots: Roots, earlier: dict[str, Node]

@@ -18,6 +18,7 @@ from fluxo.core.models import Organization, Role
 from fluxo.db.fields import printable
 from fluxo.schema import references, specs
 from fluxo.schema.problems import Refused
+from runs.console.offers import Readable, readable_at
 from runs.console.workflows import action_schemas, named_in
 from runs.workflows import checks
 from runs.workflows.section import Workflows
@@ -72,7 +73,7 @@ class TriggerEditor(PickedAdmin):
         tabs = {"Settings": [], "Routes": ["routes", "use_draft"], "Policy": list(Policy.model_fields)}
         return Layout(schema, tabs, action_schemas())
 
-    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+    def _event_roots(self, organization: Organization, given: Submission) -> references.Roots:
         draft, known = given.definition, catalog(organization.pk)
         kind = kinds.get(str(draft.get("kind"))) or Kind()
         item = {} if draft.get("items") else kind.item_schema
@@ -82,12 +83,26 @@ class TriggerEditor(PickedAdmin):
             parameter = workflow and workflow.definition.get("parameters", {}).get(names[0])
             item = {"$ref": parameter["type"]} if parameter else {}
         roots = {"Item": item, "Event": checks.EVENT_SCHEMA, "Env": checks.environment_schema(known)}
-        roots |= dict.fromkeys(names, item) | ({"Contact": {}} if kind.is_rule else {})
-        return checks.step_roots(known) | roots if given.in_step else roots
+        return roots | dict.fromkeys(names, item) | ({"Contact": {}} if kind.is_rule else {})
+
+    def _in_step(self, organization: Organization, given: Submission) -> Readable | None:
+        """Return what the field can read if it is in a route's own steps."""
+        routes, known = given.definition.get("routes"), catalog(organization.pk)
+        match given.path:
+            case ("routes", int(index), "steps", *_) if isinstance(routes, list) and 0 <= index < len(routes):
+                roots = checks.step_roots(known) | self._event_roots(organization, given)
+                return readable_at(routes[index], given.path[2:], roots, known.types)
+        return None
+
+    def roots(self, organization: Organization, given: Submission) -> references.Roots:
+        in_step = self._in_step(organization, given)
+        return in_step.to_check() if in_step else self._event_roots(organization, given)
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
         """List the fields that the types and the channel declare, and those that the last event had."""
-        offered = super().fields_on_offer(organization, given)
+        in_step = self._in_step(organization, given)
+        roots = in_step.to_offer() if in_step else self._event_roots(organization, given)
+        offered = references.fields(roots, catalog(organization.pk).types)
         plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None
         if channel := channels_of(organization.pk).get(str(named)):

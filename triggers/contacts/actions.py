@@ -59,7 +59,7 @@ class ContactAction(Action):
 
 
 class Change(ContactAction):
-    effect = "database"
+    effect, result_fields = "database", "contact changed"
 
     def edit(self, step: StepContext, channel: KnownChannel, contact_id: str) -> Edit:
         raise NotImplementedError
@@ -130,6 +130,7 @@ class RemoveFromAudience(AudienceChange):
 @actions.register
 class LinePush(ContactAction):
     name, label, queue = "line_push", "Send a LINE message", queues.WEB_REQUESTS
+    result_fields = "request_id sent_messages"
 
     class Settings(Target):
         text: specs.LongTemplate | None = Field(None, description="One text message.")

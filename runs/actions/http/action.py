@@ -20,6 +20,7 @@ from runs.actions.http.settings import Settings
 @actions.register
 class Http(Action):
     name, label, Settings, queue = "http", "Call a URL", Settings, queues.WEB_REQUESTS
+    result_fields = "json status text headers file cookies"
     unlisted = ("cookies",)
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:

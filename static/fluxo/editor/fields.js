@@ -90,7 +90,7 @@ function choice(place) {
   const { schema, label, editor } = place;
   const input = select(label, [], "");
   const show = (value) => {
-    const options = optionsFor(place).map((each) => [each.value, each.label ?? each.value]);
+    const options = [...optionsFor(place), ...(schema["x-also"] ?? [])].map((each) => [each.value, each.label ?? each.value]);
     const none = schema.default ? `Default (${schema.default})` : options.length ? "" : "There is none that fits yet";
     const stranger = value && !options.some(([own]) => own === value) ? [[value, value]] : [];
     fill(input, [["", none], ...stranger, ...options], value);
@@ -126,30 +126,36 @@ export function record(place, keys = Object.keys(place.schema.properties)) {
   return { element: el("div.fx-form", {}, shown, more), read, fields, isBlank: !keys.length };
 }
 
-// The fields follow from a sibling, as a step's do from its action.
+// The fields follow from a sibling, as a step's do from its action. What was typed for each choice is kept.
 function settingsOf(place) {
   const key = place.schema["x-settings_of"];
   const element = el("div.fx-group");
+  const typed = new Map();
   let chosen;
   let inner;
   const show = () => {
     const now = place.parent.peek(key);
     if (inner && now === chosen) return;
     const schema = place.editor.settings_of[key][now] ?? { properties: {} };
-    inner = record({ ...place, schema, value: inner ? undefined : place.value, compact: true });
+    if (inner) typed.set(chosen, inner.read());
+    const own = { ...place, schema, value: inner ? typed.get(now) : place.value, compact: true };
+    const takesAnyName = schema.additionalProperties && !Object.keys(schema.properties ?? {}).length;
+    inner = takesAnyName ? widgets.values(own) : record(own);
     chosen = now;
     element.replaceChildren(inner.element);
-    element.closest("fieldset")?.toggleAttribute("hidden", inner.isBlank);
+    element.closest("fieldset")?.toggleAttribute("hidden", Boolean(inner.isBlank));
   };
   show();
   place.editor.onChange(element, show);
   return { element, read: (path) => inner.read(path), isBlank: inner.isBlank };
 }
 
+// By element, so that a row can move to another list.
+const rows = new WeakMap();
+
 // Rows that can be added, removed and, if `ordered`, moved. `make(value)` gives {parts, boxed, read(path, index)}.
 export function entries({ editor, label }, values, make, { ordered = false, noun = "" } = {}) {
   const list = el("div.fx-entries");
-  const rows = new Map();
   const change = (act) => (event) => {
     const target = event.currentTarget;
     act();
@@ -189,7 +195,7 @@ export function list(place) {
     const inner = control({ ...place, schema: items, value, compact: true });
     return { parts: el("div.fx-body", {}, inner.element), boxed: isBoxed(items), inner };
   };
-  const { element, rows } = entries(place, values, make, { ordered: true, noun: nounOf(place, items) });
+  const { element, rows } = entries(place, values, make, { ordered: true, noun: schema["x-noun"] ?? nounOf(place, items) });
   const read = (path) => {
     const found = [];
     for (const { inner, error, boxed } of rows()) {

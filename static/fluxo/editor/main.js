@@ -4,6 +4,7 @@ import { dialog, el, newId } from "./dom.js";
 import "./expressions.js";
 import { control, field, record } from "./fields.js";
 import { parse } from "./json.js";
+import "./steps.js";
 import { backtest, decidesDifferently } from "./triggers.js";
 import "./types.js";
 import "./values.js";

@@ -69,9 +69,15 @@ widgets.type = (place) => {
   if (current) delete given[key];
 
   const holder = el("div");
+  const typed = new Map(); // by type, for when the user comes back to it
+  let shownAs = current;
   let inner;
   const show = (value) => holder.replaceChildren((inner = body({ ...place, parent: { fields: {} } }, shape.value, value)).element);
-  const shape = select("Type", [...Object.entries(SHAPES), ...named.map((name) => [`=${name}`, name])], current, () => show({}));
+  const shape = select("Type", [...Object.entries(SHAPES), ...named.map((name) => [`=${name}`, name])], current, () => {
+    typed.set(shownAs, inner.read());
+    shownAs = shape.value;
+    show(typed.get(shownAs) ?? {});
+  });
   const required = place.schema["x-property"] && el("input", { type: "checkbox", checked: given[REQUIRED] });
   show(given);
   const read = (path) => {

@@ -26,18 +26,24 @@ function anyValue(place, { templates, allowsSecret = false }) {
   };
   const shapes = Object.entries(allowsSecret ? { ...SHAPES, secret: "Secret" } : SHAPES);
   const holder = el("div");
+  const typed = new Map(); // by shape, for when the user comes back to it
   let inner;
+  let shownAs;
   const show = (value) => {
     const shown = { flag: value === false ? "no" : "yes", secret: value?.credential }[shape.value] ?? value;
     inner = shape.value === "none" ? undefined : control({ ...place, schema: schemas[shape.value], value: shown });
+    shownAs = shape.value;
     holder.replaceChildren(inner?.element ?? "");
   };
-  const shape = select(`${place.label}: kind of value`, shapes, shapeOf(place.value, allowsSecret), () => show());
+  const shape = select(`${place.label}: kind of value`, shapes, shapeOf(place.value, allowsSecret), () => {
+    typed.set(shownAs, read());
+    show(typed.get(shape.value));
+  });
   show(place.value);
   const read = (path) => {
     const value = inner ? inner.read(path) : null;
-    if (shape.value === "flag") return value === "yes";
-    if (shape.value === "secret") return { credential: value ?? "" };
+    if (shownAs === "flag") return value === "yes";
+    if (shownAs === "secret") return { credential: value ?? "" };
     return value === undefined && (place.schema["x-nested"] || place.value === "") ? "" : value;
   };
   return { element: el("div.fx-inline", {}, shape, holder), read };
@@ -45,6 +51,11 @@ function anyValue(place, { templates, allowsSecret = false }) {
 
 widgets.value = (place) => anyValue(place, { templates: false });
 widgets.structure = (place) => anyValue(place, { templates: true });
+// Values by name, such as those of a `set` step. A workflow's output may also be one value.
+widgets.values = (place) =>
+  place.value === undefined || isMap(place.value)
+    ? control({ ...place, schema: { type: "object", "x-noun": "value", additionalProperties: { "x-widget": "structure" } } })
+    : widgets.structure(place);
 widgets.variable = (place) => anyValue(place, { templates: false, allowsSecret: true });
 widgets.variables = (place) =>
   control({ ...place, schema: { type: "object", "x-noun": "variable", additionalProperties: { "x-widget": "variable" } } });

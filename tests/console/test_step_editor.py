@@ -1,0 +1,198 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from fluxo.core.definitions.yaml_file import Document
+from tests.support.browser import serious_axe_findings
+from tests.support.documents import webhook, workflow
+
+pytestmark = pytest.mark.once
+LINES = {"type": "array", "items": {"type": "object", "properties": {"sku": {}, "price": {}}}}
+
+
+def exported(fluxo, section):
+    return Document(fluxo.command("export", fluxo.org).encode()).data[section]
+
+
+def picture(page, name):
+    if folder := os.environ.get("FLUXO_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+
+
+class StepForm:
+    """One step on the page. Its own fields come before those of the steps in it."""
+
+    def __init__(self, page, index):
+        self.page, self.box = page, page.locator(".fx-step").nth(index)
+
+    def __getitem__(self, label):
+        return self.box.get_by_label(label, exact=True).first
+
+    def start(self, name, action):
+        self["Name"].fill(name)
+        self["Action"].select_option(label=action)
+        return self
+
+    def press(self, name):
+        self.box.get_by_role("button", name=name, exact=True).last.click()
+
+    def unfold(self, group):
+        self.box.locator("summary", has_text=group).filter(has_not=self.page.locator("strong")).first.click()
+
+    def pick(self, label, typed, reference):
+        self[label].fill(typed)
+        self.page.locator(".fx-current").get_by_role("button", name=reference, exact=True).click()
+
+
+def test_blocks_loops_and_an_output_are_built_without_json(fluxo, console):
+    fluxo.apply(
+        types={"Order": {"type": "object", "properties": {"lines": LINES}}},
+        collections={"seen": {}},
+        workflows={"flow": workflow(parameters={"Order": {"type": "Order"}})},
+    )
+    page = console()
+    page.goto("/admin/runs/workflow/")
+    page.get_by_role("link", name="flow", exact=True).first.click()
+    page.get_by_role("tab", name="Steps").click()
+
+    block = StepForm(page, 0).start("lines", "Run a block of steps")
+    page.get_by_role("button", name="Save and publish").click()
+    expect(page.get_by_text("A block needs at least one step.")).to_be_visible()
+    block.unfold("Loop")
+    block.pick("For each", "{Order.l", "{Order.lines}")
+    block["Parallel"].fill("4")
+    block.press("Add step to the block")
+
+    call = StepForm(page, 1).start("call", "Call a URL")
+    call.pick("URL", "https://erp.example.com/{Each.s", "{Each.sku}")
+    call["Action"].select_option("log")
+    call["Message"].fill("not saved")
+    call["Action"].select_option("http")
+    expect(call["URL"]).to_have_value("https://erp.example.com/{Each.sku}")
+    call.unfold("Failure")
+    call["On error"].select_option("continue")
+    call.pick("Fail if", "{Result.j", "{Result.json}")
+    call["Fail if"].fill("{Result.json.bad}")
+    call.unfold("Repeat")
+    call.pick("Until", "{Steps.call.st", "{Steps.call.status}")
+    call["Until"].fill("{Steps.call.status} == 200")
+    call["Every"].fill("5s")
+    call.unfold("Secrecy")
+    call["Sensitive"].check()
+
+    page.get_by_role("button", name="Add step", exact=True).click()
+    put = StepForm(page, 2).start("put", "Put an item in a collection")
+    put["Collection"].select_option("seen")
+    put["Key"].fill("{Loop.index}")
+    expect(put.box.get_by_text('There is no parameter or root "Loop"')).to_be_visible()
+    put.press("Move into the block above")
+    put.pick("Key", "{Loop.i", "{Loop.index}")
+    put.unfold("More options")
+    put["Only new"].check()
+    put["Expires after"].fill("7d")
+
+    page.get_by_role("button", name="Add step", exact=True).click()
+    total = StepForm(page, 3).start("total", "Compute values")
+    total.press("Add value")
+    total.box.locator(".fx-key input").fill("sum")
+    total.pick("Value", "{= sum(map({Order.lines}, {Each.p", "{Each.price}")
+    total["Value"].press_sequentially("))}")
+    total["Value: kind of value"].select_option("list")
+    total["Value: kind of value"].select_option("text")
+    assert serious_axe_findings(page) == []
+    picture(page, "steps")
+
+    page.get_by_role("tab", name="Output").click()
+    output = page.get_by_role("tabpanel", name="Output")
+    output.get_by_role("button", name="Add value").click()
+    output.get_by_label("Name").fill("total")
+    output.get_by_label("Value", exact=True).fill("{Steps.total.")
+    output.get_by_role("button", name="{Steps.total.sum}").click()
+    page.get_by_role("button", name="Save and publish").click()
+    expect(page.get_by_text("was saved.")).to_be_visible()
+
+    saved = exported(fluxo, "workflows")["flow"]
+    assert saved["output"] == {"total": "{Steps.total.sum}"}
+    assert saved["steps"] == [
+        {
+            "name": "lines",
+            "for_each": "{Order.lines}",
+            "parallel": 4,
+            "steps": [
+                {
+                    "name": "call",
+                    "action": "http",
+                    "with": {"url": "https://erp.example.com/{Each.sku}"},
+                    "repeat": {"until": "{Steps.call.status} == 200", "every": "5s"},
+                    "on_error": "continue",
+                    "fail_if": "{Result.json.bad}",
+                    "sensitive": True,
+                },
+                {
+                    "name": "put",
+                    "action": "put_item",
+                    "with": {
+                        "collection": "seen",
+                        "key": "{Loop.index}",
+                        "only_new": True,
+                        "expires_after": "7d",
+                    },
+                },
+            ],
+        },
+        {"name": "total", "action": "set", "with": {"sum": "{= sum(map({Order.lines}, {Each.price}))}"}},
+    ]
+    page.get_by_role("button", name="Save and publish").click()
+    expect(page.get_by_text("Nothing had changed.")).to_be_visible()
+    page.set_viewport_size({"width": 390, "height": 800})
+    picture(page, "steps-on-a-phone")
+
+
+def test_a_routes_own_steps_nest_and_show_a_problem_where_it_is(fluxo, console):
+    inner = {"name": "note", "action": "set", "with": {"a": "{Row}", "none": None, "empty": "", "off": False}}
+    loop = {"name": "rows", "for_each": [1, "{Item.n}"], "as": "Row", "steps": [inner]}
+    fluxo.apply(triggers={"hook": webhook(routes=[{"steps": [loop]}])})
+    page = console()
+    page.goto("/admin/triggers/trigger/")
+    page.get_by_role("link", name="hook").first.click()
+    page.get_by_role("tab", name="Routes").click()
+    note = StepForm(page, 1)
+    note.pick("When", "{Ro", "{Row}")
+    note["When"].fill("{Each} > 1")
+    note.box.locator("summary").first.click()
+    picture(page, "route")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(note.box.get_by_text("Each exists only inside")).to_be_visible()
+    note["When"].fill("{Row} > 1")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("was saved.")).to_be_visible()
+    steps = exported(fluxo, "triggers")["hook"]["routes"][0]["steps"]
+    assert steps == [loop | {"steps": [inner | {"when": "{Row} > 1"}]}]
+
+
+def test_a_collections_items_are_added_edited_and_deleted(fluxo, console):
+    fluxo.apply(collections={"seen": {"expires_after": "7d"}})
+    fluxo.api("PUT", "collections/seen/items/<b>taken</b>", {"value": {"n": 1}})
+    page = console()
+    page.goto("/admin/")
+    page.get_by_role("link", name="Collections").click()
+    page.get_by_role("link", name="Show the items").click()
+    page.get_by_role("link", name="Add an item").click()
+    page.get_by_label("Key").fill("<b>taken</b>")
+    page.get_by_label("Value: kind of value").select_option("number")
+    page.get_by_label("Value", exact=True).fill("0.10")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("There is an item with this key already.")).to_be_visible()
+    page.get_by_label("Key").fill("rate")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="<b>taken</b>", exact=True).click()
+    page.get_by_label("Value", exact=True).fill("2")
+    picture(page, "item")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("cell", name='{"n":2}')).to_be_visible()
+    picture(page, "items")
+    page.get_by_role("link", name="Delete <b>taken</b>").click()
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("was deleted.")).to_be_visible()
+    assert b'"results":[{"key":"rate","value":0.10,' in fluxo.api("GET", "collections/seen/items").content
