@@ -2,12 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+from django.db import transaction
 
 from fluxo import db
+from fluxo.db.isolation import isolate
 from fluxo.web.messages import Response
 from fluxo.web.routing import FAILED
-from triggers.kinds.webhook import refusals
+from triggers.kinds.webhook import refusals, waiting
 from triggers.kinds.webhook.reception import Reception
 from triggers.pipeline import fire
 
@@ -33,7 +36,7 @@ def _take(receptions: list[Reception], fits: Callable[[Reception], bool]) -> Non
         checked = _each(Reception.check, list(filter(fits, found)))
         taken = [each for each in checked if each.is_refused or fits(each)]
         _count_refused([each for each in taken if each.is_refused])
-        _store([each for each in taken if each.firing])
+        isolate([each for each in taken if each.firing], _write, _fail)
         _each(Reception.conclude, [each for each in taken if not each.response])
         refusals.count([each.plan.trigger.pk for each in found if each.is_rejected])
     except db.UNAVAILABLE as error:
@@ -52,9 +55,9 @@ def _each(stage: Callable[[Reception], None], receptions: list[Reception]) -> li
             stage(reception)
         except db.UNAVAILABLE:
             raise
-        except Exception:
+        except Exception as error:
             logger.exception("A call to a webhook failed")
-            reception.end(Response.error(500, FAILED))
+            _fail(reception, error)
     return [reception for reception in receptions if not reception.response]
 
 
@@ -68,16 +71,22 @@ def _count_refused(refused: list[Reception]) -> None:
             reception.firing = None
 
 
-def _store(receptions: list[Reception]) -> None:
-    def write(*some: Reception) -> None:
-        fire([each.firing for each in some if each.firing])
+def _write(receptions: Sequence[Reception]) -> None:
+    firings = [each.firing.prepare() for each in receptions if each.firing]
+    if not any(firing.plan.settings.respond for firing in firings):
+        fire(firings)
+        return
+    for firing in firings:  # an earlier attempt may have been rolled back after `fire` took them for stored
+        firing.trigger_run._state.adding = True
+    with transaction.atomic():
+        fire(firings)
+        waits = waiting.register(firings)
+    for reception, wait in zip(receptions, waits, strict=True):
+        reception.wait = wait
 
-    try:
-        write(*receptions)
-    except db.UNAVAILABLE:
-        raise
-    except Exception:  # one call is to blame, and the others must not share its fate
-        _each(write, receptions)
+
+def _fail(reception: Reception, error: Exception) -> None:
+    reception.end(Response.error(500, FAILED))
 
 
 def _log_outage(cause: str) -> None:

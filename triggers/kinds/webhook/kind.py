@@ -40,6 +40,10 @@ class Webhook(Kind[Plan]):
         yield from (problem.under("with", "schema") for problem in _schema_problems(plan))
         yield from _secret_problems(plan)
         yield from _id_problems(plan)
+        if plan.settings.respond and plan.spec.items:
+            yield Problem(
+                ("with", "respond"), "A call has one response, and with `items` it starts many runs."
+            )
         if plan.settings.auth == "line" and not plan.spec.items:
             advice = 'LINE sends events in batches. For a run each, set items: "{Item.events}".'
             yield Problem(("items",), advice, is_warning=True)

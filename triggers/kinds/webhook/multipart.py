@@ -26,7 +26,7 @@ def fields(body: bytes, content_type: str) -> list[tuple[str, Any]]:
     options = parse_options_header(content_type)[1]
     if not options.get(b"boundary"):
         raise Refused(f"The Content-Type {MEDIA_TYPE} needs its boundary. Let your client set the header.")
-    found = []
+    found: list[tuple[str, Any]] = []
     for part in _parts(body, options[b"boundary"]):
         about = parse_options_header(part.header(b"content-disposition"))[1]
         if b"name" not in about:

@@ -145,6 +145,10 @@ def _operation(plan: Plan, method: str, components: _Components) -> dict[str, An
         del operation["responses"]["200"]
         content = {"content": {reply.content_type: {"example": reply.body}}} if reply.body else {}
         operation["responses"][str(reply.status)] = {"description": _STATUSES["200"], **content}
+    if plan.settings.respond:
+        operation["responses"]["default"] = {
+            "description": "What the run responds, which may have any status."
+        }
     if method == "GET":
         operation["parameters"].append({"name": "data", "in": "query", "explode": True, "schema": schema})
         return operation

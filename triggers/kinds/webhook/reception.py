@@ -17,6 +17,7 @@ from triggers.kinds.webhook import handshakes, keys, refusals
 from triggers.kinds.webhook.calls import Call, Masking
 from triggers.kinds.webhook.reading import Reading, reader_of
 from triggers.kinds.webhook.senders import Unproven
+from triggers.kinds.webhook.waiting import Wait
 from triggers.models import Cause, Verdict
 from triggers.pipeline import Firing, Plan, plan_named
 from triggers.pipeline.decisions import Decision
@@ -50,6 +51,7 @@ class Reception:
         self._cors: dict[str, str] = {}
         self.firing: Firing | None = None  # what is to be stored
         self.response: Response | None = None
+        self.wait: Wait | None = None  # for the run's response, which would replace that one
 
     @property
     def is_large(self) -> bool:
@@ -68,7 +70,10 @@ class Reception:
         return bool(self._reading and self.response and self.response.status == 400)
 
     def end(self, response: Response) -> None:
-        response.headers.update(self._cors)
+        if self._cors:
+            response.headers = {
+                name.lower(): value for name, value in (response.headers | self._cors).items()
+            }
         self.response = response
 
     def find(self) -> None:

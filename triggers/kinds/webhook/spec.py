@@ -1,6 +1,7 @@
 """A webhook's settings as users write them."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -37,6 +38,16 @@ class Reply(specs.Spec):
         description="Its Content-Type.",
     )
     body: Annotated[str, specs.Hint(long=True)] = Field("", description="Its body, as fixed text.")
+
+
+class Respond(specs.Spec):
+    within: specs.Duration = Field(timedelta(seconds=5), description="How long a caller waits; at most 30s.")
+
+    @model_validator(mode="after")
+    def _is_short(self) -> Self:
+        if self.within > timedelta(seconds=30):
+            raise specs.invalid(Problem(("within",), "A caller can wait for at most 30s."))
+        return self
 
 
 # What these senders expect to hear. Slack shows a body to the user, and Twilio takes it for instructions.
@@ -96,6 +107,9 @@ class Settings(specs.Spec):
     event_id: specs.Template | None = Field(
         None,
         description="Calls with the same id start one run. By default the sender's id, else Idempotency-Key.",
+    )
+    respond: Respond | None = Field(
+        None, description="The caller waits, and gets what the run's first respond step says."
     )
     reply: Reply | None = Field(None, description="A fixed response, in place of the usual 200.")
     challenge: str | None = Field(

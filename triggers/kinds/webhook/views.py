@@ -2,8 +2,9 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from io import BytesIO
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -16,7 +17,7 @@ from fluxo.web import messages
 from fluxo.web.batches import Batches
 from fluxo.web.messages import Receive, Response, Scope
 from fluxo.web.receiving import TOO_LARGE, Body, Fault
-from triggers.kinds.webhook import intake
+from triggers.kinds.webhook import intake, waiting
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.reception import Reception
 
@@ -36,8 +37,23 @@ async def on_loop(scope: Scope, receive: Receive, org: str, slug: str) -> Respon
         await _small_calls.submit(reception)
         if not reception.response:
             await asyncio.get_running_loop().run_in_executor(_large_calls, intake.take_alone, reception)
+    if reception.wait and (response := await _outcome(reception.wait, receive)):
+        reception.end(response)
     assert reception.response
     return reception.response
+
+
+async def _outcome(wait: waiting.Wait, receive: Receive) -> Response | None:
+    waiting.watch(wait)
+    outcome, hung_up = asyncio.wrap_future(wait.outcome), asyncio.create_task(messages.disconnected(receive))
+    either: list[asyncio.Future[Any]] = [outcome, hung_up]
+    await asyncio.wait(either, timeout=wait.patience, return_when=asyncio.FIRST_COMPLETED)
+    hung_up.cancel()
+    if outcome.done():
+        return outcome.result()
+    wait.hung_up = True
+    waiting.watch(wait)
+    return None
 
 
 @for_machines
@@ -46,6 +62,11 @@ def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
     reception = _group_commit.submit(Reception(org, slug, Call.of(request), BytesIO(body), len(body), fault))
     if not reception.response:
         intake.take_alone(reception)
+    if wait := reception.wait:
+        waiting.watch(wait)
+        with suppress(TimeoutError):
+            if response := wait.outcome.result(wait.patience):
+                reception.end(response)
     assert reception.response
     return reception.response.for_django()
 
