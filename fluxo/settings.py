@@ -77,6 +77,7 @@ TRIGGER_KINDS = [
     "forms_app.kind.Form",
     "triggers.kinds.feed.kind.FeedKind",
     "triggers.kinds.poll.kind.PollKind",
+    "triggers.kinds.sql.kind.SqlKind",
     "triggers.kinds.mail.imap.Imap",
     "triggers.kinds.mail.gmail.Gmail",
     "triggers.kinds.mail.graph.GraphMail",

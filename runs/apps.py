@@ -6,7 +6,7 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         from runs import pruning  # noqa: F401
-        from runs.actions import celery_task, email, http, log, respond, values, wait, workflow  # noqa: F401
+        from runs.actions import celery_task, email, http, log, respond, sql, values, wait, workflow  # noqa: F401
         from runs.executor import task  # noqa: F401
         from runs.files import models  # noqa: F401
         from runs.workflows import section  # noqa: F401

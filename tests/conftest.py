@@ -9,7 +9,7 @@ from django.core.cache import cache as django_cache
 
 from fluxo import outbound
 from fluxo.core.definitions import cache
-from tests.support import servers
+from tests.support import databases, servers
 from tests.support.browser import chromium
 from tests.support.product import Clock, Product
 from tests.support.receiver import Receiver
@@ -85,6 +85,14 @@ def new_stack(tmp_path_factory):
 @pytest.fixture
 def stack(new_stack):
     return new_stack()
+
+
+@pytest.fixture(params=databases.ENGINES)
+def database(request):
+    """A user's own database, on each engine."""
+    made = databases.Database(request.param)
+    yield made
+    made.connection.close()
 
 
 @pytest.fixture

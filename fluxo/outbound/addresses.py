@@ -42,12 +42,17 @@ def private(host: str, ip: str) -> OutboundError:
     )
 
 
+def allowed(host: str, port: int) -> list[str]:
+    """Return the host's addresses that may be reached, of which there is at least one."""
+    found = resolve(host, port)
+    if not (ips := [ip for ip in found if is_allowed(ip)]):
+        raise private(host, found[0])
+    return ips
+
+
 def connect(host: str, port: int, timeout: float) -> socket.socket:
     """Connect to an address that was checked, not to a name that could resolve differently a second time."""
-    found = resolve(host, port)
-    if not (allowed := [ip for ip in found if is_allowed(ip)]):
-        raise private(host, found[0])
-    return connect_unchecked(host, allowed, port, timeout)
+    return connect_unchecked(host, allowed(host, port), port, timeout)
 
 
 def connect_unchecked(host: str, ips: list[str], port: int, timeout: float) -> socket.socket:

@@ -1,0 +1,1 @@
+"""Connections to the users' own databases, for the action and the kind `sql`."""

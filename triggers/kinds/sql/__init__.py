@@ -1,0 +1,1 @@
+"""The kind `sql`: new and changed rows of a query."""
