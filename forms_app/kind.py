@@ -27,7 +27,7 @@ class Submitters(specs.Spec):
 class Form(Kind[Plan]):
     name, label = "form", "Form"
     description = "Shows a workflow's start form to the people you choose, and starts it with their answers."
-    fills_parameters = sender_retries = True
+    fills_parameters = makes_ids = sender_retries = True
 
     class Settings(specs.Spec):
         submitters: Submitters = Field(Submitters(), description="Who may submit this form.")

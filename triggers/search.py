@@ -1,16 +1,22 @@
 """The filters that the API's lists, the console and bulk replay share."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Right
 
 from fluxo.core.models import Organization
 from fluxo.db import history
+from fluxo.db.fields import printable
 from fluxo.db.keys import digest
-from triggers.models import Event, Trigger, TriggerRun
+from triggers.models import Event, Seen, Trigger, TriggerRun
+from triggers.spec.kinds import kinds
+
+_KEYS_AT_ONCE = 10_000
 
 
 def _common(
@@ -34,8 +40,35 @@ def with_id(event_id: str) -> Q:
         return Q(id_key=digest(event_id))
 
 
+def by_index(match: Q, **owner: Any) -> QuerySet[Event]:
+    """Return the events of one `trigger` or `organization` that match, found by the index that `match` has.
+
+    The owner is hidden behind `+ 0`. Otherwise a database without statistics may walk all of its events.
+    """
+    ((column, value),) = owner.items()
+    return Event.objects.alias(owner=F(f"{column}_id") + 0).filter(match, owner=value)
+
+
+def having_id(event_id: str, **owner: int) -> list[QuerySet[Event]]:
+    """Return the events with this id, as one query for each index. An event's key also serves as its id."""
+    matches = [Q(id_key=digest(event_id))]
+    with suppress(ValueError):
+        matches.append(Q(key=UUID(event_id)))
+    return [by_index(match, **owner) for match in matches]
+
+
+def in_ledger(identities: list[UUID]) -> Iterator[UUID]:
+    """Yield those of the keys that the ledger has."""
+    for start in range(0, len(identities), _KEYS_AT_ONCE):
+        part = identities[start : start + _KEYS_AT_ONCE]
+        yield from Seen.objects.filter(identity__in=part).values_list("identity", flat=True)
+
+
 def events_containing(events: QuerySet[Event], text: str) -> QuerySet[Event]:
-    return history.containing(events, text, data=("item",), plain=("event_id", "subject"))
+    """Search items, subjects and ids. An id that Fluxo made up must match in full: it holds any text by chance."""
+    made_up = Trigger.objects.filter(kind__in=[kind.name for kind in kinds if kind.makes_ids])
+    in_id = Q(id_key__isnull=False, event_id__icontains=printable(text)) & ~Q(trigger__in=made_up)
+    return history.containing(events, text, data=("item",), plain=("subject",), also=in_id | with_id(text))
 
 
 def find_events(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:

@@ -29,6 +29,14 @@ def back(request: HttpRequest) -> HttpResponse:
 
 
 @dataclass(frozen=True)
+class Otherwise:
+    """What `perform` returns when it went through, but did not lead to what the button promises."""
+
+    message: str
+    shown: Model | None = None
+
+
+@dataclass(frozen=True)
 class Operation:
     name: str
     label: str
@@ -44,7 +52,11 @@ class Operation:
         except Refused as refusal:
             messages.error(request, str(refusal))
             return back(request)
-        messages.success(request, f"{row} was {self.done}.")
+        if isinstance(result, Otherwise):
+            messages.warning(request, f"{row}: {result.message}")
+            result = result.shown
+        else:
+            messages.success(request, f"{row} was {self.done}.")
         return HttpResponseRedirect(page_of(result)) if isinstance(result, Model) else back(request)
 
     def on_selection(self, admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> None:
@@ -54,8 +66,10 @@ class Operation:
             return
         for row in selected:
             try:
-                self.perform(request, row)
-                count += 1
+                if isinstance(result := self.perform(request, row), Otherwise):
+                    messages.warning(request, f"{row}: {result.message}")
+                else:
+                    count += 1
             except Refused as refusal:
                 messages.error(request, f"{row}: {refusal}")
         if count:

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema_serializer
@@ -17,6 +17,7 @@ from triggers.insight import explain, replay, trial
 from triggers.insight.backtest import backtest
 from triggers.models import Alarm, AlarmKind, Event, Verdict
 from triggers.pipeline import Actor, plan_of
+from triggers.spec.kinds import Match
 
 
 class ExplainQuery(base.Serializer):
@@ -29,18 +30,28 @@ class ExplainQuery(base.Serializer):
 
 
 class SearchQuery(base.Serializer):
-    q = serializers.CharField(help_text="An event id, a subject, or any text in what was received.")
+    event = serializers.CharField(required=False, help_text="An event id, exactly.")
+    subject = serializers.CharField(required=False, help_text="A subject or a contact's id, exactly.")
+    q = serializers.CharField(required=False, help_text="Either of those, or any text in what was received.")
 
 
 class ExplanationSerializer(base.Serializer):
     summary = serializers.CharField()
     verdict = serializers.CharField(allow_null=True)
+    match = serializers.ChoiceField(
+        get_args(Match),
+        help_text="Whether the very thing was found, something that holds its text, or nothing.",
+    )
     trace = StageSerializer(many=True)
     event = serializers.UUIDField(source="event.key", allow_null=True)
-    trigger = serializers.CharField(source="trigger_run.trigger.slug", allow_null=True)
+    trigger = serializers.CharField(source="trigger.slug", allow_null=True)
     trigger_run = serializers.UUIDField(source="trigger_run.key", allow_null=True)
     run = serializers.UUIDField(source="run.key", allow_null=True)
     definition = DataField(source="change.definition", allow_null=True, help_text="The trigger as it was.")
+
+
+class SearchResultSerializer(ExplanationSerializer):
+    triggers = ExplanationSerializer(many=True, help_text="The answer of each trigger that is concerned.")
 
 
 class Explain(TriggerView):
@@ -54,11 +65,11 @@ class Explain(TriggerView):
 
 
 class Search(OrganizationView):
-    @documented("explain", ExplanationSerializer, query=SearchQuery)
+    @documented("explain", SearchResultSerializer, query=SearchQuery)
     def get(self, request: Request, org: str) -> Response:
-        """Explain, across all triggers."""
-        text = self.read(SearchQuery, request.query_params)["q"]
-        return Response(ExplanationSerializer(explain.search_organization(self.organization, text)).data)
+        """Explain an event id, a subject or a text, over all triggers. Give one of them."""
+        question = self.read(SearchQuery, request.query_params)
+        return Response(SearchResultSerializer(explain.ask_organization(self.organization, **question)).data)
 
 
 class TestRequest(base.Serializer):
@@ -134,13 +145,8 @@ class ReplayOne(EventView):
     @documented("replay_event", EventSerializer, status=202)
     def post(self, request: Request, org: str, key: UUID) -> Response:
         """Returns the new event. Asked again within ten minutes, it returns the same one."""
-        trigger_run = replay.replay_event(self.event(key), Actor(self.actor))
-        return Response(
-            EventSerializer(
-                Event.objects.filter(trigger_run=trigger_run, replay_of=key).earliest("key")
-            ).data,
-            status=202,
-        )
+        event = replay.replay_event(self.event(key), Actor(self.actor))
+        return Response(EventSerializer(event).data, status=202)
 
 
 class ReplayRequest(EventFilters, base.Bulk):

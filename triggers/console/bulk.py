@@ -72,7 +72,8 @@ def replay_page(request: HttpRequest) -> HttpResponse:
     organization, actor = require(request, Role.OPERATE), Actor(request.user.get_username())
     words = {
         "title": "Replay events",
-        "lead": "They go through today's definition, and each can start a new run, also if it started one before.",
+        "lead": "They go through today's definition, and each can start a new run, also if it started one at first. "
+        "Those that a replay has started since are left out.",
         "verb": "Replay",
         "done": "replayed",
         "next": "admin:triggers_event_changelist",

@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from fluxo.console.markup import tone
-from triggers.models import Tally, Verdict
+from fluxo.core.models import Change
+from fluxo.db import history
+from triggers.models import Event, Tally, Verdict
+
+_EVENTS_COUNTED = 20_000
 
 
 @dataclass
@@ -58,7 +62,16 @@ def charts_by_trigger(trigger_ids: list[int], hours: int = 24) -> dict[int, Char
     return {trigger: Chart(rows[trigger], hours) for trigger in trigger_ids}
 
 
-def starts_by_route(trigger_id: int, since: datetime) -> dict[int, int]:
-    hour = since.replace(minute=0, second=0, microsecond=0)
-    tallies = Tally.objects.filter(trigger=trigger_id, verdict=Verdict.STARTED, hour__gte=hour)
-    return dict(tallies.values_list("route").annotate(Sum("count")))
+def starts_by_route(trigger_id: int, change: Change) -> tuple[dict[int, int], datetime]:
+    """Count the runs per route that were decided since a change, and say from when the count is.
+
+    It reads the newest events, since the hourly tallies would mix in runs of the routes as they were before.
+    """
+    since = max(change.at, history.kept_since())
+    events = history.between(Event.objects.filter(trigger=trigger_id), since, None)
+    newest = Event.objects.filter(trigger=trigger_id).order_by("-key").values_list("key", flat=True)
+    for key in newest[_EVENTS_COUNTED : _EVENTS_COUNTED + 1]:
+        events = events.filter(key__gt=key)
+        since = max(since, Event.objects.values_list("created_at", flat=True).get(key=key))
+    started = events.filter(verdict=Verdict.STARTED, revision__gte=change.pk)
+    return dict(started.values_list("route").annotate(Count("key"))), since

@@ -1,6 +1,7 @@
 """Trigger runs, events, held runs and alarms."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib.admin import SimpleListFilter, display, register
 from django.db.models import Prefetch, QuerySet
@@ -8,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import Truncator
 
 from fluxo.console import markup
-from fluxo.console.operations import Operation, page_of
+from fluxo.console.operations import Operation, Otherwise, page_of
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
 from fluxo.console.scoped import Tool, choice_filter
 from fluxo.console.site import site
@@ -124,8 +125,20 @@ def _held(name: str, label: str, done: str, perform: Any) -> Operation:
     )
 
 
+def _start_early(key: UUID, actor: str) -> Otherwise | None:
+    decision = holds.start_early(key, actor)
+    return None if decision.verdict == Verdict.STARTED else Otherwise(decision.reason)
+
+
+def _replay(request: HttpRequest, event: Event) -> TriggerRun | Otherwise:
+    new = replay.replay_event(event, Actor(request.user.get_username()))
+    if new.verdict == Verdict.STARTED:
+        return new.trigger_run
+    return Otherwise(f"The replay has not started a run. {new.reason}", new.trigger_run)
+
+
 _ON_HELD = [
-    _held("start", "Start early", "started", holds.start_early),
+    _held("start", "Start early", "started", _start_early),
     _held("cancel", "Cancel the held run", "cancelled", holds.cancel),
 ]
 
@@ -149,7 +162,7 @@ class EventAdmin(RecordAdmin):
         Operation(
             "replay",
             "Replay",
-            lambda request, event: replay.replay_event(event, Actor(request.user.get_username())),
+            _replay,
             "replayed",
             lambda event: event.verdict != Verdict.HELD,
         ),

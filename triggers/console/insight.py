@@ -13,11 +13,13 @@ from fluxo.console.scoped import require
 from fluxo.console.site import site
 from fluxo.core.models import Organization, Role
 from fluxo.schema.problems import Refused
+from triggers import search
 from triggers.insight import explain, trial
 from triggers.models import Event, Trigger
 from triggers.pipeline import Plan, plan_of
 
 _EARLIER = 30
+_TEXT_MATCHES = 10
 
 
 def trigger_field(organization: Organization, **options: Any) -> forms.ModelChoiceField[Trigger]:
@@ -32,7 +34,7 @@ class ExplainForm(forms.Form):
         label="Ask about",
         required=False,
         choices=[
-            ("q", "Any text"),
+            ("q", "An id, a subject or any text"),
             ("event", "An event id"),
             ("subject", "A subject or contact"),
             ("at", "A time"),
@@ -55,7 +57,17 @@ class ExplainForm(forms.Form):
             return explain.ask(plan_of(trigger.pk), **{about or "q": text})
         if about == "at":
             raise Refused("Choose the trigger that should have fired then.")
-        return explain.search_organization(self.organization, text) if text else None
+        return explain.ask_organization(self.organization, **{about or "q": text}) if text else None
+
+    def text_matches(self, answer: explain.Explanation | None) -> list[Event]:
+        """Return the events to offer instead, if an exact question found nothing."""
+        trigger, about, text = (self.cleaned_data.get(name) for name in ("trigger", "about", "text"))
+        if not (answer and answer.match == "none" and text and about in ("event", "subject")):
+            return []
+        events = Event.objects.filter(
+            **{"trigger": trigger} if trigger else {"organization": self.organization}
+        )
+        return list(search.events_containing(events, text).order_by("-key")[:_TEXT_MATCHES])
 
 
 @site.page("explain/", "explain")
@@ -65,7 +77,8 @@ def explain_page(request: HttpRequest) -> HttpResponse:
         explanation = form.answer() if form.is_valid() else None
     except Refused as refusal:
         form.add_error("text", str(refusal))
-    return page(request, "triggers/explain.html", "Explain", form=form, explanation=explanation)
+    context = {"form": form, "explanation": explanation, "text_matches": form.text_matches(explanation)}
+    return page(request, "triggers/explain.html", "Explain", **context)
 
 
 class SampleForm(forms.Form):

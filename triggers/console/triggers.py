@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from fluxo.console import markup
-from fluxo.console.operations import Operation
+from fluxo.console.operations import Operation, Otherwise
 from fluxo.console.panels import panel
 from fluxo.console.records import EnvironmentFilter
 from fluxo.console.scoped import choice_filter, has_role
@@ -23,7 +23,7 @@ from triggers import operations
 from triggers.console import charts
 from triggers.console.editing import TriggerEditor
 from triggers.insight.past import Past
-from triggers.models import Event, Trigger, TriggerRun
+from triggers.models import Event, Trigger, TriggerRun, TriggerRunStatus, Verdict
 from triggers.monitoring.health import HEALTHS, health_of, with_health
 from triggers.pipeline import Actor, plan_of, plans
 from triggers.spec.kinds import Kind, kinds
@@ -42,6 +42,16 @@ def _can_start(trigger: Trigger) -> bool:
 
 def _open_url(trigger: Trigger) -> str | None:
     return kind.open_url(plan_of(trigger.pk)) if (kind := _kind(trigger)) else None
+
+
+def _start_now(request: HttpRequest, trigger: Trigger) -> TriggerRun | Otherwise:
+    """Fire the trigger. A poll or a pass over contacts has no events yet, and its trigger run shows how it goes."""
+    trigger_run = operations.start_now(trigger, Actor.of(request.user))
+    events = Event.objects.filter(trigger_run=trigger_run).order_by("key")
+    if trigger_run.status == TriggerRunStatus.RUNNING or events.filter(verdict=Verdict.STARTED).exists():
+        return trigger_run
+    reason = events.values_list("reason", flat=True).first()
+    return Otherwise(reason, trigger_run) if reason else trigger_run
 
 
 def _switch(name: str, enabled: bool) -> Operation:
@@ -85,7 +95,7 @@ class TriggerAdmin(TriggerEditor):
         Operation(
             "start",
             "Start now",
-            lambda request, trigger: operations.start_now(trigger, Actor.of(request.user)),
+            _start_now,
             "started",
             _can_start,
             in_bulk=True,
@@ -143,8 +153,8 @@ class TriggerAdmin(TriggerEditor):
 
     def details(self, request: HttpRequest, row: Trigger) -> dict[str, Any]:
         plan = plan_of(row.pk)
-        since = max(history.kept_since(), _routes_set_at(row))
-        starts = charts.starts_by_route(row.pk, since)
+        routes_set = Past.at(plan, timezone.now()).last_change_of("routes")
+        starts, since = charts.starts_by_route(row.pk, routes_set) if len(plan.routes) > 1 else ({}, None)
         return super().details(request, row) | {
             "kind": plan.kind,
             "may_operate": has_role(request, Role.OPERATE),
@@ -162,10 +172,6 @@ class TriggerAdmin(TriggerEditor):
             .defer("item", "trace", "envelope")
             .order_by("-key")[:_RECENT],
         }
-
-
-def _routes_set_at(trigger: Trigger) -> Any:
-    return Past.at(plan_of(trigger.pk), timezone.now()).last_change_of("routes").at
 
 
 @workflows.panels.append

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from uuid import UUID
 
 from django.db import connection, transaction
 from django.utils import timezone
@@ -16,6 +17,11 @@ from triggers.contacts import attributes, reading
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, ContactEvent, Membership, Pending, Source
 from triggers.contacts.reading import Profile
+from triggers.models import Event, Hold, Verdict
+from triggers.pipeline import loading, records, tallies
+from triggers.pipeline.decisions import Ending
+from triggers.pipeline.facts import Facts
+from triggers.spec.events import contact_key
 
 
 @dataclass(frozen=True)
@@ -89,12 +95,25 @@ def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
     return result
 
 
-def delete(profile: Profile) -> None:
-    """Delete a contact with its memberships and history. This fires no rule."""
+def delete(channel: KnownChannel, profile: Profile) -> None:
+    """Delete a contact with its memberships and history, and cancel its held runs. This fires no rule."""
     with _own_write():
         Contact.objects.filter(pk=profile.pk).delete()
         Membership.objects.filter(contact=profile.pk).delete()
         ContactEvent.objects.filter(contact=profile.pk).delete()
+        _cancel_held_runs(contact_key(channel.organization_id, channel.slug, profile.id))
+
+
+def _cancel_held_runs(key: UUID) -> None:
+    held = Event.objects.filter(contact_key=key, verdict=Verdict.HELD).values_list("key", flat=True)
+    holds, facts = Hold.objects.filter(pk__in=list(held)), Facts()
+    loading.load_subjects(facts, set(holds.values_list("subject_key", flat=True)), lock=True)
+    # Read after the locks are taken: until then a worker could have started them.
+    endings = [Ending(hold, Verdict.CANCELLED, "Cancelled: the contact no longer exists.") for hold in holds]
+    for ending in endings:
+        facts.subjects[ending.hold.subject_key].end_hold(ending.hold)
+    loading.save_subjects(facts, list(facts.subjects))
+    tallies.add(records.end_holds(endings))
 
 
 def _locked(channel: KnownChannel, ids: set[str]) -> tuple[dict[str, Profile], set[str]]:

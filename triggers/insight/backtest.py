@@ -16,6 +16,7 @@ from django.utils import timezone
 from fluxo.core.definitions.apply import Report, apply, editing
 from fluxo.core.models import Change, Organization
 from fluxo.db import history, payloads
+from triggers.insight import attempts
 from triggers.insight.simulation import Fate, Simulation
 from triggers.models import Event, Trigger, Verdict
 from triggers.pipeline import Incoming, Plan, plan_of
@@ -142,8 +143,12 @@ def _loaded(plan: Plan) -> Plan:
     return plan
 
 
-def _stored(trigger_ids: set[int], after: UUID | None) -> Iterator[Event]:
-    events = Event.objects.filter(trigger__in=trigger_ids).order_by("key").defer("trace", "reason")
+def _stored(trigger_ids: set[int], after: UUID | None) -> Iterator[Any]:
+    events = (
+        attempts.only_latest(Event.objects.filter(trigger__in=trigger_ids))
+        .order_by("key")
+        .defer("trace", "reason")
+    )
     batch = list((events.filter(key__gt=after) if after else events)[:_EVENTS_PER_QUERY])
     while batch:
         payloads.preload(batch)
@@ -161,7 +166,7 @@ def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan], most:
     worlds, held = (Simulation(before), Simulation(after)), {}
     for event in _stored(set(before), too_old or None):
         incoming, own = Incoming.of(event), event.trigger_id == trigger_id
-        if event.verdict == Verdict.DUPLICATE and event.id_key not in repeated:  # its first is pruned
+        if event.duplicate_of and not event.first_is_kept:  # so the simulation's ledger lacks the id
             incoming.verdict = Verdict.DUPLICATE
         for world in worlds:
             if event.trigger_id in world.plans:

@@ -1,11 +1,15 @@
 """A trigger's definition as it was, read from the record of changes."""
 
+import copy
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.db.models import QuerySet
+
 from fluxo.core.models import Change
+from triggers.models import Trigger
 from triggers.pipeline import Plan
 from triggers.spec.schedules import Schedule
 
@@ -34,6 +38,14 @@ class Past:
         written = (self.definition or {}).get("schedule")
         return Schedule.read(written) if written else None
 
+    def plan(self, today: Plan) -> Plan:
+        """Return the plan as it was, without its routes' workflows. The trigger must have existed then."""
+        if self.changes[0].pk == today.trigger.revision_id:
+            return today
+        trigger = copy.copy(today.trigger)
+        trigger.definition = self.definition
+        return Plan(trigger, [])
+
     def last_change_of(self, key: str) -> Change:
         """The change that gave `key` the value that it had."""
         value, found = (self.definition or {}).get(key), self.changes[0]
@@ -46,3 +58,11 @@ class Past:
     @property
     def schedule_set_at(self) -> datetime:
         return self.last_change_of("schedule").at.replace(microsecond=0)
+
+
+def changes_of(trigger: Trigger) -> QuerySet[Change]:
+    return Change.objects.filter(organization=trigger.organization_id, section="triggers", slug=trigger.slug)
+
+
+def created_at(trigger: Trigger) -> datetime:
+    return changes_of(trigger).earliest("id").at

@@ -12,7 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from fluxo import jsontext
@@ -22,25 +22,36 @@ from fluxo.db.keys import digest, new_key
 from fluxo.schema.problems import Conflict, Refused
 from fluxo.work import jobs, queues
 from triggers import search
+from triggers.insight import attempts
 from triggers.models import Cause, Event, Seen, TriggerRun, Verdict
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire, plan_of
 from triggers.pipeline.decisions import FAILURES
 
 ONCE_WITHIN = timedelta(minutes=10)
+_CLOCK_SKEW = timedelta(minutes=1)
 _BATCH = 500
+
+
+def _edition(organization_id: int) -> tuple[int | None, UUID]:
+    """Return the organization's last change, and the fingerprint of the claims that were made since."""
+    last = Change.objects.filter(organization=organization_id).aggregate(last=Max("id"))["last"]
+    return last, digest("replay", organization_id, last)
+
+
+def _claimed(organization_id: int) -> QuerySet[Seen, Any]:
+    now = timezone.now()
+    claims = Seen.objects.filter(forget_at__gt=now, forget_at__lte=now + ONCE_WITHIN + _CLOCK_SKEW)
+    return claims.filter(fingerprint=_edition(organization_id)[1]).values("event")
 
 
 def _claim(trigger_run: TriggerRun, originals: Sequence[UUID]) -> dict[UUID, UUID]:
     """Return the trigger run that replays each original: this one, or one that was asked for just before."""
-    now = timezone.now()
-    edition = Change.objects.filter(organization=trigger_run.organization_id).aggregate(last=Max("id"))[
-        "last"
-    ]
+    now, (edition, fingerprint) = timezone.now(), _edition(trigger_run.organization_id)
     identities = {digest("replay", key, edition): key for key in originals}
     entries = Seen.objects.filter(identity__in=identities)
     entries.filter(forget_at__lte=now).delete()
     rows = [
-        Seen(identity, identity, trigger_run.key, key, "", None, now, now + ONCE_WITHIN)
+        Seen(identity, fingerprint, trigger_run.key, key, "", None, now, now + ONCE_WITHIN)
         for identity, key in sorted(identities.items())
     ]
     bulk.insert(rows, skip_existing=True)
@@ -53,8 +64,8 @@ def _plan(trigger_id: int) -> Plan:
     return plan
 
 
-def _again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
-    """Return the event to replay. Refused data is read anew from the call, since its type may have changed."""
+def again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
+    """Return the events to replay. Refused data is read anew from the call, since its type may have changed."""
     refused = {
         event.trigger_run_id
         for event in events
@@ -63,7 +74,12 @@ def _again(plan: Plan, events: Sequence[Event]) -> list[Incoming]:
     fresh = {key: found for trigger_run in refused for key, found in _reread(plan, trigger_run).items()}
     payloads.preload(events)
     stored = {event.key: [replace(Incoming.of(event), verdict=None, reason="")] for event in events}
-    return [replace(each, replay_of=key) for key in stored for each in fresh.get(key, stored[key])]
+    incoming = [replace(each, replay_of=key) for key in stored for each in fresh.get(key, stored[key])]
+    present = plan.kind.current_contacts(plan, {each.contact["id"] for each in incoming if each.contact})
+    for each in incoming:
+        if each.contact and each.contact["id"] not in present:
+            each.verdict, each.reason = Verdict.CANCELLED, "Cancelled: the contact no longer exists."
+    return incoming
 
 
 def _reread(plan: Plan, key: UUID) -> dict[UUID, list[Incoming]]:
@@ -91,14 +107,17 @@ def _replay(events: Sequence[Event], actor: Actor) -> tuple[TriggerRun, int]:
         return TriggerRun.objects.get(key=claims[events[0].key]), 0
     trigger_run.received = {"replay_of": [event.key for event in own]}
     trigger_run.note(f"{actor.name} asked for this replay.")
-    fire([Firing(plan, trigger_run, _again(plan, own))])
+    fire([Firing(plan, trigger_run, again(plan, own))])
     return trigger_run, len(own)
 
 
-def replay_event(event: Event, actor: Actor) -> TriggerRun:
+def replay_event(event: Event, actor: Actor) -> Event:
+    """Return the new event, or the first of them."""
+    original = attempts.original_of(event)
     if event.verdict == Verdict.HELD:
         raise Conflict("This event's run is still held. Start it early, or cancel it first.")
-    return _replay([event], actor)[0]
+    trigger_run = _replay([original], actor)[0]
+    return Event.objects.filter(trigger_run=trigger_run, replay_of=original.key).earliest("key")
 
 
 @transaction.atomic
@@ -120,22 +139,20 @@ def replay_trigger_run(original: TriggerRun, actor: Actor) -> TriggerRun:
 
 
 def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:
-    """Select the events to replay. Replays and held events are left out, and duplicates unless asked for.
+    """Select the originals that a bulk replay takes. The filter `verdict` is about each one's latest attempt.
 
-    A failure whose id came again is left out too: its sender retried, and only the last try counts.
+    Left out are those that are held or were replayed just now, failures that their sender has retried and,
+    unless `verdict` asks for them, duplicates and those that a replay has started since.
     """
-    if filters.get("verdict") == Verdict.MISSED and (filters.get("since") or filters.get("until")):
-        events = search.find_missed(organization, filters)
-    else:
-        events = search.find_events(organization, filters)
-    left_out = [Verdict.HELD] if "verdict" in filters else [Verdict.HELD, Verdict.DUPLICATE]
-    retries = Event.objects.filter(
-        id_key=OuterRef("id_key"), trigger=OuterRef("trigger"), key__gt=OuterRef("key"), replay_of=None
-    ).exclude(verdict=Verdict.DUPLICATE)
-    events = events.exclude(Exists(retries), verdict__in=[*FAILURES, Verdict.INACTIVE])
-    return (
-        events.filter(replay_of=None, trigger__removed_at=None).exclude(verdict__in=left_out).order_by("key")
-    )
+    verdict = filters.get("verdict")
+    find = search.find_missed if verdict == Verdict.MISSED else search.find_events
+    events = find(organization, {name: value for name, value in filters.items() if name != "verdict"})
+    events = attempts.with_latest_verdict(events.filter(replay_of=None, trigger__removed_at=None))
+    events = events.filter(latest_verdict=verdict) if verdict else events.exclude(verdict=Verdict.DUPLICATE)
+    if verdict != Verdict.STARTED:
+        events = events.filter(started_since=False)
+    left_out = Q(latest_verdict=Verdict.HELD) | Q(key__in=_claimed(organization.pk)) | attempts.sent_again()
+    return events.exclude(left_out).order_by("key")
 
 
 def _replay_batch(events: QuerySet[Event], actor: Actor) -> tuple[UUID | None, int]:

@@ -1,6 +1,5 @@
 """Test: what would become of an item today. Nothing is stored, sent or used up."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.utils import timezone
@@ -8,6 +7,7 @@ from django.utils import timezone
 from fluxo.db.keys import new_key
 from fluxo.memo import Memo
 from fluxo.schema.problems import Refused
+from triggers.insight import replay
 from triggers.models import Event, Verdict
 from triggers.pipeline import Incoming, Plan, loading
 from triggers.pipeline.cases import Case
@@ -54,7 +54,7 @@ def try_item(plan: Plan, item: Any, contact_id: str | None = None) -> list[dict[
 
 def try_event(plan: Plan, event: Event) -> list[dict[str, Any]]:
     """Decide a stored event as a replay would: ignoring the ledger, and with today's definition."""
-    return _decided(plan, [replace(Incoming.of(event), verdict=None, replay_of=event.key)])
+    return _decided(plan, replay.again(plan, [event]))
 
 
 def preview(plan: Plan) -> list[dict[str, Any]]:

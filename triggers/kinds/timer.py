@@ -31,6 +31,7 @@ class CatchUp(specs.Spec):
 
 class Timer(Kind[Plan]):
     name, label, schedule = "timer", "Timer", "required"
+    makes_ids = True
     description = "Starts a workflow at set times, or at an interval."
 
     class Settings(CatchUp):

@@ -13,6 +13,7 @@ class AlarmKind(models.TextChoices):
     OVERDUE = "overdue"
     WAITING = "waiting"
     RUNS_FAILING = "runs_failing"
+    RUNS_RETRYING = "runs_retrying"
     DEAD_LETTERS = "dead_letters"
 
 

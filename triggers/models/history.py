@@ -79,6 +79,9 @@ class TriggerRun(HasPayloads):
             models.Index(fields=["organization", "key"], name="trigger_run_by_organization"),
             models.Index(fields=["trigger", "key"], name="trigger_run_by_trigger"),
             models.Index(fields=["key"], condition=models.Q(quiet=True), name="trigger_run_quiet"),
+            models.Index(
+                fields=["trigger", "key"], condition=models.Q(status="failed"), name="trigger_run_failed"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from fluxo import expressions
 from triggers.models import Verdict
 from triggers.pipeline.cases import Case
 from triggers.pipeline.plans import Plan
-from triggers.spec.events import Incoming
+from triggers.spec.events import Incoming, part_id
 
 MAX_ITEMS = 5000
 
@@ -40,7 +40,7 @@ def split(plan: Plan, payload: Incoming) -> list[Incoming]:
             payload,
             item=element,
             parent=payload.item,
-            id=None if payload.id is None else f"{payload.id}#{index}",
+            id=None if payload.id is None else part_id(payload.id, index),
         )
         for index, element in enumerate(elements)
     ]

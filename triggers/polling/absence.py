@@ -2,67 +2,77 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fluxo.db import history
 from fluxo.db.keys import digest, short
 from fluxo.expressions import show
 from triggers import search
-from triggers.models import Event, Seen, TriggerRun, Verdict
+from triggers.models import Seen, Trigger, TriggerRun, TriggerState, Verdict
 from triggers.pipeline import Plan
 from triggers.polling import backlog
 from triggers.polling import state as states
 from triggers.polling.memory import Memory
 from triggers.polling.models import Waiting
-from triggers.polling.store import Store
+from triggers.polling.store import Store, owners
 from triggers.spec import events
 from triggers.spec.kinds import Absence, Question
 
-WasPrimed = Callable[[Plan, dict[str, Any], Store, str], bool]
 _OUTCOMES = {"waiting": "is waiting", "running": "is running", "aborted": "was aborted"}
 _NEAR = timedelta(minutes=1)
 _EMPTY_POLLS_KEPT = timedelta(days=1)
 
 
-def explain(plan: Plan, question: Question, was_primed: WasPrimed) -> Absence | None:
+def explain(plan: Plan, question: Question, store_keys: Callable[[str], list[str]]) -> Absence | None:
     state = states.read(plan)
     if question.at:
         return Absence(_at(plan, state, question.at))
     if name := question.event_id or question.text:
         primed_at = state.primed and state.first_listed_at
         before = f" What was there before {plan.clock(primed_at)} starts nothing." if primed_at else ""
-        return _about_item(plan, state, name, was_primed) or Absence(
-            f"No poll that is on record found {show(name)}.{before} {_standing(plan, state)}"
-        )
+        nothing = f"No poll that is on record found {show(name)}.{before} {_standing(plan, state)}"
+        return _about_item(plan, state, name, store_keys(name)) or Absence(nothing, match="none")
     if question.subject and not (state.error or state.waiting_for):
         return None
-    return Absence(_standing(plan, state))
+    return Absence(_standing(plan, state), match="none" if question.subject else "exact")
 
 
-def _about_item(plan: Plan, state: states.State, name: str, was_primed: WasPrimed) -> Absence | None:
+def concerned(triggers: QuerySet[Trigger], name: str, keys: list[str]) -> set[int]:
+    """Return those of the triggers that know the item from their ledger, their backlog or their store."""
+    memories = TriggerState.objects.filter(trigger__in=triggers).values_list("pk", "data")
+    ledger = {key: pk for pk, data in memories for key in _identities(pk, Memory.in_data(data), name)}
+    waiting = Waiting.objects.filter(trigger__in=triggers, id_key=digest(name)).values_list(
+        "trigger", flat=True
+    )
+    return {*(ledger[key] for key in search.in_ledger(list(ledger))), *waiting, *owners(triggers, keys)}
+
+
+def _identities(trigger_id: int, memory: Memory, name: str) -> list[UUID]:
+    return events.identities(trigger_id, memory.source.hex if memory.source else "", name)
+
+
+def _about_item(plan: Plan, state: states.State, name: str, keys: list[str]) -> Absence | None:
     memory, waiting = Memory.read(plan.trigger.pk), backlog.of(plan.trigger.pk)
     if row := waiting.filter(id_key=digest(name)).first():
         return Absence(_waits(plan, state, row))
-    first_part = f"{name}#0"  # the id that `items` gives
-    if event := Event.objects.filter(search.with_id(first_part), trigger=plan.trigger).order_by("key").last():
-        return Absence(
-            f"`items` split it up; the first part is {show(first_part)}. {event.reason}", event.verdict
-        )
-    source = memory.source.hex if memory.source else ""
-    ledger = [events.identity(plan.trigger.pk, source, each) for each in (name, first_part)]
-    if seen := Seen.objects.filter(identity__in=ledger).exclude(verdict=Verdict.PRIMED).first():
+    ledger = Seen.objects.filter(identity__in=_identities(plan.trigger.pk, memory, name))
+    if seen := ledger.exclude(verdict=Verdict.PRIMED).first():
         outcome = f"started run {short(seen.run)}" if seen.run else f"got the verdict {seen.verdict}"
         summary = (
             f"It was found at {plan.clock(seen.seen_at)} and {outcome}; the rest of its history is pruned."
         )
         return Absence(summary, seen.verdict)
-    if memory.source and was_primed(plan, memory.cursor, Store(plan.trigger.pk), name):
+    store = Store(plan.trigger.pk, empty=memory.source is None)
+    if any(entry.primed for entry in (*store.get_many(keys).values(), *store.with_alt(*keys))):
         when = f", on {plan.clock(memory.first_listed_at)}" if memory.first_listed_at else ""
         return Absence(f"Not started: it was already there at the first poll{when}.", Verdict.PRIMED)
-    row = history.containing(waiting, name, data=("found",)).first()
-    return Absence(_waits(plan, state, row)) if row else None
+    if row := history.containing(waiting, name, data=("found",)).first():
+        lead = f"Only text matches: no item has the id {show(name)}, but one holds it."
+        return Absence(f"{lead} {_waits(plan, state, row)}", match="text")
+    return None
 
 
 def _waits(plan: Plan, state: states.State, row: Waiting) -> str:

@@ -1,11 +1,12 @@
 """The base of every polling kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from fluxo import db
@@ -13,7 +14,7 @@ from fluxo.core.credentials.vault import CredentialError
 from fluxo.db.keys import digest, new_key
 from fluxo.outbound import Deadline, OutboundError
 from fluxo.schema.problems import Conflict
-from triggers.models import Cause, TriggerRun, TriggerRunStatus, TriggerState
+from triggers.models import Cause, Trigger, TriggerRun, TriggerRunStatus, TriggerState
 from triggers.pipeline import Actor, Firing, Incoming, Plan, split
 from triggers.polling import absence, agents, backlog, failures, requests
 from triggers.polling import source as sources
@@ -29,7 +30,7 @@ _PREVIEW_SECONDS = 20
 class PollingKind(Kind[Plan]):
     """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
 
-    `why_unwanted` and `was_primed` are optional. The rest is the poller's, and the same for every kind.
+    `why_unwanted` and `store_keys` are optional. The rest is the poller's, and the same for every kind.
     """
 
     Settings: type[PollSettings] = PollSettings
@@ -52,9 +53,9 @@ class PollingKind(Kind[Plan]):
         """
         return None
 
-    def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
-        """Return whether the item that a user asks about by `name` is known to have been there at priming."""
-        return any(entry and entry.primed for entry in (store.get(name), *store.with_alt(name)))
+    def store_keys(self, name: str) -> list[str]:
+        """Return the keys, or second keys, under which the store may know the item that a user calls `name`."""
+        return [name]
 
     # The poller's
 
@@ -110,7 +111,13 @@ class PollingKind(Kind[Plan]):
         requests.drop_job(plan.trigger.pk, only=trigger_run)
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
-        return absence.explain(plan, question, self.was_primed)
+        return absence.explain(plan, question, self.store_keys)
+
+    def concerned(
+        self, organization_id: int, triggers: QuerySet[Trigger], question: Question
+    ) -> Iterable[int]:
+        name = question.event_id
+        return absence.concerned(triggers, name, self.store_keys(name)) if name else ()
 
     def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
         return split(plan, Incoming(item))

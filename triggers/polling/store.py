@@ -6,10 +6,11 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from fluxo import db, jsontext
 from fluxo.db.keys import digest
+from triggers.models import Trigger
 from triggers.polling.models import Stored
 
 _HEAD_BYTES = 1000
@@ -129,6 +130,13 @@ class Store:
 def _starts(entry: Entry | None, by: _Column, prefix: str) -> bool:
     text = getattr(entry, by, None)
     return text is not None and text.startswith(prefix)
+
+
+def owners(triggers: QuerySet[Trigger], keys: list[str]) -> set[int]:
+    """Return those of the triggers whose stores may have one of these keys, or second keys."""
+    rows, heads = Stored.objects.filter(trigger__in=triggers), [_cut(key)[0] for key in keys]
+    found = rows.filter(key_head__in=heads), rows.filter(alt_head__in=heads)
+    return {pk for each in found for pk in each.values_list("trigger", flat=True)}
 
 
 def _cut(key: str) -> tuple[bytes, bytes]:

@@ -76,6 +76,16 @@ def identity(trigger_id: int, source: str, event_id: str) -> UUID:
     return digest(trigger_id, source, event_id)
 
 
+def part_id(event_id: str, index: int) -> str:
+    """Return the id of one of the events that `items` splits a parent payload into."""
+    return f"{event_id}#{index}"
+
+
+def identities(trigger_id: int, source: str, event_id: str) -> list[UUID]:
+    """Return the ledger's keys for an id: its own, and that of its first part in case it was split."""
+    return [identity(trigger_id, source, each) for each in (event_id, part_id(event_id, 0))]
+
+
 def planned_id(trigger: str, time: datetime) -> str:
     """Return the event id of a scheduled time. `time` is in UTC, so an edit of the trigger's zone keeps the id."""
     return f"{trigger}@{time:%Y-%m-%dT%H:%M:%SZ}"

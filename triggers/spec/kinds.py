@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic, Literal, TypeVar
 
+from django.db.models import QuerySet
+
 from fluxo.schema import specs
 from fluxo.schema.problems import Conflict, Problem
 from fluxo.schema.registry import Registry
-from triggers.models import Outage, TriggerRun, TriggerState
+from triggers.models import Outage, Trigger, TriggerRun, TriggerState
 from triggers.spec.events import Actor, Incoming
 
 # The pipeline's `Plan`. A plan holds its kind, so naming the class here would make an import cycle.
 P = TypeVar("P")
+# What an answer rests on: the very thing that was asked about, something that only holds its text, or nothing.
+Match = Literal["exact", "text", "none"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Absence:
     summary: str
     verdict: str | None = None
     trace: Sequence[dict[str, Any]] = ()
+    match: Match = "exact"
 
 
 class NoSettings(specs.Spec):
@@ -62,6 +67,8 @@ class Kind(Generic[P]):
     takes_demands = False
     is_rule = False  # its events are about a contact
     sender_retries = False  # a failure is answered to a sender, so it must not use up the event id
+    makes_ids = False  # Fluxo makes up its event ids, so a search for text leaves them out
+    needs_active_workflow = False  # a sender gets an error while a workflow of its routes is inactive
     fills_parameters = False  # the item's fields are the workflow's parameters
 
     @property
@@ -139,6 +146,15 @@ class Kind(Generic[P]):
     def explain_absence(self, plan: P, question: Question) -> Absence | None:
         """Return why no stored event answers the question, if the kind knows."""
         return None
+
+    def concerned(
+        self, organization_id: int, triggers: QuerySet[Trigger], question: Question
+    ) -> Iterable[int]:
+        """Return those of this kind's triggers for which `explain_absence` may know of the id or subject.
+
+        An organization can have thousands, so use a few queries for all of them.
+        """
+        return ()
 
     def open_url(self, plan: P) -> str | None:
         """Return where people use this trigger, if it has a page of its own."""

@@ -75,7 +75,7 @@ class ContactDetail(ContactView):
 
     @documented("delete_contact", None, status=204)
     def delete(self, request: Request, org: str, channel: str, id: str) -> Response:
-        changes.delete(self.contact(channel, id))
+        changes.delete(self.channel(channel), self.contact(channel, id))
         return Response(status=204)
 
 

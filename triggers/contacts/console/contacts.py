@@ -113,7 +113,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponseBase:
         reading.profiles(own.filter(pk=pk)),
     )
     if "delete" in request.POST:
-        changes.delete(profile)
+        changes.delete(channel, profile)
         messages.success(request, f"The contact {profile.id} was deleted.")
         return redirect("contacts:contacts")
     form = ContactForm(request.POST or None, channel, profile)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from pydantic import Field
 
 from fluxo.expressions import show
@@ -15,7 +15,7 @@ from triggers.contacts.channels import AudienceName, CampaignName
 from triggers.contacts.models import Pending, Source
 from triggers.contacts.rules import absence
 from triggers.contacts.rules.base import InChannel, Rule
-from triggers.models import TriggerState
+from triggers.models import Trigger, TriggerState
 from triggers.pipeline import Incoming, Plan
 from triggers.spec.kinds import Absence, Question
 
@@ -39,6 +39,11 @@ class Reactive(Rule):
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         return absence.of_contact_event(plan, question)
+
+    def concerned(
+        self, organization_id: int, triggers: QuerySet[Trigger], question: Question
+    ) -> Iterable[int]:
+        return absence.concerned(organization_id, triggers, question)
 
 
 def _changes(item: Any) -> dict[str, Any]:

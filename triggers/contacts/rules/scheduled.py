@@ -4,11 +4,13 @@ Each time is one trigger run and one job. A batch's events commit with the job's
 is cut short goes on where it was.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
@@ -21,7 +23,7 @@ from triggers.contacts.models import SCHEDULE_QUEUE
 from triggers.contacts.rules import absence, prefilter
 from triggers.contacts.rules.base import InChannel, Rule, channel_of
 from triggers.kinds.timer import CatchUp
-from triggers.models import Cause, TriggerRun, TriggerRunStatus, Verdict
+from triggers.models import Cause, Trigger, TriggerRun, TriggerRunStatus, Verdict
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire, plan_of
 from triggers.spec.events import planned_id
 from triggers.spec.kinds import Absence, Due, Question
@@ -35,6 +37,7 @@ def _job_name(trigger_run: TriggerRun) -> str:
 
 class ContactSchedule(Rule):
     name, label, schedule = "contact_schedule", "Schedule over contacts", "required"
+    makes_ids = True
     description = "Goes through a channel's contacts, or an audience, at set times."
 
     class Settings(CatchUp, InChannel):
@@ -92,6 +95,11 @@ class ContactSchedule(Rule):
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         return absence.of_pass(plan, question)
+
+    def concerned(
+        self, organization_id: int, triggers: QuerySet[Trigger], question: Question
+    ) -> Iterable[int]:
+        return absence.concerned(organization_id, triggers, question)
 
 
 @transaction.atomic

@@ -17,7 +17,6 @@ from triggers.kinds.files.snapshot import KNOWN, Snapshot, batches
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
 from triggers.polling.source import Found, Page, Poll, PollFailed, Source
-from triggers.polling.store import Store
 
 Steps = Iterator[None]  # pauses wherever the state and the store agree, to be committed as a page
 GONE = "The file was gone before its content could be read."
@@ -155,13 +154,13 @@ class PathSource(FileSource):
 
 
 class FileKind(PollingKind):
+    makes_ids = True
     item_schema = types.BUILT_IN["FileChange"]
 
     def why_unwanted(self, plan: Plan, item: Any) -> str | None:
         settings: FileSettings = plan.settings
         return settings.why_unwanted(item) if isinstance(item, dict) else "it is not a change to a file"
 
-    def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
-        """Say whether a file was there at priming. `name` is its path, or the service's id."""
-        entries = [*store.get_many([KNOWN + name, KNOWN + name.lower()]).values(), *store.with_alt(name)]
-        return any(entry.primed for entry in entries)
+    def store_keys(self, name: str) -> list[str]:
+        """Find a file by its path, or by the service's id."""
+        return [KNOWN + name, KNOWN + name.lower(), name]

@@ -8,7 +8,6 @@ from triggers.kinds.mail.message import bare_id
 from triggers.kinds.mail.settings import MailSettings
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
-from triggers.polling.store import Store
 
 GONE = "the message was deleted or moved before Fluxo could fetch it"
 
@@ -20,8 +19,8 @@ class MailKind(PollingKind):
     def why_unwanted(self, plan: Plan, item: Any) -> str | None:
         return next(_objections(plan.settings, item if isinstance(item, dict) else {}), None)
 
-    def was_primed(self, plan: Plan, cursor: dict[str, Any], store: Store, name: str) -> bool:
-        return super().was_primed(plan, cursor, store, bare_id(name))
+    def store_keys(self, name: str) -> list[str]:
+        return [bare_id(name)]
 
 
 def _objections(settings: MailSettings, item: dict[str, Any]) -> Iterator[str]:

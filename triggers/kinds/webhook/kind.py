@@ -1,26 +1,23 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.utils import timezone
+from django.db.models import QuerySet
 
 from fluxo import expressions
 from fluxo.core.credentials.vault import CredentialError
-from fluxo.db import history
 from fluxo.masking import MASK
 from fluxo.schema.problems import Conflict, Problem, Refused
 from runs.workflows.checks import reference_problems
 from triggers.definitions.checks import roots_of
-from triggers.kinds.webhook import keys, refusals, spec, xsd
+from triggers.kinds.webhook import absence, keys, spec, xsd
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.reading import reader_of
 from triggers.kinds.webhook.senders import Standard
-from triggers.models import Cause, TriggerRun, TriggerRunStatus
+from triggers.models import Cause, Trigger, TriggerRun
 from triggers.pipeline import Incoming, Plan
 from triggers.spec.kinds import Absence, Kind, Question
-
-_NEAR = timedelta(minutes=1)
 
 
 def url_of(plan: Plan) -> str:
@@ -31,6 +28,7 @@ class Webhook(Kind[Plan]):
     name, label = "webhook", "Webhook"
     description = "Another system calls a URL of Fluxo's."
     credential_types, sender_retries, takes_items = ("secret", "line"), True, True
+    needs_active_workflow = True
     Settings = spec.Settings
 
     def needs_credential(self, settings: Any) -> bool:
@@ -70,30 +68,12 @@ class Webhook(Kind[Plan]):
         return reader_of(plan).sample(item).events
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
-        """Look among the calls that were refused before their data was read, since those have no event."""
-        calls = TriggerRun.objects.filter(
-            trigger=plan.trigger, status=TriggerRunStatus.FAILED, cause=Cause.CALL
-        )
-        since, until = history.kept_since(), timezone.now()
-        if question.at:
-            since, until = question.at - _NEAR, question.at + _NEAR
-        calls, text = (
-            history.between(calls, since, until),
-            question.event_id or question.subject or question.text,
-        )
-        if text:
-            calls = history.containing(calls, text, data=("received",))
-        said = []
-        if last := calls.order_by("-key").first():
-            which = f"A call that holds {expressions.show(text)}" if text else "A call"
-            said.append(f"{which} came at {plan.clock(last.created_at)}. {last.log[-1]['message']}")
-        if (counted := refusals.not_stored(plan.trigger.pk, since, until)) and not (text and last):
-            lead = f"No stored call holds {expressions.show(text)}. " if text else ""
-            limit = refusals.STORED_A_MINUTE
-            said.append(
-                f"{lead}Refused calls past the limit of {limit} a minute, and not stored: {counted:,}."
-            )
-        return Absence(" ".join(said)) if said else None
+        return absence.explain(plan, question)
+
+    def concerned(
+        self, organization_id: int, triggers: QuerySet[Trigger], question: Question
+    ) -> Iterable[int]:
+        return absence.concerned(triggers, question)
 
 
 def _masked_parameters(call: Call) -> list[str]:

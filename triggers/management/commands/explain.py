@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from typing import Any
 
 from django.core.management import CommandError
@@ -7,7 +8,7 @@ from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
 from fluxo.db.fields import for_terminal
 from fluxo.schema.problems import unknown
-from triggers.insight.explain import ask
+from triggers.insight.explain import Explanation, ask, ask_organization
 from triggers.models import Trigger
 from triggers.pipeline import plan_of
 
@@ -17,34 +18,44 @@ class Command(FluxoCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("org", help="the organization's slug or key")
-        parser.add_argument("trigger", help="the trigger's slug")
+        parser.add_argument(
+            "trigger", nargs="?", help="the trigger's slug; by default all that are concerned"
+        )
         question = parser.add_mutually_exclusive_group()
         question.add_argument("--event", metavar="ID")
         question.add_argument("--subject", help="a subject, or a contact's id")
         question.add_argument("--at", metavar="ISO", help="without an offset, in the trigger's zone")
-        question.add_argument("--text", dest="q", help="any text in what was received")
+        question.add_argument("--text", dest="q", help="an id, a subject, or any text in what was received")
 
-    def handle(self, *, org: str, trigger: str, **options: Any) -> None:
-        triggers = dict(
-            Trigger.objects.filter(organization=Organization.named(org)).values_list("slug", "pk")
-        )
-        if trigger not in triggers:
+    def handle(self, *, org: str, trigger: str | None, at: str | None, **options: Any) -> None:
+        organization = Organization.named(org)
+        question = {name: options[name] for name in ("event", "subject", "q")}
+        triggers = dict(Trigger.objects.filter(organization=organization).values_list("slug", "pk"))
+        if trigger in triggers:
+            lines = list(_lines(ask(plan_of(triggers[trigger]), at=at, **question)))
+        elif trigger:
             raise CommandError(unknown("trigger", trigger, triggers))
-        explanation = ask(
-            plan_of(triggers[trigger]), **{name: options[name] for name in ("event", "subject", "at", "q")}
-        )
-        lines = [explanation.summary]
-        for stage in explanation.trace:
-            lines.append(
-                f"  {'passed ' if stage['passed'] else 'stopped'} {stage['stage']}: {stage['detail']}"
-            )
-            lines += [
-                f"            {each['clause']} = {each['value']}"
-                + (f" ({each['note']})" if "note" in each else "")
-                for each in stage.get("clauses", ())
-            ]
-        if change := explanation.change:
-            lines.append(
-                f"  The definition then was the one saved by {change.actor} at {change.at:%Y-%m-%d %H:%M:%S} UTC."
-            )
+        elif any(question.values()):
+            lines = list(_by_trigger(ask_organization(organization, **question)))
+        else:
+            raise CommandError("Name a trigger, or ask all of them with --event, --subject or --text.")
         self.stdout.write("\n".join(map(for_terminal, lines)))
+
+
+def _by_trigger(explanation: Explanation) -> Iterator[str]:
+    if explanation.match != "exact" or not explanation.triggers:
+        yield from _lines(explanation)
+        return
+    for each in explanation.triggers:
+        yield from _lines(each, lead=f"{each.trigger}: ")
+
+
+def _lines(explanation: Explanation, lead: str = "") -> Iterator[str]:
+    yield lead + explanation.summary
+    for stage in explanation.trace:
+        yield f"  {'passed ' if stage['passed'] else 'stopped'} {stage['stage']}: {stage['detail']}"
+        for each in stage.get("clauses", ()):
+            note = f" ({each['note']})" if "note" in each else ""
+            yield f"            {each['clause']} = {each['value']}{note}"
+    if change := explanation.change:
+        yield f"  The definition then was the one saved by {change.actor} at {change.at:%Y-%m-%d %H:%M:%S} UTC."

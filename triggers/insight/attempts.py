@@ -1,0 +1,51 @@
+"""One event can be stored several times: its sender tries again after a failure, or someone replays it.
+
+Backtests and bulk replays count it once, by its latest attempt. Every replay points at the original.
+"""
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from triggers.models import Event, Verdict
+from triggers.pipeline.decisions import FAILURES
+
+
+def original_of(event: Event) -> Event:
+    """Return the event that a replay repeats, if that is stored and the replay stands for all of it."""
+    if not event.replay_of:
+        return event
+    # A refused call is read anew, and may then be split into several events.
+    is_a_part = Event.objects.filter(trigger_run=event.trigger_run_id, replay_of=event.replay_of)[1:].exists()
+    return event if is_a_part else Event.objects.filter(key=event.replay_of).first() or event
+
+
+def _replays(of: str = "key") -> QuerySet[Event]:
+    return Event.objects.filter(replay_of=OuterRef(of))
+
+
+def sent_again() -> Q:
+    """Match the failures whose id came again, because their sender retried."""
+    # `+ 0` keeps the database from walking the trigger's events, as in `search.by_index`.
+    later = Event.objects.alias(owner=F("trigger_id") + 0).filter(
+        id_key=OuterRef("id_key"), owner=OuterRef("trigger_id"), key__gt=OuterRef("key"), replay_of=None
+    )
+    failed = Q(verdict__in=[*FAILURES, Verdict.INACTIVE], replay_of=None)
+    return failed & Q(Exists(later.exclude(verdict=Verdict.DUPLICATE)))
+
+
+def only_latest(events: QuerySet[Event]) -> QuerySet[Event]:
+    """Leave out the attempts that a later one replaces. `first_is_kept` is about a duplicate's first."""
+    later_replays = _replays("replay_of").filter(key__gt=OuterRef("key"))
+    later_replays = later_replays.filter(~Q(trigger_run=OuterRef("trigger_run")))
+    kept = events.filter(~Exists(_replays()), ~Exists(later_replays)).exclude(sent_again())
+    first = Event.objects.filter(key=OuterRef("duplicate_of"))
+    return kept.annotate(first_is_kept=Exists(first) & ~Exists(_replays("duplicate_of")))
+
+
+def with_latest_verdict(originals: QuerySet[Event]) -> QuerySet[Event]:
+    """Add the aliases `latest_verdict`, and `started_since`: whether a replay has started a run or holds one."""
+    latest = Subquery(_replays().order_by("-key").values("verdict")[:1])
+    return originals.alias(
+        latest_verdict=Coalesce(latest, "verdict"),
+        started_since=Exists(_replays().filter(verdict__in=[Verdict.STARTED, Verdict.HELD])),
+    )

@@ -1,0 +1,137 @@
+"""Follows a stored event to its end: through its hold, its run, and its duplicates and replays.
+
+An event's reason was written when it was decided. Where it speaks of a state that has changed since, such as a
+run that was held, the explanation says what became of that.
+"""
+
+import re
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from fluxo.core.models import Change
+from fluxo.db.keys import short
+from fluxo.expressions import show
+from runs.models import Run, Status
+from triggers import search
+from triggers.insight.explain.explanation import Explanation
+from triggers.models import Event, Hold, Verdict
+from triggers.pipeline import plan_of
+
+MOST_OTHERS = 10
+_OVERDUE_AFTER = timedelta(minutes=1)
+_SEARCHED_BACK = 50
+_HELD_UNTIL = re.compile(r"a run is held until [\w :]+\.")
+
+
+def latest(*candidates: QuerySet[Event]) -> Explanation | None:
+    """Explain the newest event of all the candidates, and list the ones before it."""
+    keys = {key for each in candidates for key in each.order_by("-key").values_list("key")[: MOST_OTHERS + 1]}
+    wanted = [key for (key,) in sorted(keys, reverse=True)[: MOST_OTHERS + 1]]
+    if not (found := list(Event.objects.filter(key__in=wanted).order_by("-key"))):
+        return None
+    explanation = explain_event(found[0])
+    explanation.others = found[1:]
+    return explanation
+
+
+def explain_event(event: Event) -> Explanation:
+    explanation = _outcome(event)
+    if event.verdict == Verdict.DUPLICATE:
+        explanation.summary = _with_first(event)
+    elif event.verdict == Verdict.LIMITED:
+        explanation.summary = _with_reservation(event)
+    explanation.summary += _as_replay(event) + _last_replay(event)
+    explanation.trigger, explanation.trigger_run = event.trigger, event.trigger_run
+    explanation.change = Change.objects.filter(pk=event.revision or 0).first()
+    return explanation
+
+
+def _outcome(event: Event) -> Explanation:
+    explanation = Explanation(event.reason, event.verdict, list(event.trace), event=event)
+    if run := Run.objects.filter(key=event.run).first() if event.run else None:
+        outcome = _of_run(run)
+        explanation.run, explanation.summary = run, f"{event.reason.partition(', ')[0]}, which {outcome}"
+        passed = run.status not in (Status.FAILED, Status.CANCELLED)
+        explanation.trace = [*event.trace, {"stage": "run", "passed": passed, "detail": f"The run {outcome}"}]
+    elif event.run:
+        explanation.summary += " The run's own history is pruned."
+    elif event.verdict == Verdict.HELD and _is_overdue(event):
+        explanation.summary += " It is due, and no worker has taken it yet."
+    return explanation
+
+
+def _is_overdue(event: Event) -> bool:
+    return Hold.objects.filter(pk=event.key, due_at__lt=timezone.now() - _OVERDUE_AFTER).exists()
+
+
+def _of_run(run: Run) -> str:
+    times = "once" if run.retried == 1 else f"{run.retried} times"
+    return f"failed, was retried {times}, and {_state_of(run)}" if run.retried else _state_of(run)
+
+
+def _state_of(run: Run) -> str:
+    last = run.steps[-1] if run.steps else {}
+    if run.status == Status.CANCELLED:
+        return f"was cancelled by {run.context.get('cancelled_by')}."
+    if run.error:
+        return f"failed at step {run.error['step']}: {run.error['message']}"
+    if last.get("status") == "retrying":
+        return f"will try step {last['name']} again: {last.get('error')}"
+    if run.status == Status.WAITING:
+        return f"waits at step {last.get('name')}."
+    return "succeeded." if run.status == Status.SUCCEEDED else f"is {run.status}."
+
+
+def _with_first(duplicate: Event) -> str:
+    """Add what became of the first event with this id, unless the duplicate's own reason says it all."""
+    reason = duplicate.reason.replace("which got the verdict held", "which was held at the time")
+    if not (first := Event.objects.filter(key=duplicate.duplicate_of).first()):
+        return f"{reason} That one's history is pruned."
+    outcome, replayed = _outcome(first), _last_replay(first)
+    run = outcome.run
+    is_told = run and run.status == Status.SUCCEEDED and f"started run {short(run.key)}" in reason
+    return reason + ("" if is_told else f" That one: {outcome.summary}") + replayed
+
+
+def _with_reservation(limited: Event) -> str:
+    """Add what became of the held run that had used up the limit, if one had."""
+    if not (held := _held_before(limited)):
+        return _HELD_UNTIL.sub("a run was held at the time.", limited.reason)
+    reason = limited.reason
+    if held.verdict != Verdict.HELD:
+        reason = _HELD_UNTIL.sub("a run was held at the time.", reason)
+    return f"{reason} The held run of the event {show(held.event_id)}: {_outcome(held).summary}"
+
+
+def _held_before(limited: Event) -> Event | None:
+    """Return the subject's last event that got past the limits before this one, if its run was held."""
+    if limited.subject_key:
+        own = search.by_index(Q(subject_key=limited.subject_key), trigger=limited.trigger_id)
+    else:
+        own = Event.objects.filter(trigger=limited.trigger_id)
+    earlier = own.filter(key__lt=limited.key).exclude(verdict__in=[Verdict.LIMITED, Verdict.DUPLICATE])
+    for event in earlier.order_by("-key")[:_SEARCHED_BACK].iterator(5):
+        if any(stage["stage"] == "hold" for stage in event.trace):
+            return event
+        if event.verdict == Verdict.STARTED:
+            break
+    return None
+
+
+def _asked(replay: Event) -> str:
+    return f"at {plan_of(replay.trigger_id).clock(replay.created_at)} by {replay.trigger_run.actor}"
+
+
+def _as_replay(event: Event) -> str:
+    if not event.replay_of:
+        return ""
+    original = Event.objects.filter(key=event.replay_of).first()
+    at_first = f" At first: {_outcome(original).summary}" if original else ""
+    return f" This was a replay, asked for {_asked(event)}.{at_first}"
+
+
+def _last_replay(event: Event) -> str:
+    replay = Event.objects.filter(replay_of=event.key).order_by("-key").first()
+    return f" It was replayed {_asked(replay)}: {_outcome(replay).summary}" if replay else ""
