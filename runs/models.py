@@ -80,6 +80,7 @@ class Run(Leased, HasPayloads):
     position = models.IntegerField(default=0, help_text="The number of its next record; see `journal`.")
     steps = JsonText(default=list, help_text="Its first records, while they are small.")
     error = JsonText(null=True)
+    retrying = models.BooleanField(null=True, help_text="True while a failed step waits to be tried again.")
     retried = models.IntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
@@ -89,6 +90,7 @@ class Run(Leased, HasPayloads):
             *Leased.Meta.indexes,
             models.Index(fields=["organization", "key"], name="run_by_organization"),
             models.Index(fields=["group", "key"], name="run_by_group"),
+            models.Index(fields=["group"], condition=models.Q(retrying=True), name="run_retrying"),
             models.Index(
                 fields=["parent_run", "key"],
                 condition=models.Q(parent_run__isnull=False),

@@ -32,6 +32,7 @@ from runs.workflows.program import program
 CHANGING_FIELDS = (
     "status",
     "error",
+    "retrying",
     "finished_at",
     "queue",
     "ready",
@@ -48,7 +49,7 @@ _STOPPED = f"Its worker stopped {leases.MAX_CLAIMS} times during this step."
 
 
 def end(run: Run, status: Status) -> None:
-    run.status, run.finished_at = status, timezone.now()
+    run.status, run.finished_at, run.retrying = status, timezone.now(), None
     _let_go(run, until=None)
 
 
@@ -208,6 +209,8 @@ class Execution:
         rows = journal.append(run, [*self._unwritten, *self._performed])
         cause = interpreter.progress.cause
         run.error = cause and cause.as_json()
+        last = (todo.previous for todo in interpreter.progress.open.values())
+        run.retrying = any(each.status == State.RETRYING and each.has_begun for each in last if each) or None
         has_more = bool(self._calls or self._writes or interpreter.has_work or self._signals)
         if interpreter.progress.finished:
             end(run, Status.FAILED if cause else Status.SUCCEEDED)

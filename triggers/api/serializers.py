@@ -18,6 +18,7 @@ class TriggerSerializer(base.Serializer):
     enabled = serializers.BooleanField()
     routes = DataField(source="definition.routes")
     health = serializers.ChoiceField(HEALTHS, read_only=True)
+    retrying_runs = serializers.IntegerField(help_text="Runs that are backing off after a failure.")
     next_fire_at = serializers.DateTimeField(source="state.next_fire_at", allow_null=True)
 
     def to_representation(self, instance: Trigger) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from fluxo.core.models import Role
 from runs.models import Run, Status
 from triggers.console.charts import chart_of
 from triggers.models import Alarm, Event, Trigger
-from triggers.monitoring.health import health_of, with_health
+from triggers.monitoring.health import health_of, problem_of, with_health
 from triggers.oauth.attention import refusals
 
 _SHOWN = 10
@@ -21,7 +21,9 @@ def overview(request: HttpRequest) -> HttpResponse:
     triggers = Trigger.objects.filter(organization=organization, removed_at=None)
     alarms = list(Alarm.objects.filter(organization=organization, ended_at=None).select_related("trigger"))
     alarmed = {alarm.trigger_id for alarm in alarms}
-    healths = [(each, health_of(each)) for each in with_health(triggers).defer("definition")]
+    healths = [
+        (each, health_of(each), problem_of(each)) for each in with_health(triggers).defer("definition")
+    ]
     failed = Run.objects.filter(group__in=triggers.values("pk"), error__isnull=False, status=Status.FAILED)
     events = Event.objects.filter(organization=organization).defer("item", "trace", "envelope")
     return page(
@@ -33,7 +35,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         refusals=list(refusals(organization)),
         may_connect=may(request.user, Role.MANAGE, organization.pk),
         alarms=alarms,
-        ailing=[pair for pair in healths if pair[1] not in ("ok", "disabled") and pair[0].pk not in alarmed][
+        ailing=[row for row in healths if row[1] not in ("ok", "disabled") and row[0].pk not in alarmed][
             :_SHOWN
         ],
         failed=failed.defer("parameters", "context", "steps")

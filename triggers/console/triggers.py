@@ -24,7 +24,7 @@ from triggers.console import charts
 from triggers.console.editing import TriggerEditor
 from triggers.insight.past import Past
 from triggers.models import Event, Trigger, TriggerRun, TriggerRunStatus, Verdict
-from triggers.monitoring.health import HEALTHS, health_of, with_health
+from triggers.monitoring.health import HEALTHS, health_of, problem_of, with_health
 from triggers.pipeline import Actor, plan_of, plans
 from triggers.spec.kinds import Kind, kinds
 
@@ -159,6 +159,7 @@ class TriggerAdmin(TriggerEditor):
             "kind": plan.kind,
             "may_operate": has_role(request, Role.OPERATE),
             "health": health_of(row),
+            "problem": problem_of(row),
             "open_url": _open_url(row),
             "panel": panel(plan.kind, plan, request),
             "chart": charts.charts_by_trigger([row.pk])[row.pk],

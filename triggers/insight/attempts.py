@@ -3,6 +3,8 @@
 Backtests and bulk replays count it once, by its latest attempt. Every replay points at the original.
 """
 
+from typing import Any
+
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
@@ -42,7 +44,7 @@ def only_latest(events: QuerySet[Event]) -> QuerySet[Event]:
     return kept.annotate(first_is_kept=Exists(first) & ~Exists(_replays("duplicate_of")))
 
 
-def with_latest_verdict(originals: QuerySet[Event]) -> QuerySet[Event]:
+def with_latest_verdict(originals: QuerySet[Event]) -> QuerySet[Any]:
     """Add the aliases `latest_verdict`, and `started_since`: whether a replay has started a run or holds one."""
     latest = Subquery(_replays().order_by("-key").values("verdict")[:1])
     return originals.alias(

@@ -146,8 +146,8 @@ def replayable(organization: Organization, filters: dict[str, Any]) -> QuerySet[
     """
     verdict = filters.get("verdict")
     find = search.find_missed if verdict == Verdict.MISSED else search.find_events
-    events = find(organization, {name: value for name, value in filters.items() if name != "verdict"})
-    events = attempts.with_latest_verdict(events.filter(replay_of=None, trigger__removed_at=None))
+    found = find(organization, {name: value for name, value in filters.items() if name != "verdict"})
+    events = attempts.with_latest_verdict(found.filter(replay_of=None, trigger__removed_at=None))
     events = events.filter(latest_verdict=verdict) if verdict else events.exclude(verdict=Verdict.DUPLICATE)
     if verdict != Verdict.STARTED:
         events = events.filter(started_since=False)

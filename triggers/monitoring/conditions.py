@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from fluxo.db.keys import first_key_at
@@ -99,7 +99,29 @@ def _runs_failing() -> Iterator[Condition]:
             yield Condition.of(trigger, AlarmKind.RUNS_FAILING, message)
 
 
-finders: list[Callable[[], Iterator[Condition]]] = [_silent, _stuck, _events_failing, _runs_failing]
+def _runs_retrying() -> Iterator[Condition]:
+    counts = dict(Run.objects.filter(retrying=True).values_list("group").annotate(Count("group")))
+    for trigger in _enabled().filter(
+        pk__in=[pk for pk, count in counts.items() if count >= health.MANY_RETRYING]
+    ):
+        message = f"has {counts[trigger.pk]:,} runs that are backing off after failures."
+        yield Condition.of(trigger, AlarmKind.RUNS_RETRYING, message)
+
+
+def _calls_failing() -> Iterator[Condition]:
+    reasons = health.refusing_calls()
+    for trigger in _enabled().filter(pk__in=list(reasons)):
+        yield Condition.of(trigger, AlarmKind.FAILING, f"is failing: {reasons[trigger.pk]}")
+
+
+finders: list[Callable[[], Iterator[Condition]]] = [
+    _silent,
+    _stuck,
+    _calls_failing,
+    _events_failing,
+    _runs_failing,
+    _runs_retrying,
+]
 
 
 def current() -> dict[str, Condition]:

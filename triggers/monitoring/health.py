@@ -3,12 +3,18 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from triggers.models import Alarm, AlarmKind, Event, Trigger
+from fluxo.core.definitions import cache
+from fluxo.db import history
+from runs.models import Run, Workflow
+from triggers.models import Alarm, AlarmKind, Event, Route, Trigger
+from triggers.spec.kinds import kinds
 
 HEALTHS = ("ok", "failing", "silent", "waiting", "disabled")
+MANY_RETRYING = 100
 
 
 def with_health(triggers: QuerySet[Trigger]) -> QuerySet[Any]:
@@ -20,7 +26,38 @@ def with_health(triggers: QuerySet[Trigger]) -> QuerySet[Any]:
         kind__in=[AlarmKind.FAILING, AlarmKind.RUNS_FAILING, AlarmKind.OVERDUE],
     )
     loaded = triggers.select_related("state").defer("state__data")
-    return loaded.annotate(last_event_at=Subquery(last_event), has_failure_alarm=Exists(failing))
+    retrying = Run.objects.filter(group=OuterRef("pk"), retrying=True).values("group").annotate(n=Count("*"))
+    return loaded.annotate(
+        last_event_at=Subquery(last_event),
+        has_failure_alarm=Exists(failing),
+        retrying_runs=Coalesce(Subquery(retrying.values("n")), 0),
+    )
+
+
+def refusing_calls() -> dict[int, str]:
+    """Say, by trigger, why its senders get errors: a route leads to a workflow that is not active."""
+
+    def load() -> dict[int, str]:
+        needy = [kind.name for kind in kinds if kind.needs_active_workflow]
+        # `active` is only stored when it is false, so the text finds the few workflows that are worth reading.
+        candidates = history.containing(
+            Workflow.objects.filter(removed_at=None), "active", data=("definition",)
+        )
+        routes = Route.objects.filter(workflow__in=candidates, trigger__kind__in=needy, trigger__enabled=True)
+        return {
+            route.trigger_id: f"Its calls fail, since the workflow {route.workflow.slug} is not active."
+            for route in routes.select_related("workflow")
+            if not route.workflow.active
+        }
+
+    return cache.cached(refusing_calls, load)
+
+
+def problem_of(trigger: Any) -> str:
+    """Say why a trigger from `with_health` is failing right now, or return an empty text."""
+    if trigger.retrying_runs >= MANY_RETRYING:
+        return f"{trigger.retrying_runs:,} of its runs are backing off after failures."
+    return str(trigger.state.error or refusing_calls().get(trigger.pk, ""))
 
 
 def last_heard(trigger: Any) -> datetime | None:
@@ -37,6 +74,6 @@ def health_of(trigger: Any) -> str:
         return "disabled"
     if trigger.state.waiting_for:
         return "waiting"
-    if trigger.state.error or trigger.has_failure_alarm:
+    if problem_of(trigger) or trigger.has_failure_alarm:
         return "failing"
     return "silent" if is_silent(trigger) else "ok"

@@ -80,6 +80,14 @@ def _backlog(organizations: Organizations) -> Iterator[Metric]:
         "organization trigger",
         held.values_list(*BY_TRIGGER).annotate(Count("pk")),
     )
+    retrying = Run.objects.filter(retrying=True, organization__in=organizations)
+    yield family(
+        GaugeMetricFamily,
+        "retrying_runs",
+        "Runs that are backing off after a failure.",
+        "organization trigger",
+        retrying.values_list("organization__slug", "origin").annotate(Count("pk")),
+    )
     first = TriggerState.objects.filter(trigger__organization__in=organizations).aggregate(
         first=Min("next_fire_at")
     )["first"]

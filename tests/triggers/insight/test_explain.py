@@ -28,7 +28,10 @@ VERDICTS = {
         {"condition": "{Item.points} >= 1000"},
         "Not started: {Item.points} was 740, and the condition needs at least 1000.",
     ),
-    "error": ({"condition": "{Item.points}"}, "Not started: the condition failed: 740 is not true or false."),
+    "error": (
+        {"condition": "{Item.points}"},
+        "Not started: the condition failed: 740 is not true or false (at Item.points).",
+    ),
     "no_route": (
         {"routes": [{"filter": "{Item.vip}", "workflow": "flow"}]},
         "Not started: no route takes it: {Item.vip} was missing, and the filter of route 1 needs it to be true.",

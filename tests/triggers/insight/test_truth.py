@@ -170,3 +170,19 @@ def test_runs_per_route_count_only_what_the_present_filters_decided(fluxo, clock
     fluxo.work()
     page = fluxo.member("vic", "view").get(page_of(Trigger.objects.get()))
     assert [count for _, count in page.context["branches"]] == [0, 1]
+
+
+@pytest.mark.once
+def test_a_run_is_followed_to_its_failing_element_and_through_its_retry(fluxo, receiver):
+    receiver.replies = [(200, b""), (404, b"")]
+    call = {"name": "book", "action": "http", "with": {"url": receiver.url}}
+    fluxo.simple({"name": "each", "for_each": "{Data}", "steps": [call]})
+    fluxo.call([1, 2], id="a")
+    fluxo.work()
+    failed = fluxo.get("explain", event="a")
+    assert failed["summary"].endswith("failed at step book, at index 1 of its loop: 127.0.0.1 answered 404.")
+    fluxo.post(f"runs/{failed['run']}/retry")
+    fluxo.work()
+    assert fluxo.get("explain", event="a")["summary"].endswith(
+        "which failed, was retried once, and then succeeded."
+    )

@@ -1,9 +1,11 @@
+import pytest
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 from tests.support.product import Product, at_once
+from triggers.monitoring import health
 
 TELL = {"name": "tell", "action": "log", "with": {"message": "{Alarm.kind} {Alarm.state}: {Alarm.trigger}"}}
 
@@ -97,3 +99,38 @@ def test_metrics_need_a_token_and_totals_outlive_pruning(fluxo, clock, settings)
     )
     assert own["fluxo_lag_seconds", "action_execute"] == 31 * 86400 and "other" not in str(own)
     assert samples("operator")["fluxo_backlog", "action_execute"] == 3
+
+
+def test_runs_that_back_off_are_shown_and_many_of_them_are_an_alarm(fluxo, receiver, clock, monkeypatch):
+    monkeypatch.setattr(health, "MANY_RETRYING", 3)
+
+    def shown():
+        fluxo.work()
+        return [fluxo.get("triggers/hook")[name] for name in ("health", "retrying_runs")]
+
+    receiver.default = (429, b"")
+    watch(fluxo, {"name": "call", "action": "http", "with": {"url": receiver.url}})
+    for _ in range(2):
+        fluxo.call({})
+    assert (shown(), told(fluxo)) == (["ok", 2], [])
+    fluxo.call({})
+    assert (shown(), told(fluxo)) == (["failing", 3], ["runs_retrying began: hook"])
+    metrics = Client().get("/metrics", headers={"Authorization": f"Bearer {fluxo.token}"}).text
+    assert 'fluxo_retrying_runs{organization="acme",trigger="hook"} 3.0' in metrics
+
+    receiver.default = (200, b"")
+    clock.skip(minutes=1)
+    assert (shown(), told(fluxo)[-1]) == (["ok", 0], "runs_retrying ended: hook")
+
+
+@pytest.mark.once
+def test_a_webhook_whose_workflow_is_inactive_needs_attention(fluxo):
+    fluxo.apply(workflows={"flow": workflow(active=False)}, triggers={"hook": webhook()})
+    assert (fluxo.call({}).status_code, fluxo.get("triggers/hook")["health"]) == (500, "failing")
+    reason = "Its calls fail, since the workflow flow is not active."
+    assert reason in fluxo.member("vic", "view").get("/admin/").text
+    periodic.sweep.run()
+    assert [alarm["message"] for alarm in fluxo.get("alarms")["results"]] == [f"hook is failing: {reason}"]
+    fluxo.simple()
+    periodic.sweep.run()
+    assert fluxo.get("triggers/hook")["health"] == "ok"

@@ -61,3 +61,14 @@ def test_it_still_knows_an_item_when_its_history_is_pruned(shelf, fluxo, clock):
     assert fluxo.events() == []
     assert shelf.why(event="old").endswith("at the first poll, on Mon 04 Jan 2027 12:00:00.")
     assert shelf.why(event="new").startswith("It was found at Mon 04 Jan 2027 12:00:00 and started run")
+
+
+def test_an_item_without_an_event_is_found_without_naming_its_trigger(shelf, fluxo, clock):
+    shelf.apply(**{"with": {"max_items": 1}})
+    shelf.poll("old")
+    shelf.poll("ant", "boar")
+    summaries = [fluxo.get("explain", event=name)["summary"] for name in ("old", "boar", "boa")]
+    assert summaries[0].endswith("it was already there at the first poll.")
+    assert summaries[1].startswith("shelf: It was found, and waits")
+    assert summaries[2].startswith("It never came")
+    assert shelf.why(event="boa").startswith("Only text matches")

@@ -129,8 +129,8 @@ def _why_no_event(plan: Plan, contact_event: ContactEvent) -> Absence | None:
         event.contact = plan.kind.current_contacts(plan, {contact_id}).get(contact_id)
         lead = f"{show(contact_id)} did not match when {contact_event.origin} changed it at {plan.clock(at)}"
         return _with_todays_values(plan, event, at, lead)
-    if change := changes_of(plan.trigger).filter(pk__gt=past.changes[0].pk).order_by("pk").first():
-        changed = f"the rule was changed on {plan.clock(change.at)} by {change.actor}"
+    if edit := changes_of(plan.trigger).filter(pk__gt=past.changes[0].pk).order_by("pk").first():
+        changed = f"the rule was changed on {plan.clock(edit.at)} by {edit.actor}"
         return Absence(f"Not started by {what}: {changed}, before that was decided.")
     return None
 

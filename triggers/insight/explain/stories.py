@@ -14,6 +14,7 @@ from fluxo.core.models import Change
 from fluxo.db.keys import short
 from fluxo.expressions import show
 from runs.models import Run, Status
+from runs.report import report_of
 from triggers import search
 from triggers.insight.explain.explanation import Explanation
 from triggers.models import Event, Hold, Verdict
@@ -67,27 +68,34 @@ def _is_overdue(event: Event) -> bool:
 
 
 def _of_run(run: Run) -> str:
+    if not run.retried:
+        return _state_of(run)
     times = "once" if run.retried == 1 else f"{run.retried} times"
-    return f"failed, was retried {times}, and {_state_of(run)}" if run.retried else _state_of(run)
+    return f"failed, was retried {times}, and then {_state_of(run)}"
 
 
 def _state_of(run: Run) -> str:
-    last = run.steps[-1] if run.steps else {}
     if run.status == Status.CANCELLED:
         return f"was cancelled by {run.context.get('cancelled_by')}."
-    if run.error:
-        return f"failed at step {run.error['step']}: {run.error['message']}"
-    if last.get("status") == "retrying":
-        return f"will try step {last['name']} again: {last.get('error')}"
-    if run.status == Status.WAITING:
-        return f"waits at step {last.get('name')}."
-    return "succeeded." if run.status == Status.SUCCEEDED else f"is {run.status}."
+    if error := run.error:
+        where = f" at step {error['step']}" if error["step"] else ""
+        element = f", at index {error['index']} of its loop" if "index" in error else ""
+        return f"failed{where}{element}: {error['message']}"
+    if run.finished_at:
+        return "succeeded."
+    # A block is listed before its steps and shares their status, so the last one is the step itself.
+    steps = {step["status"]: step for step in report_of(run).steps}
+    if step := steps.get("retrying"):
+        return f"will try step {step['name']} again: {step['error']}"
+    if run.status == Status.WAITING and (step := steps.get("waiting")):
+        return f"waits at step {step['name']}."
+    return f"is {run.status}."
 
 
 def _with_first(duplicate: Event) -> str:
     """Add what became of the first event with this id, unless the duplicate's own reason says it all."""
     reason = duplicate.reason.replace("which got the verdict held", "which was held at the time")
-    if not (first := Event.objects.filter(key=duplicate.duplicate_of).first()):
+    if not (first := Event.objects.filter(key__in=[duplicate.duplicate_of]).first()):
         return f"{reason} That one's history is pruned."
     outcome, replayed = _outcome(first), _last_replay(first)
     run = outcome.run
