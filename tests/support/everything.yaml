@@ -66,6 +66,7 @@ workflows:
       - {name: rest, action: wait, when: "{Order.wait} == true", with: {for: 7d}}
     on_failure:
       - {name: tell, action: log, retries: {for: 2h}, with: {message: "{Run.error.message}"}}
+    output: {receipt: '{= file("zebra <img src=x onerror=alert(1)>.txt", "zebra")}'}
   zebra-strict:
     parameters: {Order: {type: ZebraOrder}}
     steps: [{name: note, action: log, with: {message: "ok"}}]
