@@ -1,5 +1,4 @@
 import base64
-import gzip
 import hashlib
 import json
 import random
@@ -53,7 +52,9 @@ def test_content_is_in_no_json_but_in_backups_and_is_pruned_with_its_run(fluxo, 
     downloaded(fluxo, receiver)
     assert list(tables_holding(IN_BASE64[:100])) == []
     fluxo.command("backup", tmp_path / "backup")
-    assert gzip.decompress((tmp_path / "backup").read_bytes()).count(IN_BASE64.encode()) == 1
+    fluxo.command("flush", "--no-input")
+    fluxo.command("restore", tmp_path / "backup")
+    assert fluxo.runs()[0]["steps"][0]["output"]["file"] == FILE
 
     waiting = downloaded(fluxo, receiver, {"name": "pause", "action": "wait", "with": {"for": "900d"}})
     clock.skip(days=400)
