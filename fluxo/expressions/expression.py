@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from fluxo.expressions import grammar, nodes, places, wording
+from fluxo.expressions import grammar, nodes, places, secrecy, wording
 from fluxo.expressions.errors import EvaluationError, MismatchError
 from fluxo.expressions.evaluation import Evaluation
 from fluxo.expressions.scope import Scope
@@ -28,14 +28,13 @@ class Outcome:
 
         A clause that is evaluated per element has no one value, so its function stands for it.
         """
-        trace = self.run.trace
         calls = [node for node in self.root.walk() if isinstance(node, nodes.Call)]
         repeated = {
             node for call in calls if call.per_element for node in call.per_element.walk() if node.varies
         }
         return [
-            {"clause": node.source, "value": self.run.scope.show(value)} | self._note(node, repeated)
-            for node, value in trace.items()
+            {"clause": node.source, "value": secrecy.show_clause(node, self.run)} | self._note(node, repeated)
+            for node in self.run.trace
             if not isinstance(node, nodes.Literal | nodes.ListOf) and node not in repeated
         ]
 
@@ -75,8 +74,9 @@ class Expression:
             value = self.root.evaluate(outcome.run)
             outcome.value = truth(value) if as_condition else value
         except MismatchError as error:
-            outcome.error = error.wording.format(*(scope.show(value) for value in error.values))
-            if place := places.of_error(error, error.node or self.root, outcome.run):
+            node = error.node or self.root
+            outcome.error = error.wording.format(*secrecy.show_culprits(error.values, node, outcome.run))
+            if place := places.of_error(error, node, outcome.run):
                 outcome.error += f" (at {place})"
         except EvaluationError as error:
             outcome.error = str(error)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fluxo.expressions import nodes
 from fluxo.expressions.evaluation import Evaluation
+from fluxo.expressions.secrecy import show_clause
 from fluxo.expressions.values import as_moment, as_number, mistaken_for
 
 _NEEDS = {
@@ -59,17 +60,17 @@ def why_not(node: nodes.Node, run: Evaluation, name: str) -> str:
 
 
 def _needed(node: nodes.Node, run: Evaluation, name: str) -> str:
-    trace, scope = run.trace, run.scope
+    trace = run.trace
 
     def was(part: nodes.Node) -> str:
-        return f"{part.source} was {'missing' if trace[part] is None else scope.show(trace[part])}"
+        return f"{part.source} was {'missing' if trace[part] is None else show_clause(part, run)}"
 
     if isinstance(node, nodes.Comparison):
         (left, right), operator = node.operands, node.operator
         if isinstance(left, nodes.Literal) and operator in _MIRRORED:
             left, right, operator = right, left, _MIRRORED[operator]
         if not isinstance(left, nodes.Literal):
-            wanted = scope.show(trace[right])
+            wanted = show_clause(right, run)
             if right.source != wanted and not isinstance(right, nodes.Literal | nodes.ListOf):
                 wanted += f" ({right.source})"
             return f"{was(left)}, and {name} needs {_NEEDS[operator]}{wanted}"

@@ -27,10 +27,15 @@ def _need_delimiter(value: Any) -> str:
     return value
 
 
+def _first_lines(text: str) -> list[str]:
+    """Return the header and some lines after it, without what is in quotes."""
+    return _QUOTED.sub("x", text[:_SAMPLE]).strip().splitlines() or [""]
+
+
 def _find_delimiter(text: str) -> str:
-    """The delimiter that the header has most of."""
-    lines = _QUOTED.sub("x", text[:_SAMPLE]).strip().splitlines()
-    if lines and any(each in lines[0] for each in _DELIMITERS):
+    """Return the delimiter that the header has most of."""
+    lines = _first_lines(text)
+    if any(each in lines[0] for each in _DELIMITERS):
         return max(_DELIMITERS, key=lines[0].count)
     # One column, or a title above the header: then the rows must be seen not to fit it.
     return next(
@@ -39,9 +44,11 @@ def _find_delimiter(text: str) -> str:
 
 
 def _rows(source: Any, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with the line on which it begins."""
+    """Yield each row that is not empty, with the line on which it begins."""
     lines = io.StringIO(text, newline="")
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    # Spaces are data, unless the header shows that they are only there for the eye.
+    is_padded = f"{delimiter} " in _first_lines(text)[0]
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded, strict=True), 1
     try:
         for cells in reader:
             if any(cells):
@@ -78,9 +85,7 @@ def parse_csv(run: Evaluation, source: Any, delimiter: Any = None) -> list[dict[
     result, size = [], run.make(len(text))
     for line, cells in rows:
         if any(cells[len(header) :]) or any(cells[index] for index in nameless if index < len(cells)):
-            reason = (
-                f"has a cell in line {line} under no column's name; the first line must name every column"
-            )
+            reason = f"has a cell in line {line} under no column's name; the first line must name all columns"
             raise cannot_read(source, reason)
         run.spend(elements=1 + len(header) - min(len(cells), len(header)))
         size = run.make(row_size, size)

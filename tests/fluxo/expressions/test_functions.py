@@ -9,6 +9,7 @@ import pytest
 
 from fluxo import jsontext
 from fluxo.expressions import EvaluationError, ExpressionSyntaxError, Scope, make_file, parse
+from fluxo.masking import MASK, Masker
 
 LINES = [
     {"sku": "b", "price": Decimal("0.1"), "qty": 3, "tags": ["x", "y"]},
@@ -233,6 +234,10 @@ def test_csv_as_people_save_it(text):
     assert value("parse_csv({T})", T=text) == [{"a": "1", "b": "2"}]
 
 
+def test_spaces_in_a_cell_are_data():
+    assert value("parse_csv({T})", T="a,b\n 1, 2 ") == [{"a": " 1", "b": " 2 "}]
+
+
 def test_csv_holds_no_formula_and_reads_back_unchanged():
     cells = ["=1+1", " @x", "'=quoted", "-5", "+31 6", "a;=b", 'say "hi"\r\nbye', " padded ", "007"]
     rows = [{"=name": cell} for cell in cells]
@@ -248,3 +253,20 @@ def test_an_error_masks_the_value_that_it_quotes():
         with pytest.raises(EvaluationError, match=r'"\*\*\*"') as caught:
             parse(source).value(masked)
         assert "s3c" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'slice({Key}, 0, 6) == "x"',
+        '"x" in [replace({Key}, "-", "")]',
+        "slice({Key}, 0, 6)",
+        "number(slice({Key}, 0, 6)) > 1",
+        'empty(map(split({Key}, "-"), {Each} * 2))',
+        'sum(split({Key}, "-")) > 1',
+    ],
+)
+def test_what_is_computed_from_a_secret_is_in_no_trace_or_error(source):
+    outcome = parse(source).test(replace(scope(Key="s3cret-key"), mask=Masker(["s3cret-key"])))
+    said = str([outcome.clauses, outcome.error or outcome.why_not()])
+    assert "s3cret" not in said and MASK in said
