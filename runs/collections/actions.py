@@ -10,8 +10,9 @@ from fluxo.core.catalog import Catalog
 from fluxo.expressions import files, parse_template
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, unknown
-from runs.actions.base import Action, Output, StepContext, StepError, actions
+from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
 from runs.actions.templated import OrTemplate, filled_in
+from runs.collections import locks
 from runs.collections.models import Item
 from runs.collections.section import CollectionName, collections_of, find_collection
 from runs.collections.store import Content, Store, content_of
@@ -37,6 +38,13 @@ class CollectionAction(Action):
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
         if settings.collection not in (known := collections_of(catalog.organization.pk)):
             yield Problem(("collection",), unknown("collection", settings.collection, known))
+
+    def prepare(self, step: StepContext) -> None:
+        step.prepared = _key(step)
+
+    def resume(self, step: StepContext) -> Output | Pause:
+        """Try again, after another transaction held the item."""
+        return self.execute(step)
 
 
 def _store(step: StepContext) -> Store:
@@ -97,15 +105,16 @@ class PutItem(CollectionAction):
             None, description="Such as 7d. By default the collection's."
         )
 
-    def execute(self, step: StepContext) -> Output:
+    def prepare(self, step: StepContext) -> None:
         key, value = _key(step), _with_own_files(step, step.value(step.settings.value))
-        _, before = _store(step).put(
-            key,
-            value,
-            step.mask,
-            only_new=bool(filled_in(step, "only_new")),
-            expires_after=filled_in(step, "expires_after"),
-        )
+        item = _store(step).draft(key, value, step.mask, filled_in(step, "expires_after"))
+        step.prepared = item, bool(filled_in(step, "only_new"))
+
+    def execute(self, step: StepContext) -> Output | Pause:
+        item, only_new = step.prepared
+        if not locks.try_lock(item.pk):
+            return Pause(step.scope.now)
+        before = _store(step).put(item, only_new=only_new)
         return {"created": before is None, "previous": _value(step, before)}
 
 
@@ -115,7 +124,7 @@ class GetItem(CollectionAction):
     result_fields = "found value"
 
     def execute(self, step: StepContext) -> Output:
-        item = _store(step).get(_key(step))
+        item = _store(step).get(step.prepared)
         return {"found": item is not None, "value": _value(step, item)}
 
 
@@ -124,8 +133,11 @@ class DeleteItem(CollectionAction):
     name, label, Settings = "delete_item", "Delete an item from a collection", OfItem
     result_fields = "found value"
 
-    def execute(self, step: StepContext) -> Output:
-        item = _store(step).delete(_key(step))
+    def execute(self, step: StepContext) -> Output | Pause:
+        store, key = _store(step), step.prepared
+        if not locks.try_lock(store.id_of(key)):
+            return Pause(step.scope.now)
+        item = store.delete(key)
         return {"found": item is not None, "value": _value(step, item)}
 
 
@@ -141,11 +153,13 @@ class ListItems(CollectionAction):
         )
         after: specs.Template = Field("", description="Only keys that come after this one.")
 
+    def prepare(self, step: StepContext) -> None:
+        limit = filled_in(step, "limit") or MAX_LISTED
+        step.prepared = step.text(step.settings.prefix), step.text(step.settings.after), limit
+
     def execute(self, step: StepContext) -> Output:
-        limit, store = filled_in(step, "limit") or MAX_LISTED, _store(step)
-        rows = store.listed(
-            step.text(step.settings.prefix), store.position_of(step.text(step.settings.after))
-        )
+        (prefix, after, limit), store = step.prepared, _store(step)
+        rows = store.listed(prefix, store.position_of(after))
         found = _read(step, rows[:limit].iterator(_READ_AT_ONCE))
         return {
             "items": [{"key": each.key, "value": each.value} for each in found],

@@ -100,8 +100,10 @@ class ItemDetail(StoreView):
     def put(self, request: Request, org: str, name: str, item_key: str) -> Response:
         store, body = self.store(name), self.read(PutItemSerializer, request.data)
         mask = catalog(self.organization.pk).variables(store.environment).mask
-        item, before = store.put(item_key, mask=mask, **body)
-        return Response({**CollectionItemSerializer(item).data, "created": before is None})
+        item = store.draft(item_key, body["value"], mask, body.get("expires_after"))
+        before = store.put(item, only_new=body["only_new"])
+        stored = before if before and body["only_new"] else item
+        return Response({**CollectionItemSerializer(stored).data, "created": before is None})
 
     @documented("delete_item", None, status=204, query=EnvironmentQuery)
     def delete(self, request: Request, org: str, name: str, item_key: str) -> Response:

@@ -136,7 +136,7 @@ class ItemAdmin(EditorAdmin):
         if row and row.expires_at and not lifetime:
             lifetime = row.expires_at - store.now
         mask = catalog(require(request, Role.OPERATE).pk).variables(store.environment).mask
-        _, before = store.put(key, spec.value, mask, only_new=not row, expires_after=lifetime)
+        before = store.put(store.draft(key, spec.value, mask, lifetime), only_new=not row)
         if before and not row:
             raise Refused(Problem(("$slug",), "There is an item with this key already."))
         messages.success(request, f"The item {show(mask(key))} was saved.")

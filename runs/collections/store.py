@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 from uuid import UUID
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
@@ -15,11 +15,13 @@ from fluxo.core.credentials import vault
 from fluxo.db.keys import digest
 from fluxo.masking import Masker
 from fluxo.schema.problems import Problem, Refused
+from runs.collections import locks
 from runs.collections.models import END_OF_TEXT, Item
 from runs.collections.section import KnownCollection
 
 MAX_KEY_LENGTH = 500
 MAX_VALUE_SIZE = 1024**2
+_CHANGING = ["sort_key", "value", "sealed", "updated_at", "expires_at"]
 _PAGE_SIZE = 10 * 1024**2
 _AFTER_ALL = END_OF_TEXT * 18  # sorts after the id of any masked key
 
@@ -73,14 +75,14 @@ class Store:
     environment: str
     now: datetime
 
-    def _id(self, key: str) -> UUID:
+    def id_of(self, key: str) -> UUID:
         return digest(self.collection.pk, self.environment, key)
 
-    def _is_live(self, item: Item) -> bool:
-        return item.expires_at is None or item.expires_at > self.now
+    def _get(self, item_id: UUID) -> Item | None:
+        return Item.objects.filter(unexpired(self.now), pk=item_id).first()
 
     def get(self, key: str) -> Item | None:
-        return Item.objects.filter(unexpired(self.now), pk=self._id(key)).first()
+        return self._get(self.id_of(key))
 
     def listed(self, prefix: str = "", after: bytes = b"") -> QuerySet[Item]:
         """Return the items in the order of their keys. `after` is the `sort_key` of the last one seen."""
@@ -92,32 +94,25 @@ class Store:
 
     def position_of(self, key: str) -> bytes:
         """Return the `sort_key` for this key, which for a masked one only its item knows."""
-        stored = key and Item.objects.filter(pk=self._id(key)).values_list("sort_key", flat=True).first()
+        stored = key and Item.objects.filter(pk=self.id_of(key)).values_list("sort_key", flat=True).first()
         return bytes(stored or _encoded(key))
 
-    def put(
-        self,
-        key: str,
-        value: Any,
-        mask: Masker,
-        *,
-        only_new: bool = False,
-        expires_after: timedelta | None = None,
-    ) -> tuple[Item, Item | None]:
-        """Return the item that is there now, and the one that was. Of simultaneous callers, one finds none."""
-        item = self._new(key, _checked(key, value), mask, expires_after or self.collection.spec.expires_after)
-        with transaction.atomic():
-            while (before := Item.objects.select_for_update().filter(pk=item.pk).first()) is None:
-                if _insert(item):
-                    return item, None
-            if only_new and self._is_live(before):
-                return before, before
-            item.save(force_update=True)
-        return item, before if self._is_live(before) else None
+    def put(self, item: Item, *, only_new: bool = False) -> Item | None:
+        """Store a draft, and return the item that was there. Of simultaneous callers, one finds none."""
+        with transaction.atomic(savepoint=False):
+            locks.lock(item.pk)
+            before = self._get(item.pk)
+            if not (only_new and before):
+                Item.objects.bulk_create(
+                    [item], update_conflicts=True, update_fields=_CHANGING, unique_fields=["id"]
+                )
+        return before
 
-    def _new(self, key: str, value: Any, mask: Masker, lifetime: timedelta | None) -> Item:
+    def draft(self, key: str, value: Any, mask: Masker, expires_after: timedelta | None = None) -> Item:
+        """Check, mask and encrypt an item, which needs no transaction. Raises `Refused`."""
+        value, lifetime = _checked(key, value), expires_after or self.collection.spec.expires_after
         item = Item(
-            id=self._id(key),
+            id=self.id_of(key),
             collection_id=self.collection.pk,
             environment=self.environment,
             sort_key=_encoded(key),
@@ -133,17 +128,8 @@ class Store:
 
     def delete(self, key: str) -> Item | None:
         """Return the item that was there. Of simultaneous callers, one finds it."""
-        with transaction.atomic():
-            if item := Item.objects.select_for_update().filter(pk=self._id(key)).first():
-                Item.objects.filter(pk=item.pk).delete()
-        return item if item and self._is_live(item) else None
-
-
-def _insert(item: Item) -> bool:
-    """Return false if another transaction got there first; the database waits until that is certain."""
-    try:
-        with transaction.atomic():
-            item.save(force_insert=True)
-    except IntegrityError:
-        return False
-    return True
+        with transaction.atomic(savepoint=False):
+            locks.lock(item_id := self.id_of(key))
+            if item := self._get(item_id):
+                Item.objects.filter(pk=item_id).delete()
+        return item

@@ -30,6 +30,7 @@ _READ_AT_ONCE = 20
 @actions.register
 class WaitFor(Action):
     name, label, effect = awaited.ACTION, "Wait for an event", "database"
+    result_fields = "arrived item"
 
     class Settings(specs.Spec):
         trigger: Annotated[specs.Slug, specs.Hint(choices="triggers")]

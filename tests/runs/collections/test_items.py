@@ -172,6 +172,9 @@ def test_a_secret_in_a_key_or_value_is_encrypted_and_only_steps_read_it(fluxo, r
     fluxo.command("rotate_key")
     settings.SECRET_KEY_FALLBACKS = []
     outputs, _ = run(fluxo)
+    assert receiver.requests[-1].json == [
+        {"key": f"of-{secret}", "value": {"auth": f"Bearer {secret}", "n": 1}}
+    ]
     shown = {"key": "of-********", "value": {"auth": "Bearer ********", "n": 1}}
     assert outputs["list"]["items"] == [shown]
     assert fluxo.get(ITEMS)["results"][0].items() >= shown.items()
@@ -189,3 +192,43 @@ def test_a_file_in_an_item_outlives_its_run(fluxo, clock):
     read = {"name": "read", "action": "log", "with": {"message": "{= text({Steps.get.value})}"}}
     define(fluxo, step("get", "get_item", key="a"), read)
     assert fluxo.runs() == [] and run(fluxo)[0]["read"] == {"message": "kept"}
+
+
+@pytest.mark.once
+def test_a_sensitive_value_stays_hidden_in_a_collection_and_in_the_run_that_reads_it(
+    fluxo, receiver, tmp_path
+):
+    receiver.default = lambda request, _: (
+        200,
+        {"token": "from-the-login"} if request.method == "GET" else {},
+    )
+    login = {"name": "login", "action": "http", "sensitive": True, "with": {"url": receiver.url}}
+    value = {
+        "token": "{Steps.login.json.token}",
+        "part": "{= slice({Steps.login.json.token}, 5)}",
+        "user": "ann",
+    }
+    define(fluxo, login, step("put", "put_item", key="session", value=value))
+    run(fluxo)
+    send = {"name": "send", "action": "http", "with": {"url": receiver.url, "json": "{Steps.get.value}"}}
+    note = {"name": "note", "action": "log", "with": {"message": "{= upper({Steps.get.value.token})}"}}
+    define(fluxo, step("get", "get_item", key="session"), send, note)
+    assert run(fluxo)[0]["note"] == {"message": "********"}
+    assert receiver.requests[-1].json == {"token": "from-the-login", "part": "the-login", "user": "ann"}
+    assert fluxo.get(f"{ITEMS}/session")["value"] == {"token": "********", "part": "********", "user": "ann"}
+    fluxo.command("backup", path := tmp_path / "backup")
+    assert b"the-login" not in gzip.decompress(path.read_bytes()).lower()
+
+
+@pytest.mark.scaled
+def test_workers_that_put_the_same_keys_in_another_order_do_not_deadlock(fluxo, caplog):
+    put = step("put", "put_item", key="{Each}", value=1) | {"for_each": "{Data}"}
+    triggers = {f"hook{n}": webhook() for n in range(4)}
+    define(fluxo, workflows={"flow": workflow(put, several_triggers=True)}, triggers=triggers)
+    for n in range(24):
+        fluxo.call([(n + key * (-1) ** n) % 6 for key in range(6)], f"hook{n % 4}")
+    at_once(4, lambda _: Product(fluxo.folder).work())
+    fluxo.work()
+    runs = fluxo.runs()
+    assert {each["status"] for each in runs} == {"succeeded"} and "deadlock" not in caplog.text
+    assert sum(put["created"] for each in runs for put in each["steps"][0]["output"]["results"]) == 6
