@@ -8,6 +8,6 @@ class Command(FluxoCommand):
     needs_database = False
 
     def handle(self, **options: Any) -> None:
-        from fluxo.celery import app
+        from fluxo.processes.celery_app import app
 
         app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -34,7 +34,7 @@ class Command(FluxoCommand):
         for name in options["queues"]:
             if name not in queues.ALL:
                 raise CommandError(unknown("queue", name, [*queues.ALL, *queues.ALIASES]))
-        from fluxo.celery import app
+        from fluxo.processes.celery_app import app
 
         # Celery warns root of pickled messages, which Fluxo does not accept.
         warnings.simplefilter("ignore", SecurityWarning)
