@@ -35,6 +35,16 @@ def sizes(database):
     return {name: (table, indexes) for name, table, indexes in database.execute(_SIZES)}
 
 
+def report(title, before, after, count):
+    total = 0
+    for name, (table, indexes) in after.items():
+        table, indexes = (table - before[name][0]) / count, (indexes - before[name][1]) / count
+        if table + indexes > 0:
+            total += table + indexes
+            print(f"  {name:<24} table {table:6,.0f}   indexes {indexes:4,.0f}")
+    print(f"{title}, bytes per event with its finished run: {total:,.0f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000)
@@ -48,13 +58,9 @@ def main():
         send(stack, database, range(warm_up))
         before = sizes(database)
         send(stack, database, range(warm_up, warm_up + count))
-        total = 0
-        for name, after in sizes(database).items():
-            table, indexes = ((new - old) / count for old, new in zip(before[name], after, strict=True))
-            total += table + indexes
-            if table + indexes >= 5:
-                print(f"{name:<24} table {table:6,.0f}   indexes {indexes:4,.0f}")
-        print(f"Bytes per event with its finished run: {total:,.0f}")
+        report("With every dead row version", before, sizes(database), count)
+        database.execute("VACUUM FULL")
+        report("After VACUUM FULL", before, sizes(database), count)
 
 
 if __name__ == "__main__":

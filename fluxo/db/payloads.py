@@ -18,6 +18,7 @@ from django.db.models.query_utils import DeferredAttribute
 from fluxo import jsontext
 from fluxo.db.fields import JsonText
 from fluxo.db.keys import new_key
+from fluxo.db.phrases import MetaJson
 
 # Fewer bytes than this are cheaper to copy than to refer to.
 WORTH_SHARING = 256
@@ -33,7 +34,7 @@ class Payload(models.Model):
 
     key = models.UUIDField(primary_key=True, default=new_key)
     data = models.TextField(help_text="JSON; where possible, the very text that was received.")
-    meta = JsonText(null=True, help_text="What came with it, such as a call's headers.")
+    meta = MetaJson(null=True, help_text="What came with it, such as a call's headers.")
 
     class Meta:
         app_label = "core"
@@ -191,6 +192,8 @@ class AbridgedJson(JsonText):
     def in_payloads(self, escaped: str) -> dict[str, Q]:
         """Return the conditions, by name, under which a row's payloads hold this text."""
         in_data, in_meta = Q(data__icontains=escaped), Q(meta_text__icontains=escaped)
+        for code in MetaJson.codes_holding(escaped):
+            in_meta |= Q(meta_text__contains=code)
         return {
             "own": _in_payload("payload", in_data | in_meta),
             "parent's meta": _in_payload("parent_payload", in_meta),

@@ -1,7 +1,7 @@
 from django.db import migrations, models
 
-import fluxo.db.fields
 import fluxo.db.keys
+import fluxo.db.phrases
 
 KEY = models.UUIDField(default=fluxo.db.keys.new_key, primary_key=True, serialize=False)
 DATA = models.TextField(help_text="JSON; where possible, the very text that was received.")
@@ -23,6 +23,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "payload",
             "meta",
-            fluxo.db.fields.JsonText(help_text="What came with it, such as a call's headers.", null=True),
+            fluxo.db.phrases.MetaJson(help_text="What came with it, such as a call's headers.", null=True),
         ),
     ]

@@ -46,6 +46,7 @@ def test_a_call_is_stored_once_and_every_record_shows_it(fluxo, clock, policy):
     assert (event["item"], run["parameters"]) == (ORDER, {"Data": ORDER, "Customer": ORDER["customer"]})
     assert run["steps"][0]["output"] == {"message": "berlin-7 first hook 2027-03-01T10:00:00+01:00 A-1 Zoë"}
     assert (fluxo.trigger_runs(q="berlin-7"), fluxo.runs(q="berlin-7")) == ([call], [run])
+    assert fluxo.trigger_runs(q="Idempotency-Key") == [call]
     assert (fluxo.events(q="needle"), fluxo.runs(q="needle")) == ([event], [run])
     assert fluxo.events(q="berlin-7") == fluxo.runs(q="absent") == fluxo.trigger_runs(q="absent") == []
 
