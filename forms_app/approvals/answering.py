@@ -3,14 +3,15 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person, name_of
-from forms_app.models import Approval, Outcome
+from forms_app.models import Approval, Outcome, Submission
 from runs import inbox
 from runs.models import Run
+from triggers.models import Event
 
 
 def visible_to(person: Person) -> QuerySet[Approval]:
@@ -21,7 +22,20 @@ def waiting_for(person: Person) -> QuerySet[Approval]:
     """Return the approvals that wait for this person, oldest first."""
     in_time = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     waiting = visible_to(person).filter(in_time, outcome=Outcome.OPEN)
-    return waiting.exclude(submitter_id=person.user.pk).order_by("created_at", "key")
+    return waiting.exclude(_asked_by(person.user)).order_by("created_at", "key")
+
+
+def is_own(approval: Approval, user: Any) -> bool:
+    return Approval.objects.filter(_asked_by(user), key=approval.key).exists()
+
+
+def _asked_by(user: Any) -> Q:
+    """Match a user's own requests. An approval names one submitter, but the run of a batch has several."""
+    sent = Submission.objects.filter(user=user).values("event")
+    runs = Event.objects.filter(Q(key__in=sent) | Q(replay_of__in=sent)).values("run")
+    # Children have the event of the run that started them.
+    events = Run.objects.filter(key__in=runs).values("event")
+    return Q(submitter_id=user.pk) | Q(Exists(Run.objects.filter(key=OuterRef("run"), event__in=events)))
 
 
 def answered_by(person: Person) -> QuerySet[Approval]:
@@ -32,7 +46,7 @@ def answered_by(person: Person) -> QuerySet[Approval]:
 @transaction.atomic
 def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> None:
     """Record an answer. Only the first counts, and its sender may repeat it. Raises `Conflict` for any other."""
-    if approval.submitter_id == user.pk:
+    if is_own(approval, user):
         raise Conflict("You cannot answer your own request.")
     # Workers and cancellations take the run's lock too, so none of them can slip in between.
     list(Run.objects.select_for_update().filter(key=approval.run_id).values_list("key"))

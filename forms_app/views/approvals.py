@@ -71,7 +71,7 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
         ),
         form=form,
         refusal=refusal,
-        is_own=approval.submitter_id == person.user.pk,
+        is_own=answering.is_own(approval, person.user),
         next_approval=answering.waiting_for(person).exclude(key=key).first(),
     )
 

@@ -4,7 +4,7 @@ from django.core.management import CommandError
 
 from fluxo.core.models import Member
 from fluxo.work import periodic
-from tests.forms_app.support import GROUPS, Page, define, submit, visit
+from tests.forms_app.support import GROUPS, PARAMETERS, Page, define, submit, visit
 from tests.support.documents import webhook, workflow
 from tests.support.product import at_once
 from triggers.insight.replay import replay_event
@@ -69,6 +69,20 @@ def test_of_simultaneous_answers_the_first_counts_and_the_others_are_told(fluxo,
     output, _ = finished(fluxo)
     assert (output["by"], output["outcome"]) == (f"approver{first}", outcomes[first])
     assert f"approver{first} {outcomes[first]} this first" in Page(answers[first - 1]).text
+
+
+def test_nobody_approves_a_batch_that_holds_their_own_submission(fluxo, employee, approver):
+    parameters = PARAMETERS | {"Claims": {"type": "Any"}}
+    batch = {"batch": {"size": 2, "within": "1h"}, "routes": [{"workflow": "flow", "parameter": "Claims"}]}
+    define(fluxo, parameters, steps=steps("Pay {= length({Claims})} claims?"), trigger=batch)
+    both = fluxo.member("both", groups=["Employees", "Approvers"])
+    for browser in (both, employee):
+        submit(browser, Name="Ann", Amount="1")
+    fluxo.work()
+
+    [url] = waiting(approver)
+    assert "Pay 2 claims?" in visit(approver, url).text and waiting(both) == []
+    assert "cannot answer your own" in Page(both.post(url, {"outcome": "approved"})).text
 
 
 def test_nobody_approves_their_own_submission_even_after_a_replay(fluxo, approver):
