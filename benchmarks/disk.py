@@ -56,6 +56,7 @@ def main():
         stack.apply(**harness.order_hooks(log=harness.LOG))
         stack.up()
         send(stack, database, range(warm_up))
+        database.execute("VACUUM FULL")
         before = sizes(database)
         send(stack, database, range(warm_up, warm_up + count))
         report("With every dead row version", before, sizes(database), count)

@@ -15,7 +15,6 @@ from forms_app.start_forms.form import SHOWN, StartForm
 from runs.models import Run
 from triggers.models import Cause
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire
-from triggers.pipeline.decisions import Decision
 
 _NOT_STARTED = (
     "This could not be started, and it is nothing you did. Try again later, or tell an administrator."
@@ -43,12 +42,15 @@ def submit(form: StartForm, user: Any) -> Submission:
     """Return the submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
     plan, answers, contact = form.plan, form.answers(), form.plan.settings.contact
     contact_id, details = contact and contact.id_in(answers), _details(form, user)
+    key = key_of(form, user)
+    firing = _firing(plan, user, key, details["title"], answers).prepare()
     with transaction.atomic():
         # The second request of a double click waits here for the first.
-        submission, is_new = Submission.objects.get_or_create(key=key_of(form, user), defaults=details)
+        submission, is_new = Submission.objects.get_or_create(key=key, defaults=details)
         if not is_new:
             return submission
-        decision = _fire(plan, submission, answers)
+        fire([firing])
+        [decision] = firing.decisions
         if not decision.failed:
             submission.event_id = decision.first.event if decision.first else decision.case.key
             submission.save(update_fields=["event"])
@@ -72,15 +74,10 @@ def _details(form: StartForm, user: Any) -> dict[str, Any]:
     }
 
 
-def _fire(plan: Plan, submission: Submission, answers: dict[str, Any]) -> Decision:
-    user = submission.user
+def _firing(plan: Plan, user: Any, key: UUID, title: str, answers: dict[str, Any]) -> Firing:
     submitter = {"id": user.pk, "username": user.get_username(), "name": name_of(user), "email": user.email}
-    event = Incoming(answers, str(submission.key), meta={"submitter": submitter})
-    firing = Firing(
-        plan, plan.new_trigger_run(Cause.SUBMIT, {"form": submission.title}, Actor.of(user)), [event]
-    )
-    fire([firing])
-    return firing.decisions[0]
+    event = Incoming(answers, str(key), meta={"submitter": submitter})
+    return Firing(plan, plan.new_trigger_run(Cause.SUBMIT, {"form": title}, Actor.of(user)), [event])
 
 
 def submitter_of(run: Run) -> tuple[int | None, str]:

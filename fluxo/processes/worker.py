@@ -75,7 +75,7 @@ class SafetyNet(bootsteps.StartStopStep):
                 with db.log_and_continue("The heartbeat"):
                     health.report(self._queues)
                     next_heartbeat = time.monotonic() + health.HEARTBEAT_SECONDS
-            node.stopping.wait(timer.INTERVAL)
+            node.stopping.wait(timer.pause(self._queues))
         with db.log_and_continue("Signing off"):
             health.sign_off()
 

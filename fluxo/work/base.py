@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from datetime import datetime
 
 from fluxo import db
 from fluxo.work import node
@@ -34,6 +35,10 @@ class Work:
     def is_due(self) -> bool:
         """Whether any row waits for this task. It costs one read of an index."""
         raise NotImplementedError
+
+    def next_due_at(self) -> datetime | None:
+        """Return the time of the next row, for work that must not wait for the worker's next regular check."""
+        return None
 
     def run(self) -> None:
         """The body of the task."""

@@ -11,10 +11,11 @@ from contextlib import nullcontext
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Func, IntegerField, QuerySet
+from django.db.models import F, Func, IntegerField, QuerySet, Value
 from django.db.models.functions import Coalesce
 
 from fluxo import db
+from fluxo.db.payloads import HasPayloads, Payload
 
 BATCH_BYTES = 4 * 1024**2
 
@@ -63,14 +64,26 @@ class _Bytes(Func):
 
 
 def within_bytes(rows: QuerySet[Any], keys: Sequence[Any], payloads: Sequence[str]) -> list[Any]:
-    """As many of the keys as fit in a batch by the size of these columns, and at least one."""
+    """Return as many of the keys as fit in a batch by the size of these columns, and at least one.
+
+    A parent payload counts once, since it is loaded once for all the rows that share it.
+    """
     if len(keys) < 2 or not payloads:
         return list(keys)
     columns = [Coalesce(_Bytes(column), 0) for column in payloads]
-    sizes = {key: sum(own) for key, *own in rows.filter(pk__in=keys).order_by().values_list("pk", *columns)}
+    parent = F("parent_payload") if issubclass(rows.model, HasPayloads) else Value(None, IntegerField())
+    found = rows.filter(pk__in=keys).order_by().values_list("pk", parent, *columns)
+    sizes = {key: (parent_key, sum(own)) for key, parent_key, *own in found}
+    parents = [sizes[key][0] for key in keys if key in sizes]
+    # The first row comes whatever its size, and the rows that share its parent add nothing to that.
+    others = set(parents) - {None, *parents[:1]}
+    uncounted = (
+        dict(Payload.objects.filter(pk__in=others).values_list("pk", _Bytes("data"))) if others else {}
+    )
     fitting, total = list[Any](), 0
     for key in keys:
-        total += sizes.get(key, 0)
+        parent_key, size = sizes.get(key, (None, 0))
+        total += size + uncounted.pop(parent_key, 0)
         if fitting and total > BATCH_BYTES:
             break
         fitting.append(key)

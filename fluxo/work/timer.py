@@ -2,11 +2,16 @@
 
 from collections.abc import Collection
 
+from django.utils import timezone
+
 from fluxo import db
 from fluxo.work import base, leases
 from fluxo.work.leased import LeasedWork
 
 INTERVAL = 0.5
+# While due rows are being worked on, their successors may get a time at any moment.
+_WHILE_DUE = 0.1
+_SHORTEST = 0.02
 
 
 def end_waits() -> None:
@@ -30,3 +35,14 @@ def check(queues: Collection[str]) -> None:
         end_waits()
     with db.log_and_continue("Checking for due work"):
         start_due(queues)
+
+
+def pause(queues: Collection[str]) -> float:
+    """Return the seconds until the next check. A throttle would lose whatever each of its runs starts late."""
+    pauses = [INTERVAL]
+    with db.log_and_continue("Checking for the next due time"):
+        for work in base.registry.values():
+            if work.queue in queues and (due_at := work.next_due_at()):
+                ahead = (due_at - timezone.now()).total_seconds()
+                pauses.append(max(ahead, _SHORTEST) if ahead > 0 else _WHILE_DUE)
+    return min(pauses)

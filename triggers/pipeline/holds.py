@@ -45,6 +45,10 @@ class DueHolds(BatchWork):
     def is_due(self) -> bool:
         return self._due().order_by("due_at").values_list("pk").first() is not None
 
+    def next_due_at(self) -> datetime | None:
+        timed = Hold.objects.filter(due_at__isnull=False).order_by("due_at")
+        return timed.values_list("due_at", flat=True).first()
+
     def rows(self) -> QuerySet[Hold]:
         # Naming the triggers keeps the planner from walking all the holds that are not due.
         triggers = list(self._due().values_list("trigger", flat=True).distinct())

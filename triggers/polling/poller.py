@@ -138,11 +138,11 @@ class Poller:
         shown = [backlog.primed(found, self.source_key) for found in recorded]
         rows = backlog.rows_for(self.trigger_id, self.trigger_run.key, self.source_key, new, self._last_date)
         self._last_date = rows[-1].date if rows else self._last_date
+        firings = [Firing(plan, self.trigger_run, shown).prepare()] if shown else []
         with self._step() as (memory, _):
             poll.store.write()
             backlog.join(rows)
-            if shown:
-                fire([Firing(plan, self.trigger_run, shown)])
+            fire(firings)
             if old:
                 memory.last_item = old[-1].id
             if page.cursor is not None:

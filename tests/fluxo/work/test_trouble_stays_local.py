@@ -60,6 +60,14 @@ def test_polls_that_hang_leave_room_for_a_healthy_one(fluxo, hanging, monkeypatc
         assert [poll["status"] for poll in fluxo.trigger_runs()[:3]] == ["running"] * 3
 
 
+def test_a_parent_counts_once_towards_the_bytes_of_a_batch(fluxo, monkeypatch):
+    monkeypatch.setattr(claims, "BATCH_BYTES", 15_000)
+    fluxo.simple(items="{Item.items}")
+    for _ in range(3):
+        fluxo.call({"items": [1, 2, 3], "text": "x" * 10_000})
+    assert len(Execute(queues.ACTIONS).claim(100)) == 6
+
+
 def test_a_trigger_without_room_costs_no_payloads_and_a_batch_is_bounded_by_bytes(fluxo, monkeypatch):
     monkeypatch.setattr(claims, "BATCH_BYTES", 25_000)
     fluxo.simple()

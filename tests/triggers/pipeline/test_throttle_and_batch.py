@@ -1,6 +1,7 @@
 import pytest
 from django.core.management import CommandError
 
+from fluxo.work import queues, timer
 from tests.support.documents import webhook, workflow
 from tests.support.product import at_once
 from tests.support.shop import Shop, rule
@@ -40,12 +41,20 @@ def test_a_throttle_starts_the_rest_in_order_as_its_window_moves(fluxo, clock):
     assert given(fluxo) == [1, 2, 3, 4, 5, 6]
 
 
+def test_a_worker_checks_when_the_throttle_opens_and_not_at_its_next_regular_time(fluxo, clock):
+    fluxo.simple(throttle=TWO_A_MINUTE)
+    call(fluxo, 1, 2, 3)
+    assert timer.pause(queues.ALL) == timer.INTERVAL
+    clock.skip(seconds=59.75)
+    assert timer.pause(queues.ALL) == pytest.approx(0.25, abs=0.001)
+
+
 def test_simultaneous_calls_never_exceed_the_throttle_of_their_subject(fluxo):
-    timer = {"kind": "timer", "environment": "Production", "schedule": {"every": "7d"}}
+    weekly = {"kind": "timer", "environment": "Production", "schedule": {"every": "7d"}}
     throttled = {"throttle": {"times": 3, "per": "1h"}, "routes": [{"workflow": "flow"}]}
     fluxo.apply(
         workflows={"flow": workflow(several_triggers=True)},
-        triggers={"clock": timer | throttled, "hook": webhook(subject="{Item}", throttle=TWO_A_MINUTE)},
+        triggers={"clock": weekly | throttled, "hook": webhook(subject="{Item}", throttle=TWO_A_MINUTE)},
     )
     assert fluxo.token
     at_once(8, lambda _: fluxo.post("triggers/clock/fire"))
