@@ -43,6 +43,22 @@ class Entry(NamedTuple):
         return len(self.data) + len(self.sealed or "")
 
 
+def without_item(record: Record, run: Run) -> Record:
+    """Leave out a request's body if it is the run's payload, which is stored already."""
+    body = record.request.get("body") if isinstance(record.request, dict) else None
+    # The lengths spare a loop of small calls from encoding a large payload for each.
+    if not (isinstance(body, str) and run.payload and len(run.payload.data) < 4 * len(body)):
+        return record
+    is_item = body == jsontext.dumps(run.payload.value)
+    return record.but(request=record.request | {"body": None}, sent_item=True) if is_item else record
+
+
+def request_of(record: Record, run: Run) -> Any:
+    if record.sent_item and record.request and run.payload:
+        return record.request | {"body": jsontext.dumps(run.payload.value)}
+    return record.request
+
+
 def append(run: Run, entries: Sequence[Entry]) -> list[StepRecord]:
     """Add to a run that the caller has locked. The caller saves its `FIELDS`, and inserts the rows returned."""
     first = max(run.position, len(run.steps))

@@ -17,6 +17,8 @@ from runs.workflows.program import outline
 
 STEP_STATUSES = ("succeeded", "skipped", "waiting", "retrying", "failed", "cancelled", "running")
 _NOT_ATTEMPTS = (State.SKIPPED, State.POSTPONED, State.WAITING)
+_SHOWN_OF_LOOPS = 32 * 1024**2
+_OMITTED = {"omitted": "The results in this run's loops have more than 32 MB. Its attempts list each one."}
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Report:
 
 def report_of(run: Run) -> Report:
     progress, report = Progress(outline(run.version_id)), Report()
-    nodes = progress.outline.nodes
+    nodes, room = progress.outline.nodes, _SHOWN_OF_LOOPS
     tallies: dict[str, _Tally] = {}
     for _, record in journal.shown(run):
         if record.kind == Kind.RETRY:
@@ -45,6 +47,9 @@ def report_of(run: Run) -> Report:
             tallies = {name: each for name, each in tallies.items() if not nodes[name].handles_failure}
         elif record.step in nodes:
             _count(record, progress, tallies)
+        if record.at and record.kind == Kind.ATTEMPT and record.output:
+            room -= record.output_size()
+            record = record if room > 0 else record.but(output=_OMITTED, unlisted=())
         progress.add(record.but(request=None))
     todos = defaultdict(list)
     for todo in progress.open.values():
@@ -109,16 +114,21 @@ def attempts_of(run: Run, step: str | None = None, start: int = 0) -> Iterator[d
     for number, record in journal.shown(run, start, step):
         if record.kind == Kind.ATTEMPT and record.status not in _NOT_ATTEMPTS:
             status = "succeeded" if record.status == State.SUCCEEDED else "failed"
+            record.request = journal.request_of(record, run)
             yield _attempt(record, status, names[bisect(numbers, number)]) | {"number": number}
     if run.status != Status.SUCCEEDED:
-        progress = Progress(
-            outline(run.version_id), (each.but(request=None) for _, each in journal.shown(run))
-        )
+        progress = Progress(outline(run.version_id), (_bare(each) for _, each in journal.shown(run)))
         for todo in progress.open.values():
             if (last := todo.previous) and last.status == State.WAITING and step in (None, last.step):
                 yield _attempt(last, "cancelled" if run.finished_at else "waiting", names[-1]) | {
                     "number": None
                 }
+
+
+def _bare(record: Record) -> Record:
+    """Where a run stands does not depend on what its finished attempts gave."""
+    is_done = record.kind == Kind.ATTEMPT and record.is_final
+    return record.but(request=None, output=None) if is_done else record
 
 
 def _attempt(record: Record, status: str, retried_by: str | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fluxo.expressions import FUNCTIONS
-from tests.support.documents import webhook, workflow
+from tests.support.documents import KEY, webhook, workflow
 from tests.support.stack import ROOT
 
 pytestmark = pytest.mark.once
@@ -84,6 +84,32 @@ def test_the_worked_examples_of_expressions_give_what_they_say(fluxo):
     assert len(examples) > 5
     for (source, mark, said), step in zip(examples, fluxo.runs()[0]["steps"], strict=True):
         assert step["output"] == {"value": json.loads(said)} if mark == "→" else said in step["error"], source
+
+
+def test_the_worked_examples_of_workflows_give_what_they_say(fluxo, receiver, clock, monkeypatch):
+    page = ROOT / "docs/workflows.md"
+    (_, *files), (order, *outputs) = blocks(page, "yaml"), map(json.loads, blocks(page, "json"))
+    pages = {"/customers": ("Ann", 2), "/customers?after=2": ("Bo", None)}
+
+    def erp(request, _):
+        if request.path == "/lines":
+            return 404 if request.json["sku"] == "X9" else 200, {"id": f"line-{request.json['sku']}"}
+        if request.path in pages and request.headers["Authorization"] == "Bearer t0k3n":
+            name, following = pages[request.path]
+            return 200, {"customers": [{"name": name}], "next": following}
+        return 200, {"token": "t0k3n"}
+
+    receiver.default = erp
+    monkeypatch.setenv("SHOP_KEY", KEY)
+    for text, trigger, output in zip(files, ("orders", "sync"), outputs, strict=True):
+        fluxo.apply_text(
+            re.sub(r"slug: \w+", "slug: acme", text).replace("https://erp.example.com", receiver.url)
+        )
+        fluxo.call(order, trigger)
+        fluxo.work()
+        clock.skip(days=3)
+        fluxo.work()
+        assert fluxo.runs(trigger=trigger)[0]["output"] == output
 
 
 def test_the_reference_is_what_the_code_says(fluxo):

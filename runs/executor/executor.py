@@ -24,7 +24,7 @@ from runs.executor import hooks
 from runs.executor.execution import CHANGING_FIELDS, Execution, end
 from runs.interpreter.attempts import Attempt
 from runs.interpreter.records import State
-from runs.journal import Entry
+from runs.journal import Entry, without_item
 from runs.models import Run, Status
 from runs.workflows.program import preload
 
@@ -136,7 +136,7 @@ class Executor:
 
     def _start_call(self, execution: Execution) -> bool:
         if attempt := execution.next_call():
-            self.calls.start(execution.run, partial(_call, attempt))
+            self.calls.start(execution.run, partial(_call, attempt, execution.run))
         return attempt is not None
 
     def _write(self, executions: Sequence[Execution]) -> None:
@@ -204,10 +204,10 @@ class Executor:
         self._drop(execution)
 
 
-def _call(attempt: Attempt) -> Entry:
+def _call(attempt: Attempt, run: Run) -> Entry:
     """Runs on the call's own thread, where masking and encrypting a large response delay nobody."""
     try:
-        return Entry.of(attempt.perform())
+        return Entry.of(without_item(attempt.perform(), run))
     except Exception as error:
         logger.error(
             "The outcome of step %s could not be recorded: %s", attempt.node.name, type(error).__name__

@@ -117,7 +117,7 @@ class Interpreter:
             self._parameters = record
         if record.is_final and record.output is not None:
             size = record.output_size()
-            if size > _KEPT_WHOLE and record.kind == Kind.ATTEMPT and record.status == State.SUCCEEDED:
+            if size > _KEPT_WHOLE and record.kind == Kind.ATTEMPT and not self.progress.can_reopen(record):
                 record = record.but(output=self._scopes.program.result_read(record.step, record.output))
                 size = record.output_size()
             self.held_bytes += size

@@ -68,16 +68,20 @@ class Progress:
         self.steps_done += _counts_as_step(record)
         return self._resume(self._waiting.pop(record.address), record)
 
+    def can_reopen(self, record: Record) -> bool:
+        """Say whether this is a failure that ends the run. One that the run gets past stays as it is."""
+        node = self.outline.nodes.get(record.step)
+        return record.status == State.FAILED and not (node and node.tolerated)
+
     def _retry(self) -> list[Todo]:
-        """Fold again without the failures that ended the run. One that the run got past stays as it was."""
+        """Fold again without the failures that ended the run."""
         kept = []
         # A run that Fluxo gave up on may have missed a signal, so its waiting steps look again.
         for todo in self.open.values() if self.cause is None else ():
             if last := todo.previous:
                 self._reopened[last.address] = last.but(due_at=last.due_at or last.started_at)
         for record in self._applied:
-            node = self.outline.nodes.get(record.step)
-            if record.status == State.FAILED and not (node and node.tolerated):
+            if self.can_reopen(record):
                 self._reopened[record.address] = record.but(
                     status=State.RETRYING, failures=0, failing_since=None
                 )

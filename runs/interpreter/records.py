@@ -51,6 +51,7 @@ class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
     by: str | None = None  # who retried the run
     error: str | None = None
     request: Any = None
+    sent_item: bool = False  # the request's body is left out, since it is the event's item as JSON
     output: Any = None
     # Set if `output` must not be seen. The journal then stores `shown`, and encrypts the other two.
     shown: Any = None

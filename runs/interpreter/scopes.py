@@ -55,7 +55,9 @@ class Scopes:
     def masker(self, todo: Todo, key: str, scope: Scope) -> Masker:
         """Return the masker for what is made of the templates under this key of the todo's step."""
         read = self.program.placeholders(todo.node.name if todo.node else None, key)
-        return self.secrets.masker(read, todo.node, scope, self._known())
+        # In `for_each` itself, {Each} is still the element of a loop further out.
+        reader = todo.node.parent if todo.node and key == "for_each" else todo.node
+        return self.secrets.masker(read, reader, scope, self._known())
 
     def storable(self, value: Any, what: str, todo: Todo, mask: Masker) -> Any:
         """Return the value as a record holds it. Raise `StepError` if it is past a limit."""

@@ -60,9 +60,11 @@ class Program:
     def result_read(self, name: str, output: Any) -> Any:
         """Return as much of a step's result as later steps can read. A worker holds no more."""
         node, *around = self.outline.nodes[name].and_above()
+        named = {(each.casefold(),) for each in self.steps}
+        summaries = [each for each in _SUMMARIES if each not in named]
         holders = [*around, node] if node.loops else around
         if any(outer.has_fail_if for outer in around) or any(
-            _leads_to(path, ("Steps", holder.name)) and path[2:3] not in _SUMMARIES
+            _leads_to(path, ("Steps", holder.name)) and path[2:3] not in summaries
             for holder in holders
             for path in self.paths
         ):

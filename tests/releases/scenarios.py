@@ -6,6 +6,7 @@ so each names its trigger, its workflow and its paths at the receiver after its 
 
 import re
 import threading
+from datetime import UTC, datetime, timedelta
 
 from tests.support.documents import webhook, workflow
 from tests.support.servers import wait_until
@@ -147,6 +148,62 @@ class CallUnderWay(Repeated):
     def check(self):
         self.wait_for_runs("succeeded")
         self.assert_repeated_once()
+
+
+class FailedRun(Scenario):
+    """It opens as it was, and a retry goes on at its failed step, under the same key."""
+
+    slug = "failed"
+
+    def definitions(self):
+        skipped = self.send("skipped") | {"when": "false"}
+        last = self.send("last", ["{Steps.first.json.from}", "{Steps.skipped.skipped}"])
+        return self.hook(
+            self.send("first"), skipped, self.send("refused"), last, on_failure=[self.send("tell")]
+        )
+
+    def respond(self, name):
+        return (400, {}) if name == "refused" and not self.upgraded.is_set() else super().respond(name)
+
+    def begin(self):
+        self.call({})
+        self.wait_for_runs("failed")
+        [self.before] = self.all("runs")
+
+    def go_on(self):
+        [run] = self.all("runs")
+        assert {name: run[name] for name in self.before} == self.before
+        self.stack.api("POST", f"runs/{run['key']}/retry")
+
+    def check(self):
+        self.wait_for_runs("succeeded")
+        first, second = (each.headers["Idempotency-Key"] for each in self.received("refused"))
+        assert first == second and self.bodies("last") == [["first", True]]
+        assert len(self.received("first")) == len(self.received("tell")) == 1
+        attempts = self.stack.api("GET", f"runs/{self.before['key']}/attempts?step=refused")["results"]
+        assert [(each["attempt"], each["status"]) for each in attempts] == [(1, "failed"), (2, "succeeded")]
+
+
+class RunsThatWait(Scenario):
+    """One wait ends around the upgrade. The other is not cut short by it, and can be cancelled."""
+
+    slug = "waits"
+
+    def definitions(self):
+        rest = {"name": "rest", "action": "wait", "with": {"until": "{Data}"}}
+        return self.hook(rest, self.send("done"))
+
+    def begin(self):
+        self.call("2999-01-01")
+        self.wait_for_runs("waiting")
+        self.call((datetime.now(UTC) + timedelta(seconds=6)).isoformat())
+        wait_until(lambda: self.all("runs")[1]["steps"], "the second wait")
+
+    def check(self):
+        self.wait_for_runs("waiting", "succeeded")
+        cancelled = self.stack.api("POST", f"runs/{self.all('runs')[0]['key']}/cancel")
+        assert [step["status"] for step in cancelled["steps"]] == ["cancelled"]
+        assert len({each.headers["Idempotency-Key"] for each in self.received("done")}) == 1
 
 
 class QueuedRun(Scenario):
@@ -293,9 +350,11 @@ SCENARIOS = (
     WaitingApproval,
     UnfinishedPoll,
     SeenEventId,
+    FailedRun,
     QueuedRun,
     HeldRunThatComesDue,
     HeldRunThatIsNotDue,
+    RunsThatWait,
     CallUnderWay,
     FailureStepBackingOff,
     RunBackingOff,

@@ -37,6 +37,7 @@ def set_points(fluxo, contact, points):
 def populate(fluxo):
     fluxo.apply_text(FILE.read_text().replace("Took {Order}", "Got {Order}"))
     fluxo.apply_text(FILE.read_text())
+    fluxo.call(f"zebra 4 {MARKUP}", "zebra-follow")
     order(fluxo, 1, exact=12345678901234567890123, odd="a\0b")
     for n, more in enumerate([{}, {"skip": True}, {"send": True}, {"wait": True}, {"strict": True}], 1):
         order(fluxo, n, **more)

@@ -67,6 +67,16 @@ workflows:
     on_failure:
       - {name: tell, action: log, retries: {for: 2h}, with: {message: "{Run.error.message}"}}
     output: {receipt: '{= file("zebra <img src=x onerror=alert(1)>.txt", "zebra")}'}
+  zebra-follow:
+    parameters: {Reference: {type: Text}}
+    steps:
+      - {name: code, action: set, sensitive: true, with: {value: "{= sha256({Reference})}"}}
+      - name: twice
+        for_each: [first, second]
+        steps:
+          - {name: order, action: wait_for, with: {trigger: zebra-orders, subject: "{Reference}", timeout: 7d}}
+      - {name: book, action: workflow, with: {workflow: zebra-book, parameters: {Order: "{Steps.code.value}"}}}
+    output: {run: "{Steps.book.run}"}
   zebra-strict:
     parameters: {Order: {type: ZebraOrder}}
     steps: [{name: note, action: log, with: {message: "ok"}}]
@@ -98,6 +108,11 @@ triggers:
     delay: 7d
     cancel_on: [zebra-orders]
     routes: [{workflow: zebra-book, parameter: Order}]
+  zebra-follow:
+    kind: webhook
+    environment: Production
+    credential: key
+    routes: [{workflow: zebra-follow, parameter: Reference}]
   zebra-timer:
     kind: timer
     environment: Production

@@ -6,10 +6,12 @@ from typing import Any
 from fluxo import expressions
 from fluxo.core.variables import credential_named_by
 from fluxo.schema.problems import Path, Problem, unknown
+from runs.models import Workflow
 from runs.workflows import checks as workflow_checks
 from runs.workflows.program import Program
 from runs.workflows.section import content_problems
 from triggers.models import Route, Trigger
+from triggers.pipeline import awaited
 from triggers.pipeline.plans import Plan, RoutePlan
 from triggers.spec.kinds import kinds
 
@@ -26,6 +28,7 @@ def problems(plan: Plan) -> Iterator[Problem]:
         yield from (problem.under("routes", index) for problem in _route_problems(plan, route))
     yield from _reference_problems(plan)
     yield from _cancel_problems(plan)
+    yield from _awaited_problems(plan)
     yield from plan.kind.check(plan)
 
 
@@ -166,3 +169,13 @@ def _cancel_problems(plan: Plan) -> Iterator[Problem]:
         yield Problem(
             ("environment",), f'cancel_on links this to "{other.slug}", which is in {other.environment}.'
         )
+
+
+def _awaited_problems(plan: Plan) -> Iterator[Problem]:
+    organization, slug = plan.trigger.organization_id, plan.trigger.slug
+    if plan.spec.subject or plan.kind.is_rule or slug not in awaited.ever_awaited(organization):
+        return
+    for workflow in Workflow.objects.filter(organization=organization, removed_at=None, inline=False):
+        if slug in awaited.triggers_awaited_by(workflow.definition):
+            said = f"The workflow {workflow.slug} waits for this trigger's events, so it needs a subject."
+            yield Problem(("subject",), said)

@@ -24,7 +24,7 @@ def announce(decisions: Iterable[Decision]) -> None:
     if cases:
         cache.refresh()  # or an event right after a workflow's first version could go unannounced
         triggers = {case.plan.trigger for case in cases}
-        awaited = {each.pk for each in triggers if each.slug in _ever_awaited(each.organization_id)}
+        awaited = {each.pk for each in triggers if each.slug in ever_awaited(each.organization_id)}
         inbox.publish({case.subject_key for case in cases if case.plan.trigger.pk in awaited})
 
 
@@ -35,8 +35,8 @@ def triggers_awaited_by(definition: dict[str, Any]) -> Iterator[str]:
         yield from triggers_awaited_by(step)
 
 
-def _ever_awaited(organization_id: int) -> frozenset[str]:
-    """Old versions count too, since their runs may still be waiting."""
+def ever_awaited(organization_id: int) -> frozenset[str]:
+    """Return the triggers that any version waits for. Old versions count too, since their runs may still be waiting."""
 
     def load() -> frozenset[str]:
         versions = Version.objects.alias(text=Cast("definition", TextField()))
