@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
+from django.db.models import F, QuerySet
+
 from forms_app.models import Approval, Outcome, Submission
-from runs.models import Run, Status
+from runs.models import MAX_DEPTH, Run, Status
 from triggers.models import Event, Verdict
 
 
@@ -65,10 +68,13 @@ def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
         key: (verdict, run) for key, verdict, run in replays.values_list("replay_of", "verdict", "run")
     }
     runs = [run for _, run in events.values() if run]
-    statuses: dict[UUID | None, str] = dict(Run.objects.filter(key__in=runs).values_list("key", "status"))
+    rows = list(Run.objects.filter(key__in=runs).values_list("key", "status", "event"))
+    statuses: dict[UUID | None, str] = {key: status for key, status, _ in rows}
+    run_of = {event: key for key, _, event in rows}  # a child has its parent's event
     approvals: dict[UUID | None, list[Approval]] = defaultdict(list)
-    for approval in Approval.objects.filter(run__in=runs).select_related("group").order_by("created_at"):
-        approvals[approval.run_id].append(approval)
+    asked = Approval.objects.filter(run__in=_with_children(runs)).annotate(event=F("run__event"))
+    for approval in asked.select_related("group").order_by("created_at"):
+        approvals[run_of.get(approval.event)].append(approval)
     found = []
     for submission in submissions:
         verdict, run = events.get(submission.event_id, (None, None))
@@ -76,6 +82,13 @@ def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
             Progress(submission, _state(verdict, statuses.get(run), approvals[run]), approvals[run], run)
         )
     return found
+
+
+def _with_children(runs: list[UUID]) -> QuerySet[Any]:
+    levels = [Run.objects.filter(key__in=runs).values("key")]
+    while len(levels) < MAX_DEPTH:
+        levels.append(Run.objects.filter(parent_run__in=levels[-1]).values("key"))
+    return levels[0].union(*levels[1:], all=True)
 
 
 def _state(verdict: str | None, status: str | None, approvals: list[Approval]) -> State:

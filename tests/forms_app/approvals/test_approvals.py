@@ -97,6 +97,20 @@ def test_nobody_approves_their_own_submission_even_after_a_replay(fluxo, approve
     assert [run["status"] for run in fluxo.runs()] == ["waiting", "waiting"]
 
 
+def test_a_child_asks_on_behalf_of_the_submitter_too(fluxo, approver):
+    both = fluxo.member("both", groups=["Employees", "Approvers"])
+    fluxo.apply(workflows={"review": workflow(*steps("Pay?"))})
+    define(fluxo, steps=[{"name": "child", "action": "workflow", "with": {"workflow": "review"}}])
+    confirmation = submit(both, Name="Ann", Amount="12.50")
+    fluxo.work()
+    [url] = waiting(approver)
+    assert "cannot answer your own" in Page(both.post(url, {"outcome": "approved"})).text
+    assert "Waiting for approval" in visit(both, confirmation).text
+    approver.post(url, {"outcome": "rejected"})
+    fluxo.work()
+    assert "It was rejected" in visit(both, confirmation).text
+
+
 @pytest.mark.once
 def test_only_todays_members_of_the_group_may_answer(fluxo, employee, approver):
     claim(fluxo, employee)
