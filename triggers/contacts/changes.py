@@ -110,8 +110,12 @@ def _cancel_held_runs(key: UUID) -> None:
     loading.load_subjects(facts, set(holds.values_list("subject_key", flat=True)), lock=True)
     # Read after the locks are taken: until then a worker could have started them.
     endings = [Ending(hold, Verdict.CANCELLED, "Cancelled: the contact no longer exists.") for hold in holds]
-    for ending in endings:
-        facts.subjects[ending.hold.subject_key].end_hold(ending.hold)
+    # A batch that keeps another contact's events also keeps what it has reserved.
+    others = Hold.objects.filter(batch__in=[hold.batch for hold in holds]).exclude(pk__in=holds)
+    going_on = set(others.values_list("batch", flat=True))
+    for hold in holds:
+        if hold.batch not in going_on:
+            facts.subjects[hold.subject_key].end_hold(hold)
     loading.save_subjects(facts, list(facts.subjects))
     tallies.add(records.end_holds(endings))
 

@@ -12,7 +12,7 @@ from tests.support.shop import CHANNEL, Shop, rule, tracked
 
 IDS = ["A-3", "A-31", "A-311", "B-3"]  # each holds another's text
 PEOPLE = ["ann", "anna", "bo"]
-WEBHOOKS, RULES = ["orders", "parcels"], ["paid", "rich"]
+WEBHOOKS, RULES = ["orders", "parcels", "pairs"], ["paid", "rich"]
 KEPT, DELAY = timedelta(days=30), timedelta(minutes=30)
 
 
@@ -35,6 +35,7 @@ class Attempt:
     verdict: str = ""
     key: str = ""
     came: datetime = None
+    due: datetime | None = None
     started: datetime | None = None
 
 
@@ -162,13 +163,16 @@ class History:
         made = {
             "orders": webhook(subject="{Item.who}"),
             "parcels": webhook(subject="{Item.who}", items="{Item}"),
+            "pairs": webhook(subject="{Item.who}", batch={"size": 2, "within": "30m"}),
             "paid": tracked("paid"),
             "rich": rule(),
         }
         for slug, setting in self.settings.items():
             value = "{Contact.points}" if slug in RULES else "{Item.n}"
             made[slug] |= {"condition": f"{value} >= {setting.least}", "enabled": setting.enabled}
-            made[slug] |= {"delay": "30m", "recheck": slug in RULES} if setting.delayed else {}
+            made[slug] |= (
+                {"delay": "30m", "recheck": slug in RULES} if setting.delayed and slug != "pairs" else {}
+            )
         self.fluxo.apply(
             channels={"shop": CHANNEL}, workflows={"flow": workflow(several_triggers=True)}, triggers=made
         )
@@ -191,17 +195,30 @@ class History:
 
     def _decide(self, attempt, is_repeat=False):
         setting, attempt.came = self.settings[attempt.trigger], timezone.now()
+        attempt.due = attempt.came + DELAY
         if is_repeat:
             attempt.verdict = "duplicate"
         elif attempt.trigger in RULES and attempt.who not in self.points:
             attempt.verdict = "cancelled"
         elif attempt.value < setting.least:
             attempt.verdict = "filtered"
+        elif attempt.trigger == "pairs":
+            attempt.verdict = "held"
+            for other in self._batch_of(attempt)[-1:]:
+                if other.due > attempt.came:
+                    attempt.due = other.due = attempt.came
         else:
             attempt.verdict, attempt.started = (
                 ("held", None) if setting.delayed else ("started", attempt.came)
             )
         self.attempts.append(attempt)
+
+    def _batch_of(self, attempt):
+        return [
+            each
+            for each in self.attempts
+            if (each.trigger, each.who, each.verdict) == ("pairs", attempt.who, "held")
+        ]
 
     def _release(self, attempt, may_start):
         setting = self.settings[attempt.trigger]
@@ -217,7 +234,7 @@ class History:
         self.clock.live(seconds=time.total_seconds())
         self.fluxo.work()
         for each in self.attempts:
-            if each.verdict == "held" and each.came + DELAY <= timezone.now():
+            if each.verdict == "held" and each.due <= timezone.now():
                 self._release(each, may_start=self.settings[each.trigger].enabled)
         stored = self.fluxo.events()
         assert [(each["trigger"], each["subject"], each["verdict"]) for each in stored] == [

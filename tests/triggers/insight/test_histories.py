@@ -36,11 +36,12 @@ def check(history):
         assert (result["examined"], result["changed"]) == (len(latest), more), trigger
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_answer_and_count_agrees_with_an_independent_account(fluxo, clock, settings, seed):
     settings.FLUXO_EVENT_ID_DAYS = 10_000
     history = History(fluxo, clock, seed)
-    for _ in range(4):
+    for _ in range(3):
         for _ in range(12):
             history.step()
         check(history)

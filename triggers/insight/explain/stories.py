@@ -23,6 +23,7 @@ from triggers.pipeline import plan_of
 MOST_OTHERS = 10
 _OVERDUE_AFTER = timedelta(minutes=1)
 _SEARCHED_BACK = 50
+_VERSION = re.compile(r", (version \d+|draft)")
 _HELD_UNTIL = re.compile(r"a run is held until [\w :]+\.")
 
 
@@ -53,7 +54,8 @@ def _outcome(event: Event) -> Explanation:
     explanation = Explanation(event.reason, event.verdict, list(event.trace), event=event)
     if run := Run.objects.filter(key=event.run).first() if event.run else None:
         outcome = _of_run(run)
-        explanation.run, explanation.summary = run, f"{event.reason.partition(', ')[0]}, which {outcome}"
+        started = _VERSION.sub("", event.reason.partition(". ")[0]).rstrip(".")
+        explanation.run, explanation.summary = run, f"{started}, which {outcome}"
         passed = run.status not in (Status.FAILED, Status.CANCELLED)
         explanation.trace = [*event.trace, {"stage": "run", "passed": passed, "detail": f"The run {outcome}"}]
     elif event.run:
