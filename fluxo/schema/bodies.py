@@ -52,7 +52,9 @@ def gunzip(body: bytes) -> bytes:
     try:
         plain = gzip.GzipFile(fileobj=BytesIO(body)).read(MAX_SIZE + 1)
     except (OSError, EOFError, zlib.error):
-        raise Refused("The body is not gzip, or not all of it, although Content-Encoding says so.") from None
+        raise Refused(
+            "The body is not gzip, or not all of it. If it is uncompressed, leave out Content-Encoding."
+        ) from None
     if len(plain) > MAX_SIZE:
         raise TooLarge("Once decompressed, the body is larger than the limit of 10 MB.")
     return plain

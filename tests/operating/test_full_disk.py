@@ -20,6 +20,7 @@ def test_a_full_disk_gives_503_and_every_200_has_its_run(stack):
     limit_files(up, 2 * 1024**2)
     statuses = [stack.call({"n": n, "padding": "x" * 100_000}, id=str(n)).status for n in range(20)]
     assert set(statuses) == {200, 503}
+    assert "cannot store their calls: disk I/O error" in stack.logs()
 
     limit_files(up, resource.RLIM_INFINITY)
     refused = statuses.index(503)
