@@ -6,7 +6,7 @@ puts a part of the item or of the parent at that path. Reading the attribute alw
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property, reduce
+from functools import reduce
 from operator import getitem
 from typing import Any
 
@@ -14,6 +14,7 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Cast
 from django.db.models.query_utils import DeferredAttribute
+from django.utils.functional import cached_property
 
 from fluxo import jsontext
 from fluxo.db.fields import JsonText
@@ -61,9 +62,13 @@ class Payload(models.Model):
         return {}
 
 
+def _may_be_large(value: Any) -> bool:
+    return len(value) >= WORTH_SHARING if isinstance(value, str) else isinstance(value, (dict, list))
+
+
 def _members(value: Any, at: Path) -> Iterator[tuple[Path, Any]]:
     for name, member in value.items() if isinstance(value, dict) else ():
-        if isinstance(member, dict | list | str):
+        if _may_be_large(member):
             yield (*at, name), member
             yield from _members(member, (*at, name))
 
@@ -131,7 +136,7 @@ class HasPayloads(models.Model):
     def _without_parts(self, value: dict[str, Any], at: Path, links: list[tuple[Path, Path]]) -> Any:
         rest = dict(value)
         for name, member in value.items():
-            if isinstance(member, dict | list | str) and (source := self._source_of(member)):
+            if _may_be_large(member) and (source := self._source_of(member)):
                 links.append(((*at, name), source))
                 rest[name] = None
             elif isinstance(member, dict):

@@ -1,9 +1,10 @@
 """A case is the input of `decide`: one event, its trigger's plan, and the time of the decision."""
 
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 from uuid import UUID
+
+from django.utils.functional import cached_property
 
 from fluxo import expressions, jsontext
 from fluxo.core.credentials.vault import CredentialError

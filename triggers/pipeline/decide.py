@@ -38,7 +38,8 @@ def assess(case: Case) -> Decision | None:
     """Do the costly part of `decide`, which needs no facts and so no lock. None if it is never reached."""
     if case.identity:
         _ = case.fingerprint
-    if any(stage(Decision(case), Facts()) for stage in (_gate, _match, _known_already)):
+    trial, no_facts = Decision(case), Facts()
+    if any(stage(trial, no_facts) for stage in (_gate, _match, _known_already)):
         return None
     return _routed(case)
 
