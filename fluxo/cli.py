@@ -8,7 +8,7 @@ import sys
 from fluxo import __version__
 from fluxo.processes import garbage
 
-_NEED_NO_HOME = {"schedule", "help", "--help", "-h", "check"}
+_NEED_NO_HOME = {"schedule", "schema", "help", "--help", "-h", "check"}
 
 
 def main() -> None:
@@ -31,7 +31,12 @@ def main() -> None:
 
     try:
         folder = settings.FLUXO_HOME
-        if command not in _NEED_NO_HOME and "sqlite" in settings.DATABASES["default"]["ENGINE"]:
+        is_remote = any(argument.partition("=")[0] == "--url" for argument in sys.argv)
+        if (
+            command not in _NEED_NO_HOME
+            and not is_remote
+            and "sqlite" in settings.DATABASES["default"]["ENGINE"]
+        ):
             home.make(folder)
     except (ValueError, OSError, ImproperlyConfigured) as error:
         sys.exit(f"A setting is wrong: {error}")

@@ -25,9 +25,9 @@ Serializer = serializers.Serializer[Any]
 
 
 class OrganizationView(APIView):
-    """An API view within one organization. Reading needs the View role, and anything else `write_role`."""
+    """An API view within one organization. Reading needs `read_role`, and anything else `write_role`."""
 
-    write_role = Role.OPERATE
+    read_role, write_role = Role.VIEW, Role.OPERATE
     organization: Organization
     token: ApiToken
 
@@ -40,7 +40,7 @@ class OrganizationView(APIView):
         self.token, self.organization = request.auth, request.auth.organization
         if kwargs["org"] not in (self.organization.slug, str(self.organization.key)):
             raise exceptions.NotFound("This token has no such organization.")
-        needed = Role.VIEW if request.method in ("GET", "HEAD", "OPTIONS") else self.write_role
+        needed = self.read_role if request.method in ("GET", "HEAD", "OPTIONS") else self.write_role
         if self.token.role not in needed.and_above():
             raise exceptions.PermissionDenied(f"This needs a token with the role {needed.value}.")
 

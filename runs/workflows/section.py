@@ -40,6 +40,7 @@ def content_problems(content: Content, organization_id: int) -> Iterable[Problem
 class Workflows(Section[Workflow]):
     name, singular, order, model, spec = "workflows", "workflow", 60, Workflow, WorkflowSpec
     slug_type = TypeAdapter(specs.Slug)
+    also_writes = (Version,)
 
     def stored(self) -> QuerySet[Workflow]:
         return Workflow.objects.filter(inline=False).select_related("published", "draft")

@@ -1,5 +1,5 @@
 from fluxo.api.base import route
-from triggers.api import history, insight, polling, triggers
+from triggers.api import deploying, history, insight, polling, triggers
 
 urlpatterns = [
     route("triggers", triggers.TriggerList),
@@ -13,6 +13,8 @@ urlpatterns = [
     route("triggers/<str:slug>/test", insight.Test),
     route("triggers/<str:slug>/backtest", insight.Backtest),
     route("explain", insight.Search),
+    route("apply", deploying.Apply),
+    route("export", deploying.Export),
     route("alarms", insight.AlarmList),
     route("trigger-runs", history.TriggerRunList),
     route("trigger-runs/<uuid:key>", history.TriggerRunDetail),

@@ -14,7 +14,7 @@ from runs.workflows.section import Workflows, save_workflow
 from runs.workflows.spec import WorkflowSpec
 from triggers.definitions import checks
 from triggers.models import Hold, Route, Trigger, TriggerState
-from triggers.pipeline.plans import Plan, plan_of
+from triggers.pipeline.plans import Plan, plan_of, preload
 from triggers.spec.triggers import RouteSpec, TriggerSpec
 
 
@@ -22,6 +22,7 @@ from triggers.spec.triggers import RouteSpec, TriggerSpec
 class Triggers(Section[Trigger]):
     name, singular, order, model, spec = "triggers", "trigger", 70, Trigger, TriggerSpec
     slug_type = TypeAdapter(specs.Slug)
+    also_writes = (Route,)
     is_referred_to = False  # its own check looks both ways at cancel_on
 
     def read(self, row: Trigger, data: Any) -> dict[str, Any]:
@@ -59,13 +60,23 @@ class Triggers(Section[Trigger]):
         edit.row.revision = change
         edit.row.save(update_fields=["revision"])
 
-    def settle(self, edit: Edit[Trigger]) -> None:
-        plan = plan_of(edit.row.pk)
-        state = TriggerState.objects.select_for_update().filter(trigger=edit.row).first()
-        is_new, state = state is None, state or TriggerState(trigger=edit.row)
-        _reschedule(plan, state, edit.before)
-        plan.kind.saved(plan, state, edit.before)
-        state.save(force_insert=is_new)
+    def before_checks(self, rows: list[Trigger]) -> None:
+        preload({row.pk for row in rows})
+
+    def settle_all(self, edits: list[Edit[Trigger]]) -> None:
+        stored = TriggerState.objects.select_for_update().in_bulk([edit.row.pk for edit in edits])
+        new = []
+        for edit in edits:
+            plan = plan_of(edit.row.pk)
+            plan.trigger.revision = edit.row.revision  # saves a query
+            state = stored.get(edit.row.pk) or TriggerState(trigger=edit.row)
+            _reschedule(plan, state, edit.before)
+            plan.kind.saved(plan, state, edit.before)
+            if edit.row.pk in stored:
+                state.save()
+            else:
+                new.append(state)
+        TriggerState.objects.bulk_create(new)
 
     def check(self, row: Trigger) -> Iterable[Problem]:
         return checks.problems(plan_of(row.pk))

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from fluxo import jsontext
-from fluxo.core.definitions.document import apply_document
+from fluxo.core.definitions.document import apply_document, with_environment
 from fluxo.core.definitions.yaml_file import Document
 from fluxo.core.models import Group, Member, Organization
 from triggers.kinds.webhook.kind import url_of
@@ -28,7 +28,7 @@ def install() -> list[str]:
     accounts = ["  Sign in as before. `fluxo changepassword employee` (or approver) sets a new password."]
     if not (organization := Organization.find(document["organization"]["slug"])):
         with transaction.atomic():
-            report = apply_document(document, actor="the demo", environ={"SHIPMENTS_KEY": key})
+            report = apply_document(with_environment(document, {"SHIPMENTS_KEY": key}), actor="the demo")
             organization = report.organization
             accounts = [_add_account(organization, name, group) for name, group in _ACCOUNTS.items()]
     return [*_how_to_claim(organization, accounts), *_how_to_ship(organization, key)]

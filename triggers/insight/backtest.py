@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef
 from django.utils import timezone
 
-from fluxo.core.definitions.apply import Report, apply, editing
+from fluxo.core.definitions.apply import Report, apply, trial
 from fluxo.core.models import Change, Organization
 from fluxo.db import history, payloads
 from triggers.insight import attempts
@@ -113,7 +113,7 @@ def try_out(
     with_events = set(
         existing.filter(Exists(Event.objects.filter(trigger=OuterRef("pk")))).values_list("slug", flat=True)
     )
-    with editing(keep=False):
+    with trial():
         report = change()
         touched = with_events & _touched(report.changes, with_events) | {always}
         kept = [slug for slug in slugs if slug in touched and not plan_of(slugs[slug]).trigger.removed_at]

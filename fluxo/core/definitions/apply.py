@@ -1,7 +1,8 @@
 """Saves definitions, all or nothing. The file, the console and the API all come through here."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
@@ -11,14 +12,20 @@ from django.db import transaction
 from django.utils import timezone
 
 from fluxo.core.definitions import cache
+from fluxo.core.definitions.broken import Broken
 from fluxo.core.definitions.sections import Edit, Section, in_order
 from fluxo.core.models import Change, Definition, Organization
+from fluxo.db.sqlite import rehearsal
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused
+from fluxo.work import counters
+from fluxo.work.models import Counter
 
 # Section, then slug, then the entry as the user wrote it, or REMOVE.
 Entries = Mapping[str, Mapping[str, Any]]
 REMOVE = object()
+_REHEARSALS = 2  # then others keep editing, and it takes the lock
+_trial = ContextVar("trial", default=False)
 
 
 class OrganizationSpec(specs.Spec):
@@ -41,7 +48,16 @@ class Report:
     organization: Organization
     changes: list[Change] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+    before: dict[tuple[str, str], Any] = field(default_factory=dict)  # what was changed, by section and slug
     sequels: list[Callable[[], None]] = field(default_factory=list)  # run once all checks have passed
+    edits: dict[str, list[Edit[Any]]] = field(default_factory=dict)  # by section
+
+    def settle(self) -> None:
+        """Start what follows from the changes, in the transaction that saves them."""
+        for sequel in self.sequels:
+            sequel()
+        for section in in_order():
+            section.settle_all(self.edits.get(section.name, []))
 
 
 # Upper layers check the organization's own settings, such as its alarm workflow.
@@ -65,26 +81,72 @@ def apply(
     organization: Organization | OrganizationSpec, entries: Entries, *, actor: str, prune: bool = False
 ) -> Report:
     """Check and save the definitions. Raises `Refused` with every problem found, each at its path in the file."""
+    return _in_one_transaction(partial(save_and_check, organization, entries, actor=actor, prune=prune))
+
+
+def _in_one_transaction(work: Callable[[], Report]) -> Report:
     with transaction.atomic() if transaction.get_connection().in_atomic_block else editing():
-        cache.changed()
-        if isinstance(organization, OrganizationSpec):
-            report = _save_organization(organization, actor)
-        else:
-            report = Report(organization)
-        problems: list[Problem] = []
-        for section in in_order():
-            problems += _save_section(section, entries.get(section.name, {}), report, actor, prune)
-        if not problems:
-            cache.changed()
-            problems = list(_check(report, entries))
-        if errors := [problem for problem in problems if not problem.is_warning]:
-            raise Refused(*errors)
-        for sequel in report.sequels:
-            sequel()
-        report.warnings = [
-            warning for warning in problems if warning.path[1] in entries.get(str(warning.path[0]), ())
-        ]
+        report = work()
+        if not _trial.get():
+            report.settle()
     return report
+
+
+def save_and_check(
+    organization: Organization | OrganizationSpec, entries: Entries, *, actor: str, prune: bool
+) -> Report:
+    """Do the part of `apply` that touches only definitions."""
+    cache.changed()
+    if isinstance(organization, OrganizationSpec):
+        report = _save_organization(organization, actor)
+    else:
+        report = Report(organization)
+    problems: list[Problem] = []
+    broken = Broken()
+    for section in in_order():
+        problems += broken.own_problems(
+            section, _save_section(section, entries.get(section.name, {}), report, actor, prune)
+        )
+    cache.changed()
+    problems += _check(report, entries, broken)
+    if errors := [problem for problem in problems if not problem.is_warning]:
+        raise Refused(*errors)
+    report.warnings = [
+        warning for warning in problems if warning.path[1] in entries.get(str(warning.path[0]), ())
+    ]
+    return report
+
+
+@contextmanager
+def trial() -> Iterator[None]:
+    """Let `apply` change definitions that only this thread sees, and only until the end."""
+    with _rehearsal().running() if rehearsal.is_possible() else nullcontext(), editing(keep=False):
+        token = _trial.set(True)
+        try:
+            yield
+        finally:
+            _trial.reset(token)
+
+
+def apply_without_blocking(work: Callable[[], Report]) -> Report:
+    """Run `work`, which calls `save_and_check`. On SQLite it is rehearsed, since a transaction stops all writers."""
+    for _ in range(_REHEARSALS if rehearsal.is_possible() else 0):
+        rehearsed = _rehearsal()
+        with rehearsed.running(), editing():
+            version, report, loaded = counters.read(cache.COUNTER), work(), cache.entries()
+        with editing():
+            if counters.read(cache.COUNTER) == version and rehearsed.would_give_the_same_ids():
+                rehearsed.replay()
+                cache.entries().update(loaded)
+                report.settle()
+                return report
+    return _in_one_transaction(work)
+
+
+def _rehearsal() -> rehearsal.Rehearsal:
+    own = [model for section in in_order() for model in (section.model, *section.also_writes)]
+    copied = {model._meta.db_table for model in (Organization, Counter, *own)}
+    return rehearsal.Rehearsal(copied, only_added_to=[Change._meta.db_table])
 
 
 def _save_organization(spec: OrganizationSpec, actor: str) -> Report:
@@ -95,6 +157,7 @@ def _save_organization(spec: OrganizationSpec, actor: str) -> Report:
     report, after = Report(organization), OrganizationSpec.of(organization).data()
     if after != before:
         organization.save()
+        report.before["organization", spec.slug] = before
         _record(report, "organization", spec.slug, after, _differences(before, after), actor)
         if before:
             report.sequels += [
@@ -130,7 +193,8 @@ def _save(section: Section[Any], row: Definition, data: Any, report: Report, act
     row.definition, row.removed_at = section.read(row, data), None
     if summary := _differences(edit.before, row.definition) + section.save(edit):
         section.recorded(edit, _record(report, section.name, row.slug, row.definition, summary, actor))
-        report.sequels.append(partial(section.settle, edit))
+        report.before[section.name, row.slug] = edit.before
+        report.edits.setdefault(section.name, []).append(edit)
 
 
 def _remove(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
@@ -164,14 +228,16 @@ def _record(
     return change
 
 
-def _check(report: Report, entries: Entries) -> Iterator[Problem]:
+def _check(report: Report, entries: Entries, broken: Broken) -> Iterator[Problem]:
     local = {section.name for section in in_order() if not section.is_referred_to}
     everything = any(change.section not in local or change.definition is None for change in report.changes)
     for section in in_order():
         rows, named = section.rows(report.organization), entries.get(section.name, {})
-        for row in rows if everything or len(named) > 1 else rows.filter(slug__in=named):
-            if everything or row.slug in named:
-                row.organization = report.organization
-                yield from (problem.under(section.name, row.slug) for problem in section.check(row))
-    for check in organization_checks:
+        found = rows if everything or len(named) > 1 else rows.filter(slug__in=_storable(named))
+        due = [row for row in found if not broken.reaches(section, row) and (everything or row.slug in named)]
+        section.before_checks(due)
+        for row in due:
+            row.organization = report.organization
+            yield from (problem.under(section.name, row.slug) for problem in section.check(row))
+    for check in organization_checks if report.organization.alarm_workflow not in broken.slugs else ():
         yield from (problem.under("organization") for problem in check(report.organization))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,6 +14,7 @@ from fluxo.schema.problems import Problem, Refused
 from fluxo.schema.registry import Registry
 
 D = TypeVar("D", bound=Definition)
+UNKNOWN = object()  # a credential's field whose environment variable is not set, in work that is never kept
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Section(Generic[D]):
     slug_type: ClassVar[TypeAdapter[str]] = TypeAdapter(specs.Name)
     # False if no other section reads this one, so that an edit needs only its own check.
     is_referred_to = True
+    also_writes: tuple[type[Model], ...] = ()  # the other tables to which `save` adds rows
 
     def stored(self) -> QuerySet[D]:
         """Return the rows of all organizations, including removed ones."""
@@ -65,8 +67,11 @@ class Section(Generic[D]):
         """Yield the problems between this entry and others. It is called once all are stored."""
         return ()
 
-    def settle(self, edit: Edit[D]) -> None:
-        """The entry changed, and all checks have passed: start what follows from it."""
+    def before_checks(self, rows: list[D]) -> None:
+        """Load in a few queries what checking these rows will need."""
+
+    def settle_all(self, edits: list[Edit[D]]) -> None:
+        """These entries changed, and all checks have passed: start what follows from them."""
 
     def organization_changed(self, organization_id: int, before: dict[str, Any]) -> None:
         """The organization's own settings changed, and all checks have passed."""

@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from fluxo.schema.problems import Path, Problem, Refused
+from fluxo.schema.problems import Path, Refused
 
 MAX_BYTES = 20 * 1024**2
 _MAX_VALUES = 2_000_000  # aliases can multiply a small file
@@ -22,7 +22,7 @@ _NO_BREAK_SPACE = re.compile("(^[ -]*|:)\u00a0".encode(), re.MULTILINE)
 
 class Document:
     def __init__(self, content: bytes) -> None:
-        self._lines: dict[Path, int] = {}
+        self.lines: dict[Path, int] = {}
         self._values = 0
         if len(content) > MAX_BYTES:
             raise Refused("The file is larger than 20 MB.")
@@ -34,16 +34,9 @@ class Document:
             raise Refused(f"The file is nested more than {_MAX_DEPTH} deep.") from None
         self.data: Any = None if root is None else self._build(root, ())
 
-    def locate(self, problem: Problem) -> str:
-        """Return the problem, behind the line of the nearest key that the file has."""
-        path = problem.path
-        while path and path not in self._lines:
-            path = path[:-1]
-        return f"line {self._lines[path]}: {problem}" if path else str(problem)
-
     def _build(self, node: Node, path: Path) -> Any:
         self._values += 1
-        self._lines.setdefault(path, node.start_mark.line + 1)
+        self.lines.setdefault(path, node.start_mark.line + 1)
         if len(path) > _MAX_DEPTH or self._values > _MAX_VALUES:
             raise Refused(
                 f"The file is nested more than {_MAX_DEPTH} deep, or its aliases make it too large."
@@ -67,7 +60,7 @@ class Document:
                 )
             if key in own:
                 raise Refused(
-                    f'line {line}: The key "{key}" is repeated; it is also on line {self._lines[(*path, key)]}.'
+                    f'line {line}: The key "{key}" is repeated; it is also on line {self.lines[(*path, key)]}.'
                 )
             if key_node.tag == _TAG + "merge":
                 merged = self._build(value_node, path)
@@ -76,7 +69,7 @@ class Document:
                         raise Refused(f"line {line}: << takes a map or a list of maps.")
                     inherited = base | inherited
             else:
-                self._lines[(*path, key)] = line
+                self.lines[(*path, key)] = line
                 own[key] = self._build(value_node, (*path, key))
         return inherited | own
 

@@ -24,7 +24,7 @@ class FluxoCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
-            if self.needs_database:
+            if self.needs_database and not options.get("url"):
                 installation.prepare()
             return super().execute(*args, **options)
         except (Refused, CredentialError, OSError) as error:

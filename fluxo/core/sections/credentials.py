@@ -9,10 +9,12 @@ from fluxo.core.catalog import catalog
 from fluxo.core.credentials import vault
 from fluxo.core.credentials.store import SHARED, Places, fields_in, places, rate_key
 from fluxo.core.credentials.types import CredentialType, credential_types
-from fluxo.core.definitions.sections import Edit, Section, sections
+from fluxo.core.definitions.sections import UNKNOWN, Edit, Section, sections
 from fluxo.core.models import Credential, Grant
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused, unknown
+
+_STAND_IN = "https://unknown.invalid"  # a secret can be a whole URL, which the check of a feed parses
 
 
 class Frame(specs.Spec):
@@ -41,11 +43,13 @@ class Credentials(Section[Credential]):
         stored = _stored_secrets(row) if row.definition.get("type") == frame.type else {}
         shown: Places = {}
         secrets: Places = {}
+        guessed = _fill_unknown(given, places(row.definition, kind), stored)
         for place, fields in given.items():
             fields = {key: value for key, value in fields.items() if value is not None}
             shown[place] = {key: value for key, value in fields.items() if key not in secret_fields}
             secrets[place] = stored.get(place, {}) | {key: fields[key] for key in secret_fields & set(fields)}
-        if problems := list(dict.fromkeys(_field_problems(kind, given, shown, secrets))):
+        found = dict.fromkeys(_field_problems(kind, given, shown, secrets))
+        if problems := [each for each in found if not (guessed and _may_be_about(each, guessed))]:
             raise Refused(*problems)
         secrets = {place: fields for place, fields in secrets.items() if fields}
         if secrets != stored or not row.sealed or row.definition.get("type") != frame.type:
@@ -70,6 +74,22 @@ class Credentials(Section[Credential]):
         row.sealed = ""
         Grant.objects.filter(credential=row).delete()
         super().remove(row)
+
+
+def _fill_unknown(given: Places, shown: Places, secrets: Places) -> set[str]:
+    """Give each `UNKNOWN` field its stored value, or else a stand-in. Return the names of those with a stand-in."""
+    guessed = set()
+    for place, fields in given.items():
+        known = shown.get(place, {}) | secrets.get(place, {})
+        for key in [key for key, value in fields.items() if value is UNKNOWN]:
+            fields[key] = known.get(key, _STAND_IN)
+            guessed |= {key} - set(known)
+    return guessed
+
+
+def _may_be_about(problem: Problem, fields: set[str]) -> bool:
+    path = problem.path[2:] if problem.path[:1] == ("environments",) else problem.path
+    return not path or path[0] in fields
 
 
 def _frame_of(data: dict[str, Any]) -> dict[str, Any]:

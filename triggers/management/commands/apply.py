@@ -1,51 +1,87 @@
 import os
 from argparse import ArgumentParser
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
 
-from fluxo.core.definitions import yaml_file
-from fluxo.core.definitions.apply import Report
-from fluxo.core.definitions.document import apply_document
+from fluxo import jsontext
+from fluxo.core.definitions.document import slug_in, with_environment
+from fluxo.core.definitions.files import Files
+from fluxo.core.management import remote
 from fluxo.core.management.base import FluxoCommand
-from fluxo.core.models import Organization
 from fluxo.db.fields import for_terminal
 from fluxo.schema.problems import Refused
-from triggers.insight.backtest import Backtest, try_out
+from triggers.deploying import deploy
 
 
-def _dry_run(data: Any, change: Callable[[], Report]) -> tuple[Report, dict[str, Backtest]]:
-    about = data.get("organization") if isinstance(data, dict) else None
-    return try_out(Organization.find(str(about.get("slug"))) if isinstance(about, dict) else None, change)
+class Drift(CommandError):
+    pass
 
 
 class Command(FluxoCommand):
-    help = "Create or update one organization from a YAML or JSON file, all or nothing."
+    help = "Create or update one organization from YAML or JSON files, all or nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path)
+        parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="a file, or a folder of them")
         parser.add_argument("--dry-run", action="store_true", help="print the changes without making them")
-        parser.add_argument("--prune", action="store_true", help="remove what the file leaves out")
+        parser.add_argument(
+            "--check", action="store_true", help="as --dry-run, and exit with 1 if there are any"
+        )
+        parser.add_argument("--prune", action="store_true", help="remove what the files leave out")
+        remote.add_url_argument(parser)
 
-    def handle(self, *, file: Path, dry_run: bool, prune: bool, **options: Any) -> None:
-        with file.open("rb") as stream:
-            document = yaml_file.Document(stream.read(yaml_file.MAX_BYTES + 1))
-        change = partial(apply_document, document.data, actor=self.actor, prune=prune, environ=os.environ)
+    def execute(self, *args: Any, **options: Any) -> str | None:
         try:
-            report, backtests = _dry_run(document.data, change) if dry_run else (change(), {})
+            return super().execute(*args, **options)
+        except CommandError as error:
+            if options["check"] and not isinstance(error, Drift):
+                error.returncode = 2  # so that a script can tell a failure from drift
+            raise
+
+    def handle(self, *, paths: list[Path], dry_run: bool, check: bool, prune: bool, **options: Any) -> None:
+        try:
+            files = Files(paths)
         except Refused as refusal:
-            raise CommandError(
-                "\n".join(["Nothing was changed.", *map(document.locate, refusal.problems)])
-            ) from None
-        for warning in report.warnings:
-            self.stderr.write(f"Warning: {document.locate(warning)}", self.style.WARNING)
-        self.stdout.write("\n".join(map(str, report.changes)) or "No changes.")
-        for slug, backtest in backtests.items():
-            self.stdout.write(
-                "\n  ".join([f"Backtest of {slug}: {backtest.summary}", *map(for_terminal, backtest.details)])
-            )
-        if dry_run and report.changes:
+            raise CommandError(f"Nothing was changed.\n{refusal}") from None
+        try:
+            result = self._deploy(files, options["url"], dry_run=dry_run or check, prune=prune)
+        except Refused as refusal:
+            located = (for_terminal(files.locate(problem.as_json())) for problem in refusal.problems)
+            raise CommandError("\n".join(["Nothing was changed.", *located])) from None
+        for warning in result["warnings"]:
+            self.stderr.write(f"Warning: {for_terminal(files.locate(warning))}", self.style.WARNING)
+        self.stdout.write("\n".join(map(for_terminal, _plan(result))) or "No changes.")
+        if check and result["changes"]:
+            raise Drift(f"Applying would make changes: {len(result['changes']):,}.")
+        if dry_run and result["changes"]:
             self.stdout.write("This was a dry run: nothing was changed.")
+
+    def _deploy(self, files: Files, url: str | None, **how: bool) -> Any:
+        document = with_environment(files.data, os.environ)
+        if not url:
+            return deploy(document, actor=self.actor, **how)
+        if not (slug := slug_in(document)):
+            raise Refused("One of the files must have `organization`, with its `slug`.")
+        return remote.call(
+            url, slug, "apply", body=document, **{name: str(on).lower() for name, on in how.items()}
+        )
+
+
+def _plan(result: dict[str, Any]) -> Iterator[str]:
+    for change in result["changes"]:
+        yield f"{change['section']}.{change['slug']}: {change['summary']}"
+        for value in change["values"]:
+            yield f"  {value['path']}: {_shown(value['old'])} -> {_shown(value['new'])}"
+        for edit in change["earlier"]:
+            at = datetime.fromisoformat(edit["at"])
+            yield f"  Earlier, by {edit['actor']} at {at:%Y-%m-%d %H:%M} UTC: {edit['summary']}"
+    for backtest in result["backtests"]:
+        yield f"Backtest of {backtest['trigger']}: {backtest['summary']}"
+        yield from (f"  {line}" for line in backtest["details"])
+
+
+def _shown(value: Any) -> str:
+    return "(not set)" if value is None else jsontext.dumps(value)

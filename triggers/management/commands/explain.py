@@ -1,9 +1,11 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from django.core.management import CommandError
 
+from fluxo.core.management import remote
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
 from fluxo.db.fields import for_terminal
@@ -26,20 +28,36 @@ class Command(FluxoCommand):
         question.add_argument("--subject", help="a subject, or a contact's id")
         question.add_argument("--at", metavar="ISO", help="without an offset, in the trigger's zone")
         question.add_argument("--text", dest="q", help="an id, a subject, or any text in what was received")
+        remote.add_url_argument(parser)
 
-    def handle(self, *, org: str, trigger: str | None, at: str | None, **options: Any) -> None:
-        organization = Organization.named(org)
+    def handle(
+        self, *, org: str, trigger: str | None, at: str | None, url: str | None, **options: Any
+    ) -> None:
         question = {name: options[name] for name in ("event", "subject", "q")}
-        triggers = dict(Trigger.objects.filter(organization=organization).values_list("slug", "pk"))
-        if trigger in triggers:
-            lines = list(_lines(ask(plan_of(triggers[trigger]), at=at, **question)))
-        elif trigger:
-            raise CommandError(unknown("trigger", trigger, triggers))
-        elif any(question.values()):
-            lines = list(_by_trigger(ask_organization(organization, **question)))
-        else:
+        if not (trigger or any(question.values())):
             raise CommandError("Name a trigger, or ask all of them with --event, --subject or --text.")
+        if url:
+            route = ("triggers", trigger, "explain") if trigger else ("explain",)
+            explanation = _from_json(remote.call(url, org, *route, at=at, **question))
+        else:
+            explanation = _ask(Organization.named(org), trigger, at, question)
+        lines = _lines(explanation) if trigger else _by_trigger(explanation)
         self.stdout.write("\n".join(map(for_terminal, lines)))
+
+
+def _ask(organization: Organization, trigger: str | None, at: str | None, question: Any) -> Explanation:
+    if not trigger:
+        return ask_organization(organization, **question)
+    triggers = dict(Trigger.objects.filter(organization=organization).values_list("slug", "pk"))
+    if trigger not in triggers:
+        raise CommandError(unknown("trigger", trigger, triggers))
+    return ask(plan_of(triggers[trigger]), at=at, **question)
+
+
+def _from_json(data: dict[str, Any]) -> Any:
+    """Give the API's response the attributes of an `Explanation`. It does not say who saved the definition."""
+    triggers = [_from_json(each) for each in data.get("triggers", ())]
+    return SimpleNamespace(**data | {"triggers": triggers, "change": None})
 
 
 def _by_trigger(explanation: Explanation) -> Iterator[str]:

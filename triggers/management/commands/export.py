@@ -3,6 +3,7 @@ from typing import Any
 
 from fluxo.core.definitions import yaml_file
 from fluxo.core.definitions.document import export
+from fluxo.core.management import remote
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import Organization
 
@@ -12,6 +13,8 @@ class Command(FluxoCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("org", help="the organization's slug or key")
+        remote.add_url_argument(parser)
 
-    def handle(self, *, org: str, **options: Any) -> None:
-        self.stdout.write(yaml_file.dump(export(Organization.named(org))))
+    def handle(self, *, org: str, url: str | None, **options: Any) -> None:
+        document = remote.call(url, org, "export") if url else export(Organization.named(org))
+        self.stdout.write(yaml_file.dump(document))
