@@ -43,6 +43,7 @@ HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,100}$"
 @actions.register
 class Respond(Action):
     name, label, effect = "respond", "Respond to the webhook's caller", "database"
+    result_fields = "delivered"
 
     class Settings(specs.Spec):
         status: Annotated[Value, AfterValidator(_status_or_template)] = Field(

@@ -12,7 +12,9 @@ def test_the_openapi_document_is_valid_and_complete(tmp_path):
 
 
 def test_no_request_that_the_document_allows_or_forbids_gives_a_500(fluxo):
-    fluxo.apply(channels={"shop": {"environment": "Production", "audiences": ["gold"]}})
+    fluxo.apply(
+        channels={"shop": {"environment": "Production", "audiences": ["gold"]}}, collections={"seen": {}}
+    )
     fluxo.simple()
     fluxo.call({"n": 1})
     keys = {"runs": fluxo.runs(), "events": fluxo.events(), "trigger-runs": fluxo.trigger_runs()}
@@ -20,7 +22,7 @@ def test_no_request_that_the_document_allows_or_forbids_gives_a_500(fluxo):
 
     def exercise(operation):
         # Made-up names would all end at a 404.
-        known = {"org": "acme", "slug": "hook", "channel": "shop", "audience": "gold"}
+        known = {"org": "acme", "slug": "hook", "channel": "shop", "audience": "gold", "name": "seen"}
         if rows := keys.get(operation.path.split("/")[5]):
             known["key"] = rows[0]["key"]
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
