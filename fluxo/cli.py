@@ -8,7 +8,7 @@ import sys
 from fluxo import __version__
 from fluxo.processes import garbage
 
-_NEED_NO_HOME = {"schedule", "schema", "help", "--help", "-h", "check"}
+_NEED_NO_HOME = {"schedule", "schema", "test", "help", "--help", "-h", "check"}
 
 
 def main() -> None:

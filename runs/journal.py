@@ -90,11 +90,19 @@ def shown(run: Run, start: int = 0, step: str | None = None) -> Iterator[tuple[i
 def opened(run: Run, start: int = 0) -> Iterator[Record]:
     """Yield the records with their true values. Raise `CredentialError` if they were encrypted with another key."""
     for _, data, sealed in _stored(run, start, None, sealed=True):
-        record = _record(data)
-        if sealed:
-            output, secrets = vault.unseal(sealed)
-            record = record.but(output=output, shown=record.output, secrets=tuple(secrets))
-        yield record
+        yield _unsealed(_record(data), sealed)
+
+
+def opened_row(row: StepRecord) -> Record:
+    """Return the record in a row that `append` made, and that was never stored."""
+    return _unsealed(_record(jsontext.normalise(row.data)), row.sealed)
+
+
+def _unsealed(record: Record, sealed: str | None) -> Record:
+    if not sealed:
+        return record
+    output, secrets = vault.unseal(sealed)
+    return record.but(output=output, shown=record.output, secrets=tuple(secrets))
 
 
 def output_of(run: Run) -> Record | None:

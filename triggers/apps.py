@@ -15,6 +15,7 @@ _OWN_MODULES = (
     "triggers.pipeline.wait_for",
     "triggers.pruning",
     "triggers.scheduler.tick",
+    "triggers.testing.spec",
 )
 
 

@@ -19,6 +19,7 @@ from runs.workflows.program import outline
 class AskForApproval(Action):
     name, label, effect = "approval", "Ask for approval", "database"
     result_fields = "approved outcome by comment at"
+    makes_call = True
 
     class Settings(specs.Spec):
         group: Annotated[specs.Name, specs.Hint(choices="groups")] = Field(
@@ -65,6 +66,17 @@ class AskForApproval(Action):
             "comment": approval.comment,
             "at": approval.closed_at,
         }
+
+    def pretend(self, step: StepContext, result: Output) -> Output | Pause:
+        """The answer comes at once. With the outcome `open` nobody answers, so the step waits for its timeout."""
+        settings, now = step.settings, step.scope.now
+        asked = {"group": settings.group, "question": step.mask(step.text(settings.question))}
+        answer = Outcome.APPROVED if result.get("approved") else Outcome.REJECTED
+        outcome = Outcome.TIMED_OUT if step.paused else result.get("outcome", answer)
+        if outcome == Outcome.OPEN:
+            return Pause(settings.timeout and now + settings.timeout, asked)
+        usual = {"approved": outcome == Outcome.APPROVED, "by": None, "comment": "", "at": now}
+        return asked | usual | result | {"outcome": str(outcome)}
 
 
 @hooks.on_finished

@@ -4,18 +4,21 @@ import base64
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from functools import reduce
+from operator import getitem
+from typing import Any, Literal, get_args
 from uuid import UUID
 
 from django.db import connection
 
-from fluxo import expressions
+from fluxo import expressions, jsontext
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials import rates
 from fluxo.core.credentials.types import Credential
 from fluxo.expressions.files import with_contents
 from fluxo.failures import Failure
 from fluxo.masking import Masker
+from fluxo.outbound import Response
 from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem
 from fluxo.schema.registry import Registry
@@ -130,6 +133,38 @@ class Action:
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterable[Problem]:
         """Yield problems with what the settings name, on saving. `environment` is None for the workflow alone."""
         return ()
+
+    # For tests and backtests, which perform no call
+
+    @property
+    def makes_call(self) -> bool:
+        """Whether its result comes from outside Fluxo, so that a test has to give it."""
+        return self.effect == "outside"
+
+    def filled_in(self, step: StepContext) -> dict[str, Any]:
+        """Return the step's `with`, with its templates filled in. Pure."""
+        filled = step.settings.data()
+        for (*within, key), template in specs.templates(step.settings):
+            if (within[0] if within else key) in filled:
+                value = step.compact_value(template)
+                if _is_text(step.settings, key, template) and not expressions.is_file(value):
+                    value = expressions.as_text(value)
+                reduce(getitem, within, filled)[key] = value
+        return dict(jsontext.normalise(filled))
+
+    def pretend(self, step: StepContext, result: Output) -> Output | Pause:
+        """End as `execute` would if the call had this result, which a test gave. Pure."""
+        if type(status := result.get("status")) is int and status >= 400:
+            transient = Response(status, {}, b"", "").transient
+            raise StepError(f"The call got the status {status}.", transient=transient, output=result)
+        return result
+
+
+def _is_text(settings: specs.Spec, key: str | int, template: Any) -> bool:
+    """Say whether a setting is a `Template`, which always gives text, as opposed to a `Structure`."""
+    field = type(settings).model_fields.get(str(key))
+    options = (field.annotation, *get_args(field.annotation)) if field and isinstance(template, str) else ()
+    return any(getattr(option, "__origin__", option) is str for option in options)
 
 
 actions: Registry[Action] = Registry("action")

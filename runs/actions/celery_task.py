@@ -95,3 +95,6 @@ class CeleryTask(Action):
         task_id = str(step.idempotency_key)
         _publish(step.settings.task, step.settings.queue, task_id, jsontext.with_floats(kwargs))
         return {"task_id": task_id}
+
+    def filled_in(self, step: StepContext) -> dict[str, Any]:
+        return {"kwargs": step.run.parameters} | super().filled_in(step)

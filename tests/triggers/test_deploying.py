@@ -186,6 +186,10 @@ def test_the_pipeline_of_the_docs_runs_without_a_database(stack, folder):
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
 
+    (folder / "tests.yaml").write_text(
+        "tests: {one: {events: [{trigger: hook, item: {}}], expect: {runs: [{}]}}}"
+    )
+    assert "1 passed." in run(pipeline["jobs"]["plan"]["steps"][-2]["run"])
     assert "triggers.hook: created" in run(commands["plan"])
     assert "fluxo/base.yaml: line 5: credentials.key.value" in run(commands["apply"], 1)
     run(commands["apply"], SHOP_KEY=KEY)

@@ -98,3 +98,39 @@ triggers:
     environment: Production
     with: {submitters: {groups: [Employees]}}
     routes: [{workflow: approve-expense-claim}]
+
+tests:
+  a-shipment-is-booked-once:
+    events:
+      - {trigger: shipments, item: {Reference: SH-1, Customer: C42, Lines: [{Article: Rope, Quantity: 120}]}}
+      - {trigger: shipments, item: {Reference: SH-1, Customer: C42}}
+    expect:
+      verdicts: [started, duplicate]
+      runs:
+        - status: succeeded
+          steps:
+            book: {output: {message: Booked SH-1 for C42 at the Rotterdam desk}}
+            large: {status: succeeded}
+
+  a-wrong-customer-number-is-rejected:
+    events:
+      - {trigger: shipments, item: {Reference: SH-2, Customer: Smith}}
+    expect: {verdicts: [rejected], runs: []}
+
+  an-approved-claim-is-paid:
+    events:
+      - {trigger: claim-an-expense, item: {Name: Eva, Amount: 42.5, Reason: Train}}
+    results:
+      review: {approved: true, by: daan}
+    expect:
+      calls: [{step: review, question: "Pay €42.5 to Eva?"}]
+      runs: [{steps: {pay: {output: {message: "Paying €42.5 to Eva, approved by daan"}}}}]
+
+  a-claim-that-nobody-answers-is-not-paid:
+    events:
+      - {trigger: claim-an-expense, item: {Name: Eva, Amount: 42.5, Reason: Train}}
+      - {after: 14d}
+    results:
+      review: {outcome: open}
+    expect:
+      runs: [{status: succeeded, steps: {review: {output: {outcome: timed_out}}, pay: {status: skipped}}}]

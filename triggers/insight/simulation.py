@@ -41,8 +41,8 @@ def _as_simulated(plan: Plan) -> Plan:
 
 
 class Simulation:
-    def __init__(self, plans: dict[int, Plan]) -> None:
-        self.plans = {pk: _as_simulated(plan) for pk, plan in plans.items()}
+    def __init__(self, plans: dict[int, Plan], *, as_written: bool = False) -> None:
+        self.plans = plans if as_written else {pk: _as_simulated(plan) for pk, plan in plans.items()}
         self.fates: dict[UUID, Fate] = {}
         self._facts = Facts()
         self._memos = {pk: Memo() for pk in plans}
@@ -52,10 +52,19 @@ class Simulation:
         self._queues: dict[UUID, deque[UUID]] = defaultdict(deque)  # by subject
 
     def receive(
-        self, trigger_id: int, key: UUID, event: Incoming, now: datetime, *, id_repeats: bool
-    ) -> None:
+        self,
+        trigger_id: int,
+        key: UUID,
+        event: Incoming,
+        now: datetime,
+        *,
+        id_repeats: bool,
+        by_hand: bool = False,
+    ) -> Decision:
         self.advance(now)
-        case = Case(self.plans[trigger_id], event, now, key=key, memo=self._memos[trigger_id])
+        case = Case(
+            self.plans[trigger_id], event, now, by_hand=by_hand, key=key, memo=self._memos[trigger_id]
+        )
         if not id_repeats:
             case.identity = None  # keeps the ledger, and so the memory, to the ids that can matter
         decision = decide(case, self._facts)
@@ -71,7 +80,8 @@ class Simulation:
         for ending in decision.endings:
             self._held.pop(ending.hold.run_key, None)
         for ending in decision.endings:
-            self._call_next(ending.hold, now)
+            self._call_next(ending.hold.subject_key, now)
+        return decision
 
     def advance(self, now: datetime) -> None:
         while self._due and self._due[0][0] <= now:
@@ -82,7 +92,10 @@ class Simulation:
     def _release(self, held: list[tuple[Hold, Incoming]], now: datetime) -> None:
         holds, last = [hold for hold, _ in held], held[-1][0]
         plan, memo, was_queued = self.plans[last.trigger_id], self._memos[last.trigger_id], last.in_line
-        cases = [(Case(plan, event, now, key=hold.pk, memo=memo), hold) for hold, event in held]
+        cases = [
+            (Case(plan, self._when_due(hold, event), now, key=hold.pk, memo=memo), hold)
+            for hold, event in held
+        ]
         decisions = decide_due(cases, last.workflow, self._facts)
         remember_due(decisions, holds, self._facts)
         for decision in decisions:
@@ -92,16 +105,23 @@ class Simulation:
             if not was_queued:
                 self._queues[last.subject_key].append(last.run_key)
             self._make_due(last, last.due_at)
-        self._call_next(last, now)
+        self._call_next(last.subject_key, now)
 
-    def _call_next(self, other: Hold, now: datetime) -> None:
-        """Give the front of that hold's queue the time at which the throttle lets it go."""
-        queue = self._queues.get(other.subject_key, deque())
+    def _when_due(self, hold: Hold, event: Incoming) -> Incoming:
+        """Return a held event as its recheck sees it."""
+        return event
+
+    def _call_next(self, subject_key: UUID, now: datetime) -> None:
+        """Give the front of a subject's queue the time at which the throttle lets it go, if there is room."""
+        queue = self._queues.get(subject_key, deque())
         while queue and queue[0] not in self._held:
             queue.popleft()
         if queue:
-            front, subject = self._held[queue[0]][-1][0], self._facts.subjects[other.subject_key]
-            turn_at = queueing.throttled_until(self.plans[front.trigger_id].spec, subject, now) or now
+            front, subject = self._held[queue[0]][-1][0], self._facts.subjects[subject_key]
+            policy = self.plans[front.trigger_id].spec
+            if policy.concurrency and subject.running >= policy.concurrency:
+                return
+            turn_at = queueing.throttled_until(policy, subject, now) or now
             self._make_due(front, min(turn_at, front.expires_at or turn_at))
 
     def _make_due(self, hold: Hold, moment: datetime | None) -> None:

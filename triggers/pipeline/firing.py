@@ -102,10 +102,10 @@ def _log(firing: Firing) -> None:
         )
 
 
-def _refusals(drafts: list[Draft], facts: Facts) -> list[Decision] | None:
+def batch_refusals(assessed: list[tuple[Case, Decision | None]], facts: Facts) -> list[Decision] | None:
     """Return a refusal for each event of a batch if one of its items does not fit, and otherwise None."""
     known = Facts(seen=facts.seen)
-    trials = [decide(draft.case, known, draft.routed) for draft in drafts]
+    trials = [decide(case, known, routed) for case, routed in assessed]
     bad = next((index for index, trial in enumerate(trials) if trial.verdict == Verdict.REJECTED), None)
     if bad is None:
         return None
@@ -122,7 +122,8 @@ def _decide_and_write(firings: Sequence[Firing], drafts: list[list[Draft]]) -> N
     facts = loading.load_facts([draft.case for own in drafts for draft in own], lock=True)
     locked, ledger = list(facts.subjects), []
     for firing, own in zip(firings, drafts, strict=True):
-        refusals = _refusals(own, facts) if firing.all_or_nothing and len(own) > 1 else None
+        is_batch = firing.all_or_nothing and len(own) > 1
+        refusals = batch_refusals([(each.case, each.routed) for each in own], facts) if is_batch else None
         firing.decisions = refusals or []
         for draft in () if refusals else own:
             firing.decisions.append(decision := decide(draft.case, facts, draft.routed))

@@ -1,16 +1,27 @@
 """The whole file: `fluxo: 1`, the organization, and the sections."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fluxo.core.definitions.apply import OrganizationSpec, Report, apply_without_blocking, save_and_check
 from fluxo.core.definitions.sections import UNKNOWN, in_order, sections
 from fluxo.core.models import Organization
 from fluxo.db.fields import printable
+from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, Refused, unknown
 
 FORMAT = 1
+
+
+class Unstored(NamedTuple):
+    """A section that is checked for its form and then dropped, such as `tests`."""
+
+    spec: type[specs.Spec]
+    problems: Callable[[Any], Iterable[Problem]]  # of one entry
+
+
+unstored: dict[str, Unstored] = {}
 
 
 def slug_in(data: Any) -> str | None:
@@ -77,7 +88,7 @@ def _save(data: dict[str, Any], actor: str, prune: bool, needs_secrets: bool) ->
 
 
 def _entries(data: dict[str, Any], problems: list[Problem]) -> dict[str, dict[str, Any]]:
-    names = [section.name for section in in_order()]
+    names = [*(section.name for section in in_order()), *unstored]
     known = ["fluxo", "organization", *names]
     problems += [Problem((key,), unknown("key", key, known)) for key in data if key not in known]
     entries = {name: data.get(name) or {} for name in names}
@@ -87,6 +98,9 @@ def _entries(data: dict[str, Any], problems: list[Problem]) -> dict[str, dict[st
         if not isinstance(entries[name], dict)
     ]:
         raise Refused(*problems, *wrong)
+    for name, section in unstored.items():
+        for slug, entry in entries.pop(name).items():
+            problems += [problem.under(name, slug) for problem in section.problems(entry)]
     return entries
 
 

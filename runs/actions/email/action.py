@@ -41,9 +41,7 @@ class Email(Action):
     def execute(self, step: StepContext) -> Output:
         if not settings.EMAIL_URL:
             raise StepError("No mail server is set up. The operator sets one in EMAIL_URL.")
-        to, cc, bcc = (list(mailboxes(step, getattr(step.settings, key))) for key in ("to", "cc", "bcc"))
-        if not to:
-            raise StepError("`to` came out empty.")
+        to, cc, bcc = _recipients(step)
         message = _message(step, to, cc)
         everyone = {each.address: each.on_the_wire for each in (*to, *cc, *bcc)}
         accepted, refused = _settled(step.previous or {})
@@ -52,6 +50,20 @@ class Email(Action):
             accepted += [address for address, wire in due.items() if wire not in now_refused]
             refused |= {address: now_refused[wire] for address, wire in due.items() if wire in now_refused}
         return _outcome(accepted, refused, message.extra_headers["Message-ID"])
+
+    def pretend(self, step: StepContext, result: Output) -> Output:
+        to, cc, bcc = _recipients(step)
+        if type(status := result.get("status")) is int and status >= 400:
+            raise StepError(f"The mail server answered {status}.", transient=status < 500)
+        everyone = list(dict.fromkeys(each.address for each in (*to, *cc, *bcc)))
+        return _outcome(everyone, {}, _message(step, to, cc).extra_headers["Message-ID"]) | result
+
+
+def _recipients(step: StepContext) -> tuple[list[Mailbox], list[Mailbox], list[Mailbox]]:
+    to, cc, bcc = (list(mailboxes(step, getattr(step.settings, key))) for key in ("to", "cc", "bcc"))
+    if not to:
+        raise StepError("`to` came out empty.")
+    return to, cc, bcc
 
 
 def _settled(previous: Output) -> tuple[list[str], dict[str, Refusal]]:

@@ -2,17 +2,17 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from fluxo import outbound
+from fluxo import jsontext, outbound
 from fluxo.core.catalog import Catalog
 from fluxo.core.credentials import sending
 from fluxo.core.variables import credential_named_by
-from fluxo.expressions import Reference, parse_template, show
-from fluxo.outbound.http import parse_url
+from fluxo.expressions import Reference, as_text, parse_template, show
+from fluxo.outbound.http import listed, parse_url
 from fluxo.schema.problems import Problem
 from fluxo.work import queues
 from runs.actions.base import Action, Output, StepContext, StepError, actions
 from runs.actions.http.authentication import allows_any, credentials_used, needs_hosts, send_authenticated
-from runs.actions.http.request import USER_IN_URL, Request, request_of, sole_value
+from runs.actions.http.request import USER_IN_URL, Request, request_of, sole_value, url_of
 from runs.actions.http.result import result_of
 from runs.actions.http.settings import Settings
 
@@ -36,11 +36,35 @@ class Http(Action):
     def execute(self, step: StepContext) -> Output:
         request = request_of(step)
         response = send_authenticated(step, request, partial(_send, step, request))
-        succeeded = response.ok or response.status in step.settings.accept
-        result = result_of(response, succeeded=succeeded)
-        if not succeeded:
-            raise _failure(step, request, response, result)
-        return result
+        return _outcome(step, request, response)
+
+    def filled_in(self, step: StepContext) -> dict[str, Any]:
+        return {"method": step.settings.method_used} | super().filled_in(step) | {"url": url_of(step)}
+
+    def pretend(self, step: StepContext, result: Output) -> Output:
+        request = request_of(step)
+        listed(request.url, step.settings.hosts)
+        parse_url(request.url)
+        given_as_is = {key: result[key] for key in ("file", "cookies") if key in result}
+        return _outcome(step, request, _response_with(result, request.url)) | given_as_is
+
+
+def _outcome(step: StepContext, request: Request, response: outbound.Response) -> Output:
+    succeeded = response.ok or response.status in step.settings.accept
+    result = result_of(response, succeeded=succeeded)
+    if not succeeded:
+        raise _failure(step, request, response, result)
+    return result
+
+
+def _response_with(result: Output, url: str) -> outbound.Response:
+    status, given, data = result.get("status", 200), result.get("headers") or {}, result.get("json")
+    if type(status) is not int or not isinstance(given, dict):
+        raise StepError("In a test's result, `status` is a number and `headers` is a map.")
+    headers = {"content-type": "text/plain; charset=utf-8" if data is None else "application/json"}
+    headers |= {name.lower(): as_text(value) for name, value in given.items()}
+    text = as_text(result.get("text")) or ("" if data is None else jsontext.dumps(data))
+    return outbound.Response(status, headers, text.encode(), url)
 
 
 def _send(step: StepContext, request: Request, url: str) -> outbound.Response:

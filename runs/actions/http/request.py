@@ -67,7 +67,7 @@ def request_of(step: StepContext) -> Request:
     if body:
         headers["Content-Type"] = body.content_type
     headers.update(_texts(step.value(settings.headers)))
-    return Request(settings.method or ("POST" if body else "GET"), url, headers, _cookies(step), body)
+    return Request(settings.method_used, url, headers, _cookies(step), body)
 
 
 def sole_value(template: str) -> Expression | None:
@@ -76,9 +76,14 @@ def sole_value(template: str) -> Expression | None:
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Expression) else None
 
 
-def _url(step: StepContext) -> str:
+def url_of(step: StepContext) -> str:
+    """Return the step's `url`, without its `query`."""
     settings = step.settings
-    url = step.text(settings.url) if settings.hosts and sole_value(settings.url) else step.url(settings.url)
+    return step.text(settings.url) if settings.hosts and sole_value(settings.url) else step.url(settings.url)
+
+
+def _url(step: StepContext) -> str:
+    settings, url = step.settings, url_of(step)
     if query := urlencode(_as_texts(_pairs(step.value(settings.query))), quote_via=quote):
         url = url.partition("#")[0]
         url += ("" if url.endswith(("?", "&")) and "?" in url else "&" if "?" in url else "?") + query

@@ -48,6 +48,10 @@ class Settings(specs.Spec):
     timeout: specs.Duration = Field(timedelta(seconds=30), le=timedelta(minutes=10))
     max_response_size: specs.Size = Field(1024**2, le=20 * 1024**2)
 
+    @property
+    def method_used(self) -> str:
+        return self.method or ("POST" if any(getattr(self, name) is not None for name in _BODIES) else "GET")
+
     @model_validator(mode="after")
     def _one_body(self) -> Self:
         if sum(getattr(self, name) is not None for name in _BODIES) > 1:

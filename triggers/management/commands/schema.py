@@ -6,7 +6,7 @@ from fluxo import jsontext
 from fluxo.console.schemas import Schema, schema_of
 from fluxo.core.credentials.types import credential_types
 from fluxo.core.definitions.apply import OrganizationSpec
-from fluxo.core.definitions.document import FORMAT
+from fluxo.core.definitions.document import FORMAT, unstored
 from fluxo.core.definitions.sections import in_order
 from fluxo.core.management.base import FluxoCommand
 from fluxo.schema.registry import OWN_PREFIX, Registry
@@ -24,6 +24,7 @@ class Command(FluxoCommand):
 
     def handle(self, **options: Any) -> None:
         entries = {each.name: schema_of(each.spec) if hasattr(each, "spec") else {} for each in in_order()}
+        entries |= {name: schema_of(each.spec) for name, each in unstored.items()}
         step = entries["workflows"]["properties"]["steps"]["items"]
         by_section = {name: _loose(schema) for name, schema in entries.items()}
         by_section["triggers"] = _with_settings(by_section["triggers"], "kind", kinds)
@@ -68,7 +69,7 @@ def _loose(schema: Schema) -> Schema:
 def _loose_map(schema: Schema) -> Schema:
     loose = {key: schema[key] for key in ("description", "required") if key in schema}
     loose["properties"] = {name: _loose(own) for name, own in schema["properties"].items()}
-    return loose | {"additionalProperties": False}
+    return loose | {"additionalProperties": schema.get("x-open", False)}
 
 
 def _chosen_by(key: str, registry: Registry[Any], choices: dict[str, Schema]) -> list[Schema]:
