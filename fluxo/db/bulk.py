@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connection, models
+from django.db.models.base import ModelState
 
 from fluxo import jsontext
 from fluxo.db import is_postgres
@@ -13,6 +14,7 @@ from fluxo.db.fields import JsonText, SafeText
 # Bounds the statement, and the memory that it takes, when rows are many.
 _ROWS_PER_STATEMENT = 500
 
+M = TypeVar("M", bound=models.Model)
 Column = tuple[str, str, Callable[[Any], Any] | None]
 
 
@@ -41,6 +43,25 @@ def _values(row: models.Model, columns: list[Column]) -> dict[str, Any]:
         column: value if (value := data[attribute]) is None or convert is None else convert(value)
         for column, attribute, convert in columns
     }
+
+
+@cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    computed = {
+        field.attname: field.default for field in fields if field.has_default() and callable(field.default)
+    }
+    return {field.attname: field.get_default() for field in fields if field.attname not in computed}, computed
+
+
+def new_row(model: type[M], **values: Any) -> M:
+    """Return `model(**values)` at a fraction of its cost. Name references by their column, as in `trigger_id`."""
+    fixed, computed = _defaults(model)
+    row = model.__new__(model)
+    row.__dict__ = {**fixed, **values, "_state": ModelState()}
+    for name in computed.keys() - values.keys():
+        row.__dict__[name] = computed[name]()
+    return row
 
 
 def insert(rows: Sequence[models.Model], *, skip_existing: bool = False) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import getitem
 from typing import Any
+from uuid import UUID
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -17,12 +18,14 @@ from django.db.models.query_utils import DeferredAttribute
 from django.utils.functional import cached_property
 
 from fluxo import jsontext
+from fluxo.db import bulk
 from fluxo.db.fields import JsonText
 from fluxo.db.keys import new_key
 from fluxo.db.phrases import MetaJson
 
 # Fewer bytes than this are cheaper to copy than to refer to.
 WORTH_SHARING = 256
+_KEYS_PER_QUERY = 900
 _PARENT = "parent"
 # How search recognizes a link to the parent in a column's text.
 _LINK_TO_PARENT = f'],["{_PARENT}"'
@@ -63,7 +66,7 @@ class Payload(models.Model):
 
 
 def _may_be_large(value: Any) -> bool:
-    return len(value) >= WORTH_SHARING if isinstance(value, str) else isinstance(value, (dict, list))
+    return len(value) >= WORTH_SHARING if type(value) is str else type(value) in (dict, list)
 
 
 def _members(value: Any, at: Path) -> Iterator[tuple[Path, Any]]:
@@ -76,23 +79,22 @@ def _members(value: Any, at: Path) -> Iterator[tuple[Path, Any]]:
 class Implied(dict[str, Any]):
     """The members that a stored map may leave out. One that is itself `Implied` is compared member by member."""
 
-    def covers(self, value: Any) -> bool:
-        return isinstance(value, dict) and all(
-            name in value and (not isinstance(own, Implied) or own.covers(value[name]))
-            for name, own in self.items()
-        )
-
-    def taken_from(self, value: dict[str, Any]) -> dict[str, Any]:
-        rest = dict(value)
+    def taken_from(self, value: Any) -> dict[str, Any] | None:
+        """Return the rest of the map, or None if it lacks one of these members."""
+        if type(value) is not dict or not self.keys() <= value.keys():
+            return None
+        rest = value.copy()
         for name, own in self.items():
-            if isinstance(own, Implied):
-                rest[name] = own.taken_from(value[name])
+            if type(own) is Implied:
+                if (inner := own.taken_from(value[name])) is None:
+                    return None
+                rest[name] = Implied(inner)  # marks it as made here, and so as no part of a payload
             elif own is value[name] or own == value[name]:
                 del rest[name]
         return rest
 
     def added_to(self, rest: dict[str, Any]) -> dict[str, Any]:
-        nested = {name: own.added_to(rest[name]) for name, own in self.items() if isinstance(own, Implied)}
+        nested = {name: own.added_to(rest[name]) for name, own in self.items() if type(own) is Implied}
         return {**self, **rest, **nested}
 
 
@@ -122,11 +124,17 @@ class HasPayloads(models.Model):
     def abridge(self, column: str, value: dict[str, Any]) -> None:
         """Set the column of a new row, whose payloads are set, and serialize it at once."""
         stored: Any = value
-        if (implied := self.implied(column, value)).covers(value):
+        implied = self.implied(column, value)
+        if (rest := implied.taken_from(value)) is not None:
             links: list[tuple[Path, Path]] = []
-            rest = self._without_parts(implied.taken_from(value), (), links)
+            rest = self._without_parts(rest, (), links)
             stored = [rest, *links] if implied or links else value
-        setattr(self, column, jsontext.Encoded(jsontext.encode(stored)))
+        self.__dict__[column] = jsontext.Encoded(jsontext.encode(stored))
+
+    def refer_to(self, payload: Payload | None, parent: Payload | None) -> None:
+        """Set both references, without the checks that assigning them costs."""
+        self.__dict__.update(payload_id=payload and payload.key, parent_payload_id=parent and parent.key)
+        self._state.fields_cache.update(payload=payload, parent_payload=parent)
 
     def without_payloads(self, column: str) -> dict[str, Any]:
         """Return at least those members of a loaded column that no payload holds, without a query."""
@@ -134,19 +142,20 @@ class HasPayloads(models.Model):
         return dict(stored[0] if isinstance(stored, list) else stored)
 
     def _without_parts(self, value: dict[str, Any], at: Path, links: list[tuple[Path, Path]]) -> Any:
-        rest = dict(value)
+        rest = value.copy()
         for name, member in value.items():
             if _may_be_large(member) and (source := self._source_of(member)):
                 links.append(((*at, name), source))
                 rest[name] = None
-            elif isinstance(member, dict):
+            elif type(member) in (dict, Implied):
                 rest[name] = self._without_parts(member, (*at, name), links)
         return rest
 
     def _source_of(self, part: Any) -> Path | None:
-        for root, payload in (("item", self.payload), (_PARENT, self.parent_payload)):
-            if payload and (path := payload.path_of(part)) is not None:
-                return (root, *path)
+        if self.payload_id and (path := self.payload.path_of(part)) is not None:
+            return ("item", *path)
+        if self.parent_payload_id and (path := self.parent_payload.path_of(part)) is not None:
+            return (_PARENT, *path)
         return None
 
     def _expanded(self, column: str, stored: list[Any]) -> dict[str, Any]:
@@ -160,12 +169,23 @@ class HasPayloads(models.Model):
 def preload(rows: Iterable[HasPayloads]) -> None:
     """Load the payloads of these rows together. A parent's data is loaded once, and only if a row reads it."""
     rows = list(rows)
-    for name, payloads in (("payload", Payload.objects), ("parent_payload", Payload.objects.defer("data"))):
+    for name, columns in (("payload", ["key", "data", "meta"]), ("parent_payload", ["key", "meta"])):
         keys = [(row, key) for row in rows if (key := getattr(row, f"{name}_id"))]
         if missing := [(row, key) for row, key in keys if name not in row._state.fields_cache]:
-            found = payloads.in_bulk({key for _, key in missing})
+            found = _loaded(list({key for _, key in missing}), columns)
             for row, key in missing:
                 row._state.fields_cache[name] = found.get(key)
+
+
+def _loaded(keys: list[UUID], columns: list[str]) -> dict[UUID, Payload]:
+    """Columns that are left out are deferred."""
+    found = {}
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        for values in Payload.objects.filter(key__in=keys[start : start + _KEYS_PER_QUERY]).values(*columns):
+            payload = found[values["key"]] = bulk.new_row(Payload, **values)
+            if "data" not in values:
+                del payload.__dict__["data"]
+    return found
 
 
 class _Expanding(DeferredAttribute):

@@ -1,11 +1,10 @@
 """A JSON column whose rows mostly repeat the same words, and are too short for the database to compress."""
 
-import re
 from typing import Any, ClassVar
 
 from fluxo.db.fields import JsonText
 
-_CODE = re.compile("[\x01-\x1f]")
+_CODES = tuple(map(chr, range(1, 32)))
 
 
 class PhrasedJson(JsonText):
@@ -19,18 +18,23 @@ class PhrasedJson(JsonText):
     def get_prep_value(self, value: Any) -> str | None:
         if (text := super().get_prep_value(value)) is None:
             return None
-        for code, phrase in enumerate(self.phrases, 1):
-            text = text.replace(phrase, chr(code))
+        for code, phrase in zip(_CODES, self.phrases, strict=False):
+            if phrase in text:
+                text = text.replace(phrase, code)
         return text
 
     def from_db_value(self, value: str | None, expression: object, connection: object) -> Any:
-        text = value and _CODE.sub(lambda code: self.phrases[ord(code[0]) - 1], value)
-        return super().from_db_value(text, expression, connection)
+        for code, phrase in zip(_CODES, self.phrases, strict=False):
+            if value and code in value:
+                value = value.replace(code, phrase)
+        return super().from_db_value(value, expression, connection)
 
     @classmethod
     def codes_holding(cls, text: str) -> list[str]:
         """Return the codes that a search for this text must look for as well."""
-        return [chr(code) for code, phrase in enumerate(cls.phrases, 1) if text.lower() in phrase.lower()]
+        return [
+            code for code, phrase in zip(_CODES, cls.phrases, strict=False) if text.lower() in phrase.lower()
+        ]
 
 
 class MetaJson(PhrasedJson):

@@ -39,7 +39,7 @@ def assess(case: Case) -> Decision | None:
     if case.identity:
         _ = case.fingerprint
     trial, no_facts = Decision(case), Facts()
-    if any(stage(trial, no_facts) for stage in (_gate, _match, _known_already)):
+    if _gate(trial, no_facts) or _match(trial, no_facts) or _known_already(trial, no_facts):
         return None
     return _routed(case)
 

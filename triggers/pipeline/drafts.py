@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from fluxo import jsontext
+from fluxo.db import bulk
 from fluxo.db.fields import printable
 from fluxo.db.keys import digest
-from fluxo.db.payloads import WORTH_SHARING, HasPayloads, Payload
+from fluxo.db.payloads import WORTH_SHARING, Payload
 from runs.models import Run
 from triggers.models import Event, Hold, TriggerRun
 from triggers.pipeline.cases import Case
@@ -49,7 +50,8 @@ class Drafter:
             if not case.plan.spec.always_holds:
                 draft.run = run_row(routed, self._trigger_run, draft.event)
             if case.plan.spec.holds:
-                hold = Hold(**references_of(draft.event))
+                hold = bulk.new_row(Hold)
+                hold.refer_to(draft.event.payload, draft.event.parent_payload)
                 hold.abridge("given", routed.given_when_held)
                 draft.given = vars(hold)["given"]
         return draft
@@ -59,8 +61,9 @@ class Drafter:
         if self._body is None or not drafts:
             return
         trigger_run, first = self._trigger_run, drafts[0].event
-        received, trigger_run.payload = trigger_run.received, first.parent_payload or first.payload
-        if trigger_run.payload:
+        if payload := first.parent_payload or first.payload:
+            received = trigger_run.received
+            trigger_run.refer_to(payload, None)
             trigger_run.abridge("received", received)
         self.size = max(self.size, len(self._body))
 
@@ -68,14 +71,15 @@ class Drafter:
         incoming, event = case.event, _event_row(case, self._trigger_run)
         item = case.item_json
         self.size += len(item)
-        meta = incoming.meta or None
+        meta, payload, parent = incoming.meta or None, None, None
         if incoming.parent is not None:
-            event.parent_payload, meta = self._parent(incoming.parent, meta), None
+            parent, meta = self._parent(incoming.parent, meta), None
         if len(item) >= WORTH_SHARING or len(item) + len(jsontext.encode(meta)) >= WORTH_SHARING:
-            text = item.decode() if event.parent_payload else self._as_received(incoming.item, item)
-            event.payload = self._add(Payload(case.key, text, meta), incoming.item)
+            text = item.decode() if parent else self._as_received(incoming.item, item)
+            payload = self._add(incoming.item, key=case.key, data=text, meta=meta)
         else:
             event.item = incoming.item
+        event.refer_to(payload, parent)
         envelope = incoming.envelope()
         if incoming.id and printable(incoming.id) != incoming.id:
             envelope["id"] = incoming.id
@@ -85,11 +89,12 @@ class Drafter:
     def _parent(self, value: Any, meta: dict[str, Any] | None) -> Payload:
         if id(value) not in self._parents:
             text = self._as_received(value, jsontext.encode(value))
-            self._parents[id(value)] = self._add(Payload(data=text, meta=meta), value)
+            self._parents[id(value)] = self._add(value, data=text, meta=meta)
             self.size += len(text)
         return self._parents[id(value)]
 
-    def _add(self, payload: Payload, value: Any) -> Payload:
+    def _add(self, value: Any, **columns: Any) -> Payload:
+        payload = bulk.new_row(Payload, **columns)
         payload.value = value
         self.payloads.append(payload)
         return payload
@@ -107,17 +112,13 @@ class Drafter:
             return text
 
 
-def references_of(row: HasPayloads) -> dict[str, Payload]:
-    """Return the arguments with which a new row refers to the same payloads."""
-    return {name: payload for name in ("payload", "parent_payload") if (payload := getattr(row, name))}
-
-
 def _event_row(case: Case, trigger_run: TriggerRun) -> Event:
     plan, incoming = case.plan, case.event
     contact_key = None
     if incoming.contact and plan.channel:
         contact_key = events.contact_key(plan.organization.pk, plan.channel, incoming.contact["id"])
-    return Event(
+    return bulk.new_row(
+        Event,
         key=case.key,
         organization_id=trigger_run.organization_id,
         trigger_id=trigger_run.trigger_id,
@@ -138,7 +139,8 @@ def run_row(decision: Decision, trigger_run: TriggerRun, event: Event) -> Run:
     """Return the run of a decision that has a program. Its key and slot are the caller's to set."""
     case, plan, program = decision.case, decision.case.plan, decision.program
     assert program
-    run = Run(
+    run = bulk.new_row(
+        Run,
         key=case.key,
         queue=program.first_queue,
         group=plan.trigger.pk,
@@ -151,14 +153,15 @@ def run_row(decision: Decision, trigger_run: TriggerRun, event: Event) -> Run:
         event=case.key,
         started_by_id=trigger_run.started_by_id,
         created_at=case.now,
-        **references_of(event),
     )
+    payload, parent = event.payload, event.parent_payload
+    run.refer_to(payload, parent)
     about = {
         "time": jsontext.normalise(case.context["Event"]["time"]),
-        "parent": program.part_read(case.event.parent, "Event", "parent"),
+        "parent": program.part_read(case.event.parent, "Event", "parent") if parent else None,
     }
     context = case.context | {
-        "Item": case.event.item if event.payload else program.part_read(case.event.item, "Item"),
+        "Item": case.event.item if payload else program.part_read(case.event.item, "Item"),
         "Event": case.context["Event"] | about,
         "chain": [*case.event.chain, plan.trigger.slug],
         "started_by": trigger_run.actor if trigger_run.started_by_id else None,

@@ -13,6 +13,7 @@ from fluxo import expressions
 from fluxo.core.catalog import catalog
 from fluxo.core.credentials.types import Credential
 from fluxo.core.definitions import cache
+from fluxo.db import bulk
 from fluxo.db.fields import printable
 from fluxo.schema.problems import Path, Refused
 from runs.models import Workflow
@@ -83,7 +84,8 @@ class Plan:
 
     def new_trigger_run(self, cause: Cause, received: Any = None, actor: Actor | None = None) -> TriggerRun:
         """Make an unsaved trigger run, which `fire` then stores."""
-        return TriggerRun(
+        return bulk.new_row(
+            TriggerRun,
             organization_id=self.trigger.organization_id,
             trigger_id=self.trigger.pk,
             environment=self.spec.environment,
