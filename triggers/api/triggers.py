@@ -1,3 +1,4 @@
+from django.db.models import QuerySet
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -6,15 +7,17 @@ from fluxo.core.models import Role
 from triggers import operations
 from triggers.api.serializers import TriggerQuery, TriggerRunSerializer, TriggerSerializer
 from triggers.models import Trigger
-from triggers.monitoring.health import with_health
+from triggers.monitoring.health import with_health, with_retrying_runs
 from triggers.pipeline import Actor
 
-_TRIGGERS = with_health(Trigger.objects.filter(removed_at=None))
+
+def _triggers() -> QuerySet[Trigger]:
+    return with_retrying_runs(with_health(Trigger.objects.filter(removed_at=None)))
 
 
 class TriggerView(OrganizationView):
     def trigger(self, slug: str) -> Trigger:
-        trigger: Trigger = self.find(_TRIGGERS, slug=slug)
+        trigger: Trigger = self.find(_triggers(), slug=slug)
         return trigger
 
 
@@ -23,7 +26,9 @@ class TriggerList(OrganizationView):
     def get(self, request: Request, org: str) -> Response:
         query = self.read(TriggerQuery, request.query_params)
         wanted = {name: query[name] for name in ("kind", "environment") if name in query}
-        return self.page(_TRIGGERS.filter(organization=self.organization, **wanted), TriggerSerializer, query)
+        return self.page(
+            _triggers().filter(organization=self.organization, **wanted), TriggerSerializer, query
+        )
 
 
 class TriggerDetail(TriggerView):

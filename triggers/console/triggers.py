@@ -18,7 +18,7 @@ from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db import history
 from runs.console import workflows
-from runs.models import Workflow
+from runs.models import Run, Workflow
 from triggers import operations
 from triggers.console import charts
 from triggers.console.editing import TriggerEditor
@@ -160,6 +160,7 @@ class TriggerAdmin(TriggerEditor):
             "may_operate": has_role(request, Role.OPERATE),
             "health": health_of(row),
             "problem": problem_of(row),
+            "retrying_runs": Run.objects.filter(group=row.pk, retrying=True).count(),
             "open_url": _open_url(row),
             "panel": panel(plan.kind, plan, request),
             "chart": charts.charts_by_trigger([row.pk])[row.pk],

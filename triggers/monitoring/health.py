@@ -26,12 +26,22 @@ def with_health(triggers: QuerySet[Trigger]) -> QuerySet[Any]:
         kind__in=[AlarmKind.FAILING, AlarmKind.RUNS_FAILING, AlarmKind.OVERDUE],
     )
     loaded = triggers.select_related("state").defer("state__data")
-    retrying = Run.objects.filter(group=OuterRef("pk"), retrying=True).values("group").annotate(n=Count("*"))
+    last_of_many = _retrying().values("group")[MANY_RETRYING - 1 : MANY_RETRYING]  # a list must not count
     return loaded.annotate(
         last_event_at=Subquery(last_event),
         has_failure_alarm=Exists(failing),
-        retrying_runs=Coalesce(Subquery(retrying.values("n")), 0),
+        has_many_retrying=Exists(last_of_many),
     )
+
+
+def _retrying() -> QuerySet[Run]:
+    return Run.objects.filter(group=OuterRef("pk"), retrying=True)
+
+
+def with_retrying_runs(triggers: QuerySet[Trigger]) -> QuerySet[Any]:
+    """Add `retrying_runs`, the number of each trigger's runs that are backing off."""
+    counts = _retrying().values("group").annotate(count=Count("*")).values("count")
+    return triggers.annotate(retrying_runs=Coalesce(Subquery(counts), 0))
 
 
 def refusing_calls() -> dict[int, str]:
@@ -55,8 +65,8 @@ def refusing_calls() -> dict[int, str]:
 
 def problem_of(trigger: Any) -> str:
     """Say why a trigger from `with_health` is failing right now, or return an empty text."""
-    if trigger.retrying_runs >= MANY_RETRYING:
-        return f"{trigger.retrying_runs:,} of its runs are backing off after failures."
+    if trigger.has_many_retrying:
+        return f"At least {MANY_RETRYING} of its runs are backing off after failures."
     return str(trigger.state.error or refusing_calls().get(trigger.pk, ""))
 
 

@@ -2,9 +2,11 @@ import pytest
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
+from fluxo.console.operations import page_of
 from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 from tests.support.product import Product, at_once
+from triggers.models import Trigger
 from triggers.monitoring import health
 
 TELL = {"name": "tell", "action": "log", "with": {"message": "{Alarm.kind} {Alarm.state}: {Alarm.trigger}"}}
@@ -115,6 +117,8 @@ def test_runs_that_back_off_are_shown_and_many_of_them_are_an_alarm(fluxo, recei
     assert (shown(), told(fluxo)) == (["ok", 2], [])
     fluxo.call({})
     assert (shown(), told(fluxo)) == (["failing", 3], ["runs_retrying began: hook"])
+    page = fluxo.member("vic", "view").get(page_of(Trigger.objects.get(slug="hook"))).text
+    assert "backing off after a failure: 3." in page
     metrics = Client().get("/metrics", headers={"Authorization": f"Bearer {fluxo.token}"}).text
     assert 'fluxo_retrying_runs{organization="acme",trigger="hook"} 3.0' in metrics
 
