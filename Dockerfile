@@ -10,6 +10,7 @@ COPY --from=build /opt/fluxo /opt/fluxo
 ENV PATH=/opt/fluxo/bin:$PATH FLUXO_HOME=/data
 USER 10001
 WORKDIR /data
+VOLUME /data
 EXPOSE 8000
 ENTRYPOINT ["fluxo"]
 CMD ["up", "--host", "0.0.0.0"]

@@ -7,10 +7,13 @@ x-fluxo: &fluxo
   restart: unless-stopped
   stop_grace_period: 20s
   environment:
-    DATABASE_URL: postgres://fluxo:${POSTGRES_PASSWORD:?set it in .env}@postgres/fluxo
+    DATABASE_URL: postgres://fluxo@postgres/fluxo
+    # Apart from the URL, so that it may hold any character.
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     REDIS_URL: redis://redis:6379/0
     FLUXO_SECRET_KEY: ${FLUXO_SECRET_KEY:?set it in .env}
     FLUXO_PUBLIC_URL: ${FLUXO_PUBLIC_URL:-http://127.0.0.1:8000}
+  volumes: ["data:/data"]
   env_file: [{path: .env, required: false}]
   depends_on:
     setup: {condition: service_completed_successfully}
@@ -54,6 +57,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
+    shm_size: 256mb
     command: [postgres, -c, max_connections=200]
     environment:
       POSTGRES_USER: fluxo
@@ -62,6 +66,7 @@ services:
     healthcheck:
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, fluxo]
       interval: 5s
+      start_period: 60s
 
   # It only wakes workers and caches rules, so nothing in it needs keeping.
   redis:
@@ -73,4 +78,5 @@ services:
       interval: 5s
 
 volumes:
+  data:
   postgres:

@@ -20,6 +20,14 @@ def _list(name: str) -> list[str]:
     return [entry.strip() for entry in env.list(name, default=[]) if entry.strip()]
 
 
+def _redis_url(name: str) -> str:
+    """Kombu checks no certificate unless the URL asks for it."""
+    url = env.str(name, default="")
+    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return url
+
+
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
@@ -27,13 +35,14 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 FLUXO_HOME = Path(env.str("FLUXO_HOME", default="data")).resolve()
 FLUXO_PUBLIC_URL = (env.str("FLUXO_PUBLIC_URL", default="") or "http://127.0.0.1:8000").rstrip("/")
 FLUXO_ALLOW_NETWORKS = [ip_network(cidr, strict=False) for cidr in _list("FLUXO_ALLOW_NETWORKS")]
+FLUXO_TRUSTED_PROXIES = [ip_network(cidr, strict=False) for cidr in _list("FLUXO_TRUSTED_PROXIES")]
 FLUXO_PROXY_URL = env.str("FLUXO_PROXY_URL", default="").strip()
 if FLUXO_PROXY_URL and not FLUXO_PROXY_URL.startswith(("http://", "https://")):
     raise ImproperlyConfigured("Write FLUXO_PROXY_URL as http://proxy.example.com:3128, or with https.")
 FLUXO_NO_PROXY = _list("FLUXO_NO_PROXY")
 FLUXO_PROXY_RESOLVES = _list("FLUXO_PROXY_RESOLVES")
 FLUXO_FOLDER_ROOTS = [Path(root).resolve() for root in _list("FLUXO_FOLDER_ROOTS")]
-FLUXO_TASK_BROKER_URL = env.str("FLUXO_TASK_BROKER_URL", default="")
+FLUXO_TASK_BROKER_URL = _redis_url("FLUXO_TASK_BROKER_URL")
 FLUXO_HISTORY_DAYS = env.int("FLUXO_HISTORY_DAYS", default=30)
 FLUXO_EVENT_ID_DAYS = env.int("FLUXO_EVENT_ID_DAYS", default=90)
 FLUXO_LEASE_SECONDS = env.int("FLUXO_LEASE_SECONDS", default=20)
@@ -41,7 +50,7 @@ FLUXO_POLL_SECONDS = env.int("FLUXO_POLL_SECONDS", default=env.int("FLUXO_LOOK_S
 FLUXO_METRICS_TOKEN = env.str("FLUXO_METRICS_TOKEN", default="")
 ENABLE_TRIGGER_EVALUATION = env.bool("ENABLE_TRIGGER_EVALUATION", default=True)
 ENABLE_TRIGGER_SOURCE_TYPE_CACHE = env.bool("ENABLE_TRIGGER_SOURCE_TYPE_CACHE", default=True)
-REDIS_URL = env.str("REDIS_URL", default="")
+REDIS_URL = _redis_url("REDIS_URL")
 
 FLUXO_SECRET_KEY_FILE = None if env.str("FLUXO_SECRET_KEY", default="") else FLUXO_HOME / "secret_key"
 # Lazy, so that a command which needs no key leaves no folder behind.
@@ -143,8 +152,6 @@ else:
     _database["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": 16, "timeout": 4, "max_idle": 60, "reconnect_timeout": 4},
         "connect_timeout": 4,
-        # The server ends the session of a frozen process, and with it the locks that it held.
-        "options": "-c idle_in_transaction_session_timeout=10s -c jit=off",
         **_database.get("OPTIONS", {}),
     }
 DATABASES = {"default": _database}
@@ -174,6 +181,10 @@ TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
 
 _public = urlsplit(FLUXO_PUBLIC_URL)
+if _public.path or _public.query or _public.fragment:
+    raise ImproperlyConfigured(
+        "Write FLUXO_PUBLIC_URL as https://fluxo.example.com. Fluxo cannot be served under a path."
+    )
 ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1", "[::1]", *_list("FLUXO_ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 if _public.scheme == "https":
@@ -189,6 +200,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+AXES_CLIENT_IP_CALLABLE = "fluxo.clients.client_ip"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 5 / 60
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

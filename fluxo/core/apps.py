@@ -7,4 +7,5 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         from fluxo.core.sections import builtin  # noqa: F401
+        from fluxo.db import sessions  # noqa: F401
         from fluxo.work import health  # noqa: F401

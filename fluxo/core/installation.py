@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -52,6 +53,18 @@ def prepare() -> None:
     """Set up an empty database. Refuse one that needs an upgrade, or another secret key."""
     migrate(only_if_empty=True)
     secret_key.check()
+
+
+def sqlite_warning() -> str | None:
+    """Tell of the WAL-reset bug (sqlite.org/wal.html), if the database is a SQLite that has it."""
+    version = sqlite3.sqlite_version_info
+    fixed_in = {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
+    if is_postgres() or version >= fixed_in:
+        return None
+    return (
+        f"Warning: SQLite {sqlite3.sqlite_version} has a rare bug that can corrupt a database with several writers. "
+        "For data that matters, use SQLite 3.51.3 or newer, or PostgreSQL."
+    )
 
 
 def create_first_admin() -> str | None:

@@ -66,8 +66,10 @@ def test_the_compose_file_is_valid_and_has_no_default_secrets(tmp_path):
         )
 
     assert "set it in .env" in config().stderr
-    (tmp_path / ".env").write_text("FLUXO_SECRET_KEY=k\nPOSTGRES_PASSWORD=p\nEMAIL_URL=smtp://mail\n")
+    (tmp_path / ".env").write_text("FLUXO_SECRET_KEY=k\nPOSTGRES_PASSWORD=p/@\nEMAIL_URL=smtp://mail\n")
     services = json.loads(config().stdout)["services"]
+    assert services["worker"]["environment"]["PGPASSWORD"] == "p/@"
+    assert [each["target"] for each in services["setup"]["volumes"]] == ["/data"]
     assert services["worker"]["environment"]["EMAIL_URL"] == "smtp://mail"
     assert {name for name, service in services.items() if "healthcheck" not in service} == {"setup"}
 

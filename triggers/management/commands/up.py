@@ -23,6 +23,8 @@ class Command(FluxoCommand):
         launch.take_address(host, port)
         installation.migrate()
         secret_key.check()
+        if warning := installation.sqlite_warning():
+            self.stderr.write(warning, self.style.WARNING)
         how_to_try = demo.install() if options["demo"] else []
         if password := installation.create_first_admin():
             self.stdout.write(f"Sign in as admin with password {password} (shown only now).")

@@ -17,5 +17,7 @@ class Command(FluxoCommand):
         if other_key:
             secret_key.adopt()
         secret_key.check()
+        if warning := installation.sqlite_warning():
+            self.stderr.write(warning, self.style.WARNING)
         if password := installation.create_first_admin():
             self.stdout.write(f"Sign in as admin with password {password} (shown only now).")
