@@ -78,7 +78,7 @@ class Console(UnfoldAdminSite):
                 "organization": organization,
                 "organizations": viewable(request),
                 "site_subheader": organization and organization.name,
-                "troubles": health.problems,
+                "health_problems": health.problems,
             }
         return context
 
