@@ -35,7 +35,7 @@ def _own_result(step: Draft) -> dict[str, Any]:
 
 
 def _result(step: Draft) -> dict[str, Any]:
-    fields = _own_result(step) | ({"collected": {}} if "repeat" in step else {})
+    fields: dict[str, Any] = _own_result(step) | ({"collected": {}} if "repeat" in step else {})
     one = {"properties": fields | record(_ON_EVERY_RESULT)["properties"]}
     return record(f"errors {_ON_EVERY_RESULT}", results={"items": one}) if "for_each" in step else one
 
@@ -60,7 +60,7 @@ class Readable:
 
     def to_check(self) -> Roots:
         """Return the roots with results that may hold anything, since an action need not list its fields."""
-        open_ended = {"Result": {}} if self.has_result else {}
+        open_ended: Roots = {"Result": {}} if self.has_result else {}
         return self.roots | open_ended | {"Steps": {"properties": {name: {} for name in self.results}}}
 
     def to_offer(self) -> Roots:

@@ -92,7 +92,7 @@ class WorkflowAdmin(DefinitionAdmin):
             for name, each in (declared.items() if isinstance(declared, dict) else ())
         }
         known = catalog(organization.pk)
-        roots = parameters | {"Steps": {}} | checks.step_roots(known)
+        roots: references.Roots = parameters | {"Steps": {}} | checks.step_roots(known)
         return readable_at(given.definition, given.path, roots, known.types)
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
