@@ -1,5 +1,5 @@
 from fluxo.api.base import route
-from triggers.api import deploying, history, insight, polling, triggers
+from triggers.api import deploying, history, insight, polling, triggers, workflows
 
 urlpatterns = [
     route("triggers", triggers.TriggerList),
@@ -12,6 +12,7 @@ urlpatterns = [
     route("triggers/<str:slug>/explain", insight.Explain),
     route("triggers/<str:slug>/test", insight.Test),
     route("triggers/<str:slug>/backtest", insight.Backtest),
+    route("workflows/<str:slug>/backtest", workflows.Backtest),
     route("explain", insight.Search),
     route("apply", deploying.Apply),
     route("export", deploying.Export),

@@ -1,10 +1,18 @@
-"""A run's page gets links to its trigger and its event, which the app `runs` knows nothing of."""
+"""A run's page gets what needs its trigger and its event, which the app `runs` knows nothing of."""
+
+from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import URLPattern
 
 from fluxo.console.site import site
+from fluxo.db.keys import short
+from fluxo.schema.problems import Refused
 from runs.console.runs import RunAdmin
+from runs.files.showing import download
 from runs.models import Run
+from triggers.testing import saving
 
 site.unregister(Run)
 
@@ -12,3 +20,19 @@ site.unregister(Run)
 @admin.register(Run, site=site)
 class TriggeredRunAdmin(RunAdmin):
     template = "triggers/run.html"
+
+    def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        return super().details(request, row) | {"can_be_saved": saving.can_be_saved(row)}
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<object_id>/test/", self._as_test, "test"), *super().get_urls()]
+
+    def _as_test(self, request: HttpRequest, object_id: str) -> Any:
+        run, template = self.find(request, object_id), "triggers/run_as_test.html"
+        try:
+            text = saving.as_test(run)
+        except Refused as refusal:
+            return self.show(request, template, run, refusal=refusal)
+        if "download" in request.GET:
+            return download(f"run-{short(run.key)}.yaml", text.encode())
+        return self.show(request, template, run, text=text)

@@ -95,7 +95,7 @@ def _unmet(world: World, written: dict[str, Any], mask: Masker) -> Iterator[Prob
         expected["calls"] = [
             _with_lists(own, call[0]) for own, call in zip(expected["calls"], calls, strict=True)
         ]
-    got = {
+    got: dict[str, Any] = {
         "verdicts": [fate.verdict.value for fate in world.pipeline.fates.values()],
         "runs": [driver.outcome() for driver in world.workers.runs.values()],
         "calls": [request for _, request in calls],

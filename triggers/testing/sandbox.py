@@ -46,14 +46,15 @@ def sandbox() -> Iterator[None]:
 @contextmanager
 def _own_settings() -> Iterator[None]:
     """Django's `override_settings` would read the real key at its end, which creates one in FLUXO_HOME."""
-    real = settings._wrapped
-    settings._wrapped = UserSettingsHolder(real)
+    lazy: Any = settings
+    real = lazy._wrapped
+    lazy._wrapped = UserSettingsHolder(real)
     settings.SECRET_KEY, settings.REDIS_URL = secrets.token_urlsafe(), ""
     settings.FLUXO_FOLDER_ROOTS = [Path("/")]
     try:
         yield
     finally:
-        settings._wrapped = real
+        lazy._wrapped = real
 
 
 @contextmanager

@@ -89,7 +89,7 @@ class Workers:
         self._results_used[step] += 1
         if isinstance(given, dict):
             return dict(given)
-        if number < len(given or ()):
+        if given and number < len(given):
             return dict(given[number])
         lack = "none" if given is None else f"only {len(given)}"
         raise NoResult(
