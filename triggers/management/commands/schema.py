@@ -67,7 +67,7 @@ def _loose(schema: Schema) -> Schema:
 
 
 def _loose_map(schema: Schema) -> Schema:
-    loose = {key: schema[key] for key in ("description", "required") if key in schema}
+    loose: Schema = {key: schema[key] for key in ("description", "required") if key in schema}
     loose["properties"] = {name: _loose(own) for name, own in schema["properties"].items()}
     return loose | {"additionalProperties": schema.get("x-open", False)}
 
