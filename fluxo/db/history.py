@@ -39,7 +39,7 @@ def containing(
 ) -> QuerySet[Any]:
     """Return the rows with `text` in a JSON column (`data`), its payloads, or a text column (`plain`)."""
     escaped = jsontext.dumps(text)[1:-1]
-    wanted, in_payloads = also or Q(), {}
+    wanted, in_payloads = also or Q(), dict[str, Q]()
     for column in data:
         rows = rows.alias(**{f"{column}_text": Cast(column, TextField())})
         wanted |= Q(**{f"{column}_text__icontains": escaped})

@@ -99,7 +99,7 @@ class Implied(dict[str, Any]):
 
 
 def _reference(**options: Any) -> Any:
-    unchecked = {"db_constraint": False, "db_index": False, "related_name": "+"}
+    unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
     return models.ForeignKey(Payload, models.DO_NOTHING, null=True, **unchecked, **options)
 
 
@@ -231,7 +231,7 @@ class AbridgedJson(JsonText):
         name, _, args, options = super().deconstruct()
         return name, "fluxo.db.fields.JsonText", args, options
 
-    def clone(self) -> JsonText:
+    def clone(self) -> Any:
         return JsonText(**self.deconstruct()[3])
 
 

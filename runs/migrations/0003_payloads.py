@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def reference(**options):
-    unchecked = {"db_constraint": False, "db_index": False, "related_name": "+"}
+def reference(**options: Any) -> Any:
+    unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False, "related_name": "+"}
     return models.ForeignKey("core.payload", models.DO_NOTHING, null=True, **unchecked, **options)
 
 

@@ -55,7 +55,7 @@ def conclude(rows: Sequence[Event]) -> tallies.Counts:
 
 def _identity(row: Event) -> UUID:
     envelope = row.without_payloads("envelope")
-    return events.identity(row.trigger_id, envelope.get("source", ""), envelope.get("id", row.event_id))
+    return events.identity(row.trigger_id, envelope.get("source", ""), envelope.get("id") or row.event_id)
 
 
 def end_holds(endings: Sequence[Ending]) -> tallies.Counts:
