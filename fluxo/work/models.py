@@ -55,7 +55,7 @@ class Leased(models.Model):
 
 
 class Job(Leased):
-    """Long work that is not a run, such as a look or an import. The row goes when the work is done."""
+    """Long work that is not a run, such as a poll or an import. The row goes when the work is done."""
 
     handler = models.CharField(max_length=100)
     payload = JsonText(default=dict)

@@ -29,7 +29,7 @@ class Case:
     ) -> None:
         self.plan, self.event, self.now, self.by_hand = plan, event, now, by_hand
         self.key, self.memo = key or new_key(), memo
-        self.contact_is_gone = False  # for a held run that is rechecked
+        self.contact_is_gone = False  # for a held run that is due
         replayed = event.replay_of is not None
         self.identity = (
             None if event.id is None or replayed else events.identity(plan.trigger.pk, event.source, event.id)

@@ -150,13 +150,12 @@ def _cases(rows: list[Event], now: datetime, by_hand: bool) -> dict[UUID, Case]:
     for trigger, events in by_trigger.items():
         plan, memo = plan_of(trigger), Memo()
         ids = {event.contact["id"] for event in events.values() if event.contact}
-        today = plan.kind.current_contacts(plan, ids) if plan.spec.recheck and ids else None
+        today = plan.kind.current_contacts(plan, ids) if ids else {}
         for key, then in events.items():
-            event = then
-            if then.contact and today is not None:
-                event = replace(then, contact=today.get(then.contact["id"]))
+            contact = then.contact and today.get(then.contact["id"])
+            event = replace(then, contact=contact) if plan.spec.recheck else then
             cases[key] = Case(plan, event, now, by_hand=by_hand, key=key, memo=memo)
-            cases[key].contact_is_gone = bool(then.contact) and not event.contact
+            cases[key].contact_is_gone = bool(then.contact) and not contact
     return cases
 
 
