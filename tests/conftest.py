@@ -5,7 +5,9 @@ from pathlib import Path
 import hypothesis
 import pytest
 import time_machine
+from django.contrib.contenttypes.management import create_contenttypes
 from django.core.cache import cache as django_cache
+from django.db.models.signals import post_migrate
 
 from fluxo import outbound
 from fluxo.core.definitions import cache
@@ -37,6 +39,12 @@ def pytest_collection_modifyitems(config, items):
         )
 
     items[:] = filter(belongs, items)
+
+
+def pytest_sessionstart():
+    # Fluxo has roles of its own, and making Django's permissions anew after each test takes a quarter of its time.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
 
 
 @pytest.hookimpl(wrapper=True)
