@@ -187,7 +187,7 @@ def templates(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         held, here = getattr(value, name), (*path, field.alias or name)
         if isinstance(held, Spec):
             yield from templates(held, here)
-        elif _holds_templates((field.annotation, *field.metadata)):
+        elif name in _template_fields(type(value)):
             yield here, held
     yield from (((*path, name), held) for name, held in (value.model_extra or {}).items())
 
@@ -196,6 +196,12 @@ def references(value: Any, path: Path = ()) -> Iterator[tuple[Path, expressions.
     """Yield the references in the template fields of a settings model, each with its field."""
     for here, held in templates(value, path):
         yield from ((here, reference) for reference in expressions.references_in(held))
+
+
+@cache
+def _template_fields(spec: type[Spec]) -> frozenset[str]:
+    fields = spec.model_fields.items()
+    return frozenset(name for name, field in fields if _holds_templates((field.annotation, *field.metadata)))
 
 
 def _holds_templates(annotations: tuple[Any, ...]) -> bool:
