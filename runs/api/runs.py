@@ -1,3 +1,4 @@
+from datetime import UTC
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +16,12 @@ from runs.report import STEP_STATUSES, report_of
 from runs.search import find_runs
 
 
+class _StepTime(serializers.DateTimeField):
+    def to_representation(self, value: Any) -> Any:
+        """The first release wrote a step's times with +00:00, and programs may compare them as text."""
+        return value.astimezone(UTC).isoformat()
+
+
 class StepSerializer(base.Serializer):
     name = serializers.CharField()
     action = serializers.CharField(allow_null=True, help_text="Null for a block.")
@@ -22,8 +29,8 @@ class StepSerializer(base.Serializer):
     attempts = serializers.IntegerField()
     output = DataField(allow_null=True)
     error = serializers.CharField(allow_null=True)
-    started_at = serializers.DateTimeField()
-    finished_at = serializers.DateTimeField(allow_null=True)
+    started_at = _StepTime()
+    finished_at = _StepTime(allow_null=True)
 
 
 class RetrySerializer(base.Serializer):

@@ -10,6 +10,7 @@ import pytest
 from django.apps import apps
 from django.conf import settings as django_settings
 from django.core.management import CommandError
+from ruamel.yaml import YAML
 
 from fluxo.core.definitions import cache
 from tests.forms_app.support import visit
@@ -117,6 +118,8 @@ def test_what_a_release_stored_on_sqlite_opens_here(fluxo, clock, receiver, monk
     restore(fluxo, upgraded)
     clock.skip(minutes=1)
     then, now = json.loads(gzip.decompress(path.with_suffix(".json.gz").read_bytes())), as_users_see_it(fluxo)
+    for seen in (then, now):
+        seen["file"] = YAML(typ="safe").load(seen["file"])
     assert [name for name in then if not holds_all_of(now[name], then[name])] == []
     clock.skip(seconds=1)  # so that new keys sort after the stored ones
     everything.stand_in(receiver, monkeypatch, stories=4)

@@ -15,14 +15,20 @@ FORM = "/organizations/acme/forms/zebra-form"
 
 
 def stand_in(receiver, monkeypatch, stories=3):
-    """The receiver answers for the file's fixed URL: it serves the feed, and refuses all else."""
+    """The receiver answers for the file's fixed URL: it serves the feed and a token, and refuses all else."""
     connect = addresses.connect
     monkeypatch.setattr(
         addresses, "connect", lambda host, _, *more: connect(host, receiver.server_port, *more)
     )
     items = [{"id": f"zebra-{n}", "title": f"zebra {MARKUP}"} for n in range(stories, 0, -1)]
     feed = {"version": "https://jsonfeed.org/version/1.1", "items": items}
-    receiver.default = lambda request, _: (200, feed) if request.method == "GET" else (400, {"error": MARKUP})
+
+    def respond(request, _):
+        if request.path == "/token":
+            return 200, {"access_token": "hidden-five", "token_type": "Bearer"}
+        return (200, feed) if request.method == "GET" else (400, {"error": MARKUP})
+
+    receiver.default = respond
 
 
 def order(fluxo, n, slug="zebra-orders", **more):
@@ -38,6 +44,7 @@ def populate(fluxo):
     fluxo.apply_text(FILE.read_text().replace("Took {Order}", "Got {Order}"))
     fluxo.apply_text(FILE.read_text())
     fluxo.call(f"zebra 4 {MARKUP}", "zebra-follow")
+    fluxo.call({}, "zebra-ask")
     order(fluxo, 1, exact=12345678901234567890123, odd="a\0b")
     for n, more in enumerate([{}, {"skip": True}, {"send": True}, {"wait": True}, {"strict": True}], 1):
         order(fluxo, n, **more)

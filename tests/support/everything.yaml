@@ -20,6 +20,12 @@ credentials:
     type: basic
     username: zebra
     environments: {Production: {password: hidden-one}, Zebra test: {password: hidden-two, username: other}}
+  zebra-tokens:
+    type: oauth2
+    token_url: "http://127.0.0.1:9/token"
+    client_id: zebra
+    client_secret: hidden-four
+    rate: {times: 10, per: 1s}
   zebra-mail: {type: imap, host: mail.example.com, username: zebra, password: hidden-three}
 
 types:
@@ -77,6 +83,10 @@ workflows:
           - {name: order, action: wait_for, with: {trigger: zebra-orders, subject: "{Reference}", timeout: 7d}}
       - {name: book, action: workflow, with: {workflow: zebra-book, parameters: {Order: "{Steps.code.value}"}}}
     output: {run: "{Steps.book.run}"}
+  zebra-ask:
+    steps:
+      - {name: ask, action: http, retries: 0, on_error: continue, with: {url: "http://127.0.0.1:9/zebra", credential: zebra-tokens}}
+      - {name: say, action: respond, with: {body: zebra}}
   zebra-strict:
     parameters: {Order: {type: ZebraOrder}}
     steps: [{name: note, action: log, with: {message: "ok"}}]
@@ -113,6 +123,12 @@ triggers:
     environment: Production
     credential: key
     routes: [{workflow: zebra-follow, parameter: Reference}]
+  zebra-ask:
+    kind: webhook
+    environment: Production
+    credential: key
+    with: {respond: {within: 1s}}
+    routes: [{workflow: zebra-ask}]
   zebra-timer:
     kind: timer
     environment: Production
