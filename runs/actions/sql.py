@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from runs.actions.base import Action, Output, StepContext, StepError, actions
 
 MAX_ROWS = 10_000
 MAX_SIZE = 20 * 1024**2
+_REFERENCE = re.compile(r"\{[A-Z]\w*(\.\w+)*\}")
 _KEY = "idempotency_key"
 _GRACE_SECONDS = 2  # for the server to end the statement itself, before the connection is cut
 
@@ -70,6 +72,9 @@ def _problems(settings: Any, engine: str) -> Iterator[Problem]:
     for name in statement.names:
         if name != _KEY and name not in settings.parameters:
             yield Problem(("query",), unknown("parameter", name, settings.parameters))
+    if reference := _REFERENCE.search(settings.query):
+        said = f"A query is not a template, so {reference[0]} stays as it is."
+        yield Problem(("query",), f"{said} Write :name, and give it in `parameters`.", is_warning=True)
     for name in settings.parameters:
         if name not in statement.names:
             yield Problem(("parameters", name), f"The query has no :{name} outside quotes.", is_warning=True)

@@ -187,3 +187,5 @@ def test_saving_refuses_what_could_never_work(fluxo, tmp_path):
             fluxo.apply(credentials={"db": ELSEWHERE}, workflows={"flow": workflow(step)})
     fluxo.apply(credentials={"db": ELSEWHERE}, workflows={"flow": workflow(sql("SELECT ':a'", a=1))})
     assert "no :a outside quotes" in fluxo.stderr
+    fluxo.apply(credentials={"db": ELSEWHERE}, workflows={"flow": workflow(sql("SELECT {Data.id}"))})
+    assert "not a template, so {Data.id} stays" in fluxo.stderr
