@@ -1,7 +1,7 @@
 """The base class of actions, and what they are given and may raise."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import reduce
@@ -72,6 +72,7 @@ class StepContext:
     mask: Masker
     paused: Output | None = None  # the output of the `Pause`, when resuming
     previous: Output | None = None  # the output of the attempt before, if that failed
+    is_read: Callable[[str], bool] = lambda key: False  # whether a reference names this key of the result
     request: dict[str, Any] | None = None  # set by the action, for the attempt's record
     prepared: Any = None  # set by the action's `prepare`
     _turns: set[str] = field(default_factory=set, init=False, repr=False)

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -97,6 +98,7 @@ class Attempt:
             scopes.masker(self.todo, "with", scope),
             paused=self._paused.output if self._paused else None,
             previous=previous.output if previous and not self._paused else None,
+            is_read=partial(scopes.program.names_result, self.node.name),
         )
         if previous and previous.secrets:
             context.mask = context.mask.plus(previous.secrets)

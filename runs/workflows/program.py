@@ -48,6 +48,10 @@ class Program:
         """Say whether any reference could name this word, also one that starts at a function's `Each`."""
         return word in self._text
 
+    def names_result(self, step: str, key: str) -> bool:
+        """Say whether a reference names this key of a step's result."""
+        return any(len(path) > 2 and _leads_to(path, ("Steps", step, key)) for path in self.paths)
+
     def part_read(self, value: Any, *at: str) -> Any:
         """Return what the steps read of the value at this path.
 

@@ -48,6 +48,13 @@ def test_a_download_goes_on_byte_for_byte_in_every_way_and_is_stored_once(fluxo,
     assert StoredFile.objects.count() == 1
 
 
+@pytest.mark.once
+def test_a_download_that_is_labelled_as_text_is_a_file_for_a_step_that_reads_one(fluxo, receiver):
+    receiver.replies = [(200, b"sku\r\nR1\r\n", {"Content-Type": "text/csv"})]
+    run_steps(fluxo, [http("get", receiver.url), http("put", receiver.url, body="{Steps.get.file}")])
+    assert receiver.requests[1].body == b"sku\r\nR1\r\n"
+
+
 def test_content_is_in_no_json_but_in_backups_and_is_pruned_with_its_run(fluxo, receiver, clock, tmp_path):
     downloaded(fluxo, receiver)
     assert list(tables_holding(IN_BASE64[:100])) == []

@@ -51,7 +51,7 @@ class Http(Action):
 
 def _outcome(step: StepContext, request: Request, response: outbound.Response) -> Output:
     succeeded = response.ok or response.status in step.settings.accept
-    result = result_of(response, succeeded=succeeded)
+    result = result_of(response, succeeded=succeeded, with_file=step.is_read("file"))
     if not succeeded:
         raise _failure(step, request, response, result)
     return result

@@ -17,7 +17,7 @@ from runs.actions.http.request import SECRET_HEADERS
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*[+-])?(json|ndjson|xml|yaml|javascript|urlencoded)")
 
 
-def result_of(response: Response, *, succeeded: bool) -> Output:
+def result_of(response: Response, *, succeeded: bool, with_file: bool) -> Output:
     headers = {name: MASK if name in SECRET_HEADERS else value for name, value in response.headers.items()}
     described = _described(response)
     labelled_as_text = bool(_TEXT_TYPE.fullmatch(described.get_content_type()))
@@ -30,7 +30,7 @@ def result_of(response: Response, *, succeeded: bool) -> Output:
         if succeeded:  # otherwise the status says more, and decides on a retry
             raise
     is_text = labelled_as_text and exact is not None and described.get_content_disposition() != "attachment"
-    if response.body and not is_text:
+    if response.body and (with_file or not is_text):
         content_type = response.headers.get("content-type") or "application/octet-stream"
         result["file"] = make_file(_name(response, described), content_type, response.body)
     return result | ({"cookies": dict(response.cookies)} if response.cookies else {})
