@@ -47,9 +47,9 @@ def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, recei
 
     add_trigger(page, "timer", "morning")
     expect(page.get_by_label("Credential")).to_have_count(0)
-    page.get_by_label("Cron", exact=True).fill("0 6 * *")
+    page.get_by_role("textbox", name="Cron", exact=True).fill("0 6 * *")
     expect(page.locator(".fx-schedule")).to_contain_text("five parts")
-    page.get_by_label("Cron", exact=True).fill("0 6 * * 1-5")
+    page.get_by_role("textbox", name="Cron", exact=True).fill("0 6 * * 1-5")
     expect(page.locator(".fx-schedule")).to_contain_text(
         "At 06:00 on Monday through Friday, in Europe/Amsterdam"
     )
