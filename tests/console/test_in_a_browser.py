@@ -193,7 +193,9 @@ def test_saving_any_definition_untouched_changes_nothing(everything, console):
     editors = [
         url
         for url, response in pages.items()
-        if url.endswith("/change/") and b"data-editor" in response.content
+        if url.endswith("/change/")
+        and b"data-editor" in response.content
+        and "/collections/item/" not in url  # which is data, and no definition
     ]
     assert len(editors) > 20
     page, before = console(), everything.command("export", "acme")

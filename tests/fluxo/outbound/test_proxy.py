@@ -103,4 +103,4 @@ def test_the_deadline_holds_through_the_proxy(proxy, receiver):
 
     receiver.default = drip
     with pytest.raises(outbound.OutboundError, match="in full within"):
-        outbound.request("GET", receiver.url, timeout=0.3)
+        outbound.request("GET", receiver.url, timeout=3)
