@@ -112,8 +112,8 @@ class Source:
     # True: it calls `poll.take_turn` before each request, and can go on after `Postponed`. Else a poll is one turn.
     takes_own_turns = False
 
-    def __init__(self, poll: Poll) -> None:
-        self.look = poll  # the released name
+    def __init__(self, look: Poll) -> None:
+        self.look = look  # the released name
 
     @cached_property
     def poll(self) -> Poll:
