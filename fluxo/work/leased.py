@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from django.db import connections
@@ -63,12 +64,14 @@ class LeasedWork(Work, Generic[L]):
 
 
 class UnderWay(Generic[L, R]):
-    """The blocking calls of one task. Each has a thread that the task can leave behind if it hangs."""
+    """The blocking calls of one task. Their threads are daemons, so that the task can leave a hung one behind."""
 
     def __init__(self, work: LeasedWork[L]) -> None:
         self.work = work
         self.woken = threading.Event()
         self._calls: dict[Future[R], L] = {}
+        self._unstarted: SimpleQueue[tuple[Callable[[], R], Future[R]] | None] = SimpleQueue()
+        self._threads = 0
         self._renewed = time.monotonic()
 
     def __len__(self) -> int:
@@ -77,7 +80,15 @@ class UnderWay(Generic[L, R]):
     def start(self, row: L, call: Callable[[], R]) -> None:
         future: Future[R] = Future()
         self._calls[future], self.work.under_way[future] = row, (row.group, time.monotonic())
-        threading.Thread(target=self._run, args=(call, future), name=self.work.queue, daemon=True).start()
+        self._unstarted.put((call, future))
+        if len(self._calls) > self._threads:
+            self._threads += 1
+            threading.Thread(target=self._serve, name=self.work.queue, daemon=True).start()
+
+    def _serve(self) -> None:
+        while item := self._unstarted.get():
+            self._run(*item)
+            del item  # or an idle thread would keep its last response in memory
 
     def _run(self, call: Callable[[], R], future: Future[R]) -> None:
         try:
@@ -115,5 +126,7 @@ class UnderWay(Generic[L, R]):
                 collect()
             if node.stopping.is_set():
                 give_up_at = min(give_up_at, time.monotonic() + STOP_GRACE)
+        for _ in range(self._threads):
+            self._unstarted.put(None)
         if left := self.leave_behind():
             leases.give_back(self.work.model, left)
