@@ -1,13 +1,13 @@
 """The filters that the API's lists, the console and bulk replay share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.db.models.functions import Right
+from django.db.models.functions import Left, Right
 
 from fluxo.core.models import Organization
 from fluxo.db import history
@@ -55,6 +55,13 @@ def having_id(event_id: str, **owner: int) -> list[QuerySet[Event]]:
     with suppress(ValueError):
         matches.append(Q(key=UUID(event_id)))
     return [by_index(match, **owner) for match in matches]
+
+
+def versions_of(item_id: str, trigger_ids: Sequence[int]) -> QuerySet[Event]:
+    """Return the events for any version of an item. No index has them, so this reads those triggers' events."""
+    prefix = f"{printable(item_id)}@"
+    events = Event.objects.filter(trigger__in=trigger_ids)
+    return events.alias(start=Left("event_id", len(prefix))).filter(start=prefix)
 
 
 def in_ledger(identities: list[UUID]) -> Iterator[UUID]:

@@ -68,6 +68,9 @@ def _concerned(organization: Organization, question: Question) -> list[int]:
     triggers = Trigger.objects.filter(organization=organization)
     if event_id:
         found += _in_ledger(list(triggers.values_list("pk", flat=True)), event_id)
+        versioning = triggers.filter(kind__in=[kind.name for kind in kinds if kind.versions_ids])
+        versions = search.versions_of(event_id, list(versioning.values_list("pk", flat=True)))
+        found += versions.values_list("trigger", flat=True).distinct()
     present = triggers.filter(removed_at=None)
     for kind in filter(None, map(kinds.get, present.values_list("kind", flat=True).distinct())):
         found += kind.concerned(organization.pk, present.filter(kind=kind.name), question)

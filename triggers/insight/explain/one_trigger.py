@@ -56,6 +56,7 @@ def _about_id(plan: Plan, event_id: str) -> Explanation:
     return (
         latest(*search.having_id(event_id, trigger=plan.trigger.pk))
         or _split_up(plan, event_id)
+        or latest(search.versions_of(event_id, [plan.trigger.pk] if plan.kind.versions_ids else []))
         or _from_ledger(plan, event_id)
         or from_kind(plan, Question(event_id=event_id))
         or _no_event(plan, f"with the id {show(event_id)}")

@@ -24,6 +24,7 @@ _NAMING_THE_SOURCE = ("url", "query", "json", "list", "id", "version")
 class PollKind(PollingKind):
     name, label, Settings, Source = "poll", "JSON API", Settings, ApiSource
     description = "Starts a workflow for each new or changed item of any JSON API."
+    versions_ids = True
 
     @property
     def credential_types(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -21,6 +21,7 @@ Column = Annotated[specs.Label, Field(min_length=1)]
 class SqlKind(PollingKind):
     name, label, Source = "sql", "Database", SqlSource
     description = "Starts a workflow for each new or changed row of a query on PostgreSQL, MySQL or MariaDB."
+    versions_ids = True
 
     class Settings(PollSettings):
         query: Annotated[str, specs.Hint(long=True)] = Field(description="A SELECT. It runs read-only.")

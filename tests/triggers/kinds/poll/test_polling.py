@@ -25,11 +25,14 @@ def test_a_poll_that_fails_on_page_three_loses_and_repeats_nothing(api, receiver
     assert "duplicate" not in api.fluxo.verdicts()
 
 
-def test_a_new_version_fires_again_and_an_old_one_does_not(api, receiver):
+def test_a_new_version_fires_again_and_an_old_one_does_not(api, receiver, fluxo):
     api.apply(receiver.url, version="{Item.v}")
     for versions, fired in [([1], []), ([2, 1], ["a@2"]), ([1, 2], []), ([3, 3], ["a@3"])]:
         receiver.default = 200, [{"id": "a", "v": v} for v in versions]
         assert api.fired() == fired
+    asked = fluxo.get("explain", event="a")
+    assert (asked["match"], asked["event"]) == ("exact", fluxo.events(id="a@3")[0]["key"])
+    assert fluxo.get("explain", event="A")["match"] == "none"
 
 
 @pytest.mark.once
