@@ -29,5 +29,8 @@ class TriggersConfig(AppConfig):
             kinds.register(import_string(path))
         for module in _OWN_MODULES:
             import_module(module)
+        self.load_packages()
+
+    def load_packages(self) -> None:
         for integration in entry_points(group="fluxo.integrations"):
             integration.load()

@@ -71,7 +71,7 @@ def test_an_installed_package_gets_checks_and_forms(fluxo, installed, receiver, 
     for registry in (kinds, actions, credential_types):
         monkeypatch.setattr(registry, "_entries", dict(registry._entries))
     monkeypatch.syspath_prepend(installed)
-    apps.get_app_config("triggers").ready()
+    apps.get_app_config("triggers").load_packages()
     with pytest.raises(CommandError, match='The nearest is "min_stars"'):
         fluxo.apply(**guestbook(receiver.url, **{"with": {"min_star": 3}}))
     assert (

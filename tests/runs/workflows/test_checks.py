@@ -65,13 +65,13 @@ def test_a_step_that_is_read_too_early_or_misspelt_gets_a_warning(fluxo):
         "type": "object",
         "properties": {"lines": {"type": "array", "items": {"properties": {"sku": {}}}}},
     }
-    flow = workflow(reads(["{Steps.one}", "{Steps.frist}", "{Each.skew}"], **LINES), ONE)
+    flow = workflow(reads(["{Steps.one}", "{Steps.frist}", "{Each.skus}"], **LINES), ONE)
     flow["steps"].insert(0, compute("first", {}))
     flow["parameters"] = {"Data": {"type": "Order"}}
     printed = fluxo.apply(types={"Order": order}, workflows={"flow": flow}) + fluxo.stderr
     assert '{Steps.one}: There is no earlier step "one": it has not run yet' in printed
     assert 'The nearest is "first"' in printed
-    assert 'There is no field "skew". The nearest is "sku"' in printed
+    assert 'There is no field "skus". The nearest is "sku"' in printed
 
 
 def test_every_name_can_be_read_where_it_exists_and_is_exported_as_written(fluxo):
