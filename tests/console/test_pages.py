@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import get_resolver
 
 from fluxo.core.models import Change, Member
+from runs.files.models import StoredFile
 from tests.console.walk import walk
 from tests.support.documents import webhook, workflow
 from tests.support.everything import MARKUP
@@ -75,7 +76,7 @@ def test_the_api_shows_another_organization_nothing(everything):
         "channels": everything.get("channels/zebra-shop/imports")["results"][0]["key"],
     }
     names = {"slug": "zebra-orders", "channel": "zebra-shop", "id": "zebra-1", "audience": "zebra-gold"}
-    names |= {"name": "zebra-seen", "item_key": "zebra"}
+    names |= {"name": "zebra-seen", "item_key": "zebra", "file": str(StoredFile.objects.first().pk)}
     routes = list(api_routes())
     assert len(routes) > 40
     for route in routes:

@@ -11,7 +11,7 @@ from fluxo.work import batches, claims, queues
 from runs.actions.base import Action, actions
 from runs.executor.task import Execute
 from tests.support.documents import webhook, workflow
-from triggers.pipeline import policies
+from triggers.pipeline import holds
 from triggers.polling import handler
 
 
@@ -114,14 +114,15 @@ def hold_runs(fluxo, clock, monkeypatch, count, at_recheck):
     )
     fluxo.call(list(range(count)), "slow")
     fluxo.call({}, "zlast")
-    decide_due = policies.decide_due
+    decide_due = holds.decide_due
 
-    def decide_slowly(case, *more):
-        if case.plan.spec.recheck:
-            at_recheck(case.event.item)
-        return decide_due(case, *more)
+    def decide_slowly(held, *more):
+        for case, _ in held:
+            if case.plan.spec.recheck:
+                at_recheck(case.event.item)
+        return decide_due(held, *more)
 
-    monkeypatch.setattr(policies, "decide_due", decide_slowly)
+    monkeypatch.setattr(holds, "decide_due", decide_slowly)
     clock.skip(minutes=1)
     fluxo.work()
     return [run["trigger"] for run in fluxo.runs()]

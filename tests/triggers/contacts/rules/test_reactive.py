@@ -10,6 +10,7 @@ from tests.support.documents import LOG_STEPS
 from tests.support.product import at_once
 from tests.support.shop import Shop, rule, step, tracked
 from triggers.contacts import events
+from triggers.contacts.rules.evaluation import PendingEvents
 
 RICH = "{Contact.points} >= 1000"
 
@@ -167,7 +168,7 @@ def test_a_checkout_cancels_only_the_reminder_that_came_before_it(fluxo, clock):
 
 def _rule_queries(fluxo):
     with CaptureQueriesContext(connection) as queries:
-        fluxo.work("friend_track_event_trigger")
+        PendingEvents("friend_track_event_trigger").run()  # on this thread, whose queries are captured
     return sum("triggers_" in query["sql"] for query in queries)
 
 
