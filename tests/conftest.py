@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 import time_machine
 from django.contrib.contenttypes.management import create_contenttypes
+from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache as django_cache
 from django.db.models.signals import post_migrate
 
@@ -59,6 +60,7 @@ def pytest_runtest_makereport():
 def fluxo(transactional_db, tmp_path):
     cache.forget()
     django_cache.clear()
+    ContentType.objects.clear_cache()
     yield Product(tmp_path)
     outbound.http.pools().clear()
 
