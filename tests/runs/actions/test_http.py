@@ -68,7 +68,8 @@ def test_any_host_needs_hosts_on_each_credential(fluxo, receiver, use):
 
 def test_saving_warns_of_a_url_that_cannot_work(fluxo):
     def said(url, **settings):
-        return fluxo.simple(http("call", url, **settings)) + fluxo.stderr
+        fluxo.simple(http("call", url, **settings))
+        return fluxo.stderr
 
     assert "list its `hosts`" in said("{Data.response_url}")
     assert "`basic` credential" in said("https://me:{Data.password}@example.com/")
