@@ -19,6 +19,8 @@ from urllib.parse import unquote
 
 import ahocorasick
 
+from fluxo.expressions import files
+
 MASK = "********"
 # Shorter base64 would be found by chance.
 _SHORTEST_BASE64 = 8
@@ -146,10 +148,16 @@ class Masker:
                 elif isinstance(item, list | tuple):
                     copy[place] = list(item)
                 else:
-                    copy[place] = self._leaf(item)
+                    copy[place] = item if self._is_file_key(copy, place) else self._leaf(item)
                     continue
                 pending.append(copy[place])
         return top[0]
+
+    def _is_file_key(self, container: Any, place: Any) -> bool:
+        """A stored file's key is random, so a short secret is in it only by chance."""
+        return (
+            place == files.CONTENT_KEY and files.is_stored(container) and container[place] not in self.secrets
+        )
 
     def _is_secret_number(self, value: Any) -> bool:
         return type(value) in (int, Decimal) and str(Decimal(value)) in self.secrets

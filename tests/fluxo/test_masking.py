@@ -81,3 +81,9 @@ def test_data_of_any_depth_is_masked():
     for _ in range(5000):
         masked = masked["in"][0]
     assert masked == f"a {MASK}"
+
+
+def test_a_short_secret_leaves_a_stored_files_key_whole():
+    file = {"name": "15.txt", "content_key": "15151515-1515-4515-9515-151515151515"}
+    assert Masker(["15"])(file) == file | {"name": "********.txt"}
+    assert Masker([file["content_key"]])(file)["content_key"] == "********"
