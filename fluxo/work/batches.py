@@ -33,8 +33,8 @@ class BatchWork(Work):
         """The rows that are due, ordered by group and then by age."""
         raise NotImplementedError
 
-    def write(self, keys: Sequence[Any], group: int) -> object:
-        """Lock those of the rows that are still due, and finish them, in one transaction."""
+    def write(self, keys: Sequence[Any], group: int) -> int:
+        """Lock those of the rows that are still due, and finish them, in one transaction. Return how many."""
         raise NotImplementedError
 
     def set_aside(self, key: Any, error: Exception) -> None:
@@ -58,9 +58,9 @@ class BatchWork(Work):
         keys = claims.unlocked(rows.filter(**{self.group: group}), limit)
         if not (keys := claims.within_bytes(rows, keys, self.payloads)):
             return False
-        began = time.monotonic()
-        isolate(keys, lambda part: self.write(part, group), self.set_aside)
+        began, done = time.monotonic(), list[int]()
+        isolate(keys, lambda part: done.append(self.write(part, group)), self.set_aside)
         fitting = int(len(keys) * BATCH_SECONDS / (time.monotonic() - began))
         self._limits[group] = max(1, min(fitting, limit * _GROWTH, self.max_rows))
         self.has_moved = True
-        return True
+        return done != [0]  # otherwise they all wait for rows that another worker has

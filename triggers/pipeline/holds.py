@@ -54,8 +54,8 @@ class DueHolds(BatchWork):
         triggers = list(self._due().values_list("trigger", flat=True).distinct())
         return self._due().filter(trigger__in=triggers).order_by("trigger_id", "due_at", "event_id")
 
-    def write(self, keys: Sequence[UUID], group: int) -> None:
-        _release(keys)
+    def write(self, keys: Sequence[UUID], group: int) -> int:
+        return len(_release(keys))
 
     def set_aside(self, key: UUID, error: Exception) -> None:
         Hold.objects.filter(pk=key).update(due_at=timezone.now() + _BROKEN_PAUSE)

@@ -35,7 +35,7 @@ class PendingEvents(BatchWork):
         waiting = Pending.objects.filter(queue=self.queue).order_by("channel_id", "pk")
         return waiting if settings.ENABLE_TRIGGER_EVALUATION else waiting.none()
 
-    def write(self, keys: Sequence[int], group: int) -> None:
+    def write(self, keys: Sequence[int], group: int) -> int:
         # The keys were read first, so no event meets rules that are older than itself.
         cache.refresh()
         channel = channel_by_key(group)
@@ -44,6 +44,7 @@ class PendingEvents(BatchWork):
             rows = _lock_in_order(self.rows().filter(channel=group), keys)
             _fire(_firings(_readable(rows), rules))
             Pending.objects.filter(pk__in=[row.pk for row in rows]).delete()
+        return len(rows)
 
     def set_aside(self, key: int, error: Exception) -> None:
         refusal = Refused(f"Deciding it ran into {type(error).__name__}; the worker's log has more.")

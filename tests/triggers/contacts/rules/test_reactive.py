@@ -123,7 +123,8 @@ def test_a_worker_leaves_a_contact_whose_earlier_change_another_has_in_hand(flux
         shop.set(contact, points=points)
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT id FROM contacts_pending ORDER BY id LIMIT 1 FOR UPDATE")
-        assert at_once(1, lambda _: shop.decided()) == [[("c2", "started")]]
+        at_once(1, lambda _: PendingEvents("attribute_change_realtime").run())
+    assert [(event["subject"], event["verdict"]) for event in fluxo.events()] == [("c2", "started")]
     fluxo.work()
     assert [event["item"]["changes"]["points"]["new"] for event in fluxo.events(subject="c1")] == [1, 2]
 
