@@ -19,7 +19,7 @@ from urllib.parse import unquote
 
 import ahocorasick
 
-from fluxo.expressions import files
+from fluxo.stored_files import CONTENT_KEY, is_stored
 
 MASK = "********"
 # Shorter base64 would be found by chance.
@@ -155,9 +155,7 @@ class Masker:
 
     def _is_file_key(self, container: Any, place: Any) -> bool:
         """A stored file's key is random, so a short secret is in it only by chance."""
-        return (
-            place == files.CONTENT_KEY and files.is_stored(container) and container[place] not in self.secrets
-        )
+        return place == CONTENT_KEY and is_stored(container) and container[place] not in self.secrets
 
     def _is_secret_number(self, value: Any) -> bool:
         return type(value) in (int, Decimal) and str(Decimal(value)) in self.secrets

@@ -12,9 +12,9 @@ from typing import Any
 from uuid import UUID
 
 from fluxo.expressions.errors import EvaluationError
-
-CONTENT, CONTENT_KEY = "content_base64", "content_key"
-_KEY = re.compile("[0-9a-f]{32}")
+from fluxo.stored_files import CONTENT as CONTENT
+from fluxo.stored_files import CONTENT_KEY as CONTENT_KEY
+from fluxo.stored_files import is_stored as is_stored
 
 
 def is_file(value: Any) -> bool:
@@ -23,11 +23,6 @@ def is_file(value: Any) -> bool:
         and "name" in value
         and (CONTENT in value or "content_omitted" in value or is_stored(value))
     )
-
-
-def is_stored(value: Any) -> bool:
-    key = value.get(CONTENT_KEY) if isinstance(value, dict) and CONTENT not in value else None
-    return isinstance(key, str) and bool(_KEY.fullmatch(key))
 
 
 def with_key(file: dict[str, Any], key: UUID) -> dict[str, Any]:

@@ -183,11 +183,12 @@ def _one_or_more(value: Any) -> Any:
 
 def templates(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Yield what the template fields of a settings model hold, each with its field."""
-    for name, field in type(value).model_fields.items():
+    model: Any = type(value)
+    for name, field in model.model_fields.items():
         held, here = getattr(value, name), (*path, field.alias or name)
         if isinstance(held, Spec):
             yield from templates(held, here)
-        elif name in _template_fields(type(value)):
+        elif name in _template_fields(model):
             yield here, held
     yield from (((*path, name), held) for name, held in (value.model_extra or {}).items())
 

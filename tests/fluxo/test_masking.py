@@ -84,6 +84,6 @@ def test_data_of_any_depth_is_masked():
 
 
 def test_a_short_secret_leaves_a_stored_files_key_whole():
-    file = {"name": "15.txt", "content_key": "15151515-1515-4515-9515-151515151515"}
+    file = {"name": "15.txt", "content_key": "15" * 16}
     assert Masker(["15"])(file) == file | {"name": "********.txt"}
     assert Masker([file["content_key"]])(file)["content_key"] == "********"

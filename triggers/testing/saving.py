@@ -49,7 +49,7 @@ def as_test(run: Run) -> str:
 def _events(run: Run, original: Original) -> list[dict[str, Any]]:
     assert run.finished_at
     plan = plan_of(run.group)
-    if (own := Event.objects.filter(key=run.event).first()) is None:
+    if run.event is None or (own := Event.objects.filter(key=run.event).first()) is None:
         raise Conflict("Its event is no longer on record.")
     batch = Event.objects.filter(trigger=run.group, subject_key=own.subject_key, run=run.key).order_by("key")
     reads_meta = (
