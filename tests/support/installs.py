@@ -96,7 +96,7 @@ def _link(folder, dependencies):
     [own], [shared] = (each.glob("lib/*/site-packages") for each in (folder, dependencies))
     (own / "dependencies.pth").write_text(f"{shared}\n")
     for program in (dependencies / "bin").iterdir():
-        if not (copy := folder / "bin" / program.name).exists():
+        if program.is_file() and not (copy := folder / "bin" / program.name).exists():
             copy.write_bytes(program.read_bytes().replace(bytes(dependencies), bytes(folder)))
             shutil.copymode(program, copy)
 
