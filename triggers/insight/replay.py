@@ -16,6 +16,7 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from fluxo import jsontext
+from fluxo.core import changes
 from fluxo.core.models import Change, Job, Organization
 from fluxo.db import bulk, payloads
 from fluxo.db.keys import digest, new_key
@@ -34,7 +35,8 @@ _BATCH = 500
 
 def _edition(organization_id: int) -> tuple[int | None, UUID]:
     """Return the organization's last change, and the fingerprint of the claims that were made since."""
-    last = Change.objects.filter(organization=organization_id).aggregate(last=Max("id"))["last"]
+    edits = Change.objects.filter(organization=organization_id).exclude(section__in=changes.SECTIONS)
+    last = edits.aggregate(last=Max("id"))["last"]
     return last, digest("replay", organization_id, last)
 
 

@@ -62,18 +62,22 @@ class Credential(Definition):
 
 
 class Change(models.Model):
-    """Who changed which definition, and to what. Never pruned: it is also how a past definition is read."""
+    """Who changed what, and to what. Never pruned: it is also how a past definition is read."""
 
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="+")
     section = models.CharField(max_length=40)
     slug = models.CharField(max_length=100)
     definition = JsonText(null=True, help_text="Null when it was removed.")
+    before = JsonText(null=True, help_text="Null for a definition, whose previous change has it.")
     summary = models.TextField()
     actor = models.CharField(max_length=200)
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["organization", "section", "slug", "id"], name="change_history")]
+        indexes = [
+            models.Index(fields=["organization", "section", "slug", "id"], name="change_history"),
+            models.Index(fields=["organization", "actor", "id"], name="change_by_actor"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.section}.{self.slug}: {self.summary}"
