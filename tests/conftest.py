@@ -1,6 +1,7 @@
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import hypothesis
 import pytest
@@ -8,11 +9,16 @@ import time_machine
 from django.contrib.contenttypes.management import create_contenttypes
 from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache as django_cache
+from django.core.management import call_command
+from django.db import connection
+from django.db.backends.postgresql.operations import DatabaseOperations
 from django.db.models.signals import post_migrate
+from django.test import TransactionTestCase
 
 from fluxo import outbound
 from fluxo.core.definitions import cache
-from tests.support import databases, servers
+from fluxo.processes import garbage
+from tests.support import databases, migrated, servers
 from tests.support.browser import chromium
 from tests.support.product import Clock, Product
 from tests.support.receiver import Receiver
@@ -40,12 +46,34 @@ def pytest_collection_modifyitems(config, items):
         )
 
     items[:] = filter(belongs, items)
+    garbage.collect_seldom()
 
 
 def pytest_sessionstart():
     # Fluxo has roles of its own, and making Django's permissions anew after each test takes a quarter of its time.
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     post_migrate.disconnect(create_contenttypes)
+    deleting = patch.object(DatabaseOperations, "sql_flush", _delete_rows)
+    TransactionTestCase._fixture_teardown = deleting(TransactionTestCase._fixture_teardown)
+
+
+def _delete_rows(_operations, _style, tables, **_):
+    """For a test's few rows, PostgreSQL's TRUNCATE is far slower. As a replica, it fires no row triggers."""
+    deletes = "; ".join(f'DELETE FROM "{table}"' for table in tables)
+    return ["SET LOCAL session_replication_role = replica", deletes]
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker):
+    """Copies a migrated database. On SQLite it is a file, since one in memory locks differently."""
+    name = connection.settings_dict["NAME"]
+    if servers.SCALED:
+        postgres = servers.shared_postgres()
+        postgres.create_database(migrated.postgres_template(None, postgres), name)
+    else:
+        migrated.copy_sqlite(None, Path(name))
+    with django_db_blocker.unblock():
+        call_command("flush", interactive=False)  # so that the first test finds what the others find
 
 
 @pytest.hookimpl(wrapper=True)

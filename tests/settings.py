@@ -15,14 +15,13 @@ os.environ.update(
 # With several test processes, the one that only hands out tests needs no servers, but starting them is cheap.
 if servers.SCALED:
     os.environ.update(
-        DATABASE_URL=servers.shared_postgres().url("postgres"), REDIS_URL=servers.shared_redis().url
+        DATABASE_URL=servers.shared_postgres().url("tests"), REDIS_URL=servers.shared_redis().url
     )
 
 from fluxo.settings import *  # noqa: E402, F403
-from fluxo.settings import DATABASES, FLUXO_HOME  # noqa: E402
+from fluxo.settings import DATABASES  # noqa: E402
 
 if not servers.SCALED:
-    # A file, as in the product: a database in memory locks differently.
-    DATABASES["default"]["TEST"] = {"NAME": str(FLUXO_HOME / "test.sqlite3")}
     DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+WHITENOISE_AUTOREFRESH = True  # or else each new test client would list all static files
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -23,6 +23,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "065b612"
+PACKAGES = ("fluxo", "runs", "triggers", "forms_app")
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -86,7 +87,11 @@ def _contents(source, project):
     files = [
         path for name in (*wheel["packages"], *wheel["force-include"]) for path in (source / name).rglob("*")
     ]
-    for path in sorted([source / "pyproject.toml", *files]):
+    return fingerprints(source, sorted([source / "pyproject.toml", *files]))
+
+
+def fingerprints(source, paths):
+    for path in paths:
         if path.is_file() and "__pycache__" not in path.parts:
             yield f"{path.relative_to(source)} {hashlib.sha256(path.read_bytes()).hexdigest()}"
 
@@ -102,12 +107,22 @@ def _link(folder, dependencies):
 
 
 def _environment(name, inputs, build):
+    def create(folder):
+        venv.create(folder, symlinks=True)
+        build(folder)
+
+    return kept(name, inputs, create)
+
+
+def kept(name, inputs, build):
+    """Return the folder that `build` fills, which is called only for inputs that it has not seen."""
     digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:16]
     folder = store() / f"{name}-{digest}"
     with _locked(folder):
         # The mark comes last, so that a build that was interrupted starts over.
         if not (folder / "complete").exists():
-            venv.create(folder, clear=True, symlinks=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
             build(folder)
         (folder / "complete").touch()
     # The file system's clock, since a test may have moved Python's.

@@ -111,6 +111,10 @@ class Postgres(Server):
             *(f"--{each}" for each in options),
         ]
 
+    @property
+    def version(self):
+        return (self.folder / "data/PG_VERSION").read_text().strip()
+
     def url(self, database):
         return f"postgres://fluxo@127.0.0.1:{self.port}/{database}"
 
@@ -121,8 +125,8 @@ class Postgres(Server):
             return False
         return True
 
-    def create_database(self, template="template1"):
-        name = f"fluxo_{uuid.uuid4().hex}"
+    def create_database(self, template="template1", name=None):
+        name = name or f"fluxo_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name

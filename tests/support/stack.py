@@ -2,39 +2,29 @@
 
 import json
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path
 
 import psycopg
 import urllib3
 
-from tests.support import installs, servers
+from tests.support import installs, migrated, servers
 from tests.support.documents import KEY, document
 from tests.support.servers import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-_INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH")
+# Starting a process costs more than most commands do, so one process runs several.
+_RUN_EACH = """
+import json, sys
+from fluxo.cli import main
+
+for sys.argv in json.loads(sys.argv[1]):
+    main()
+"""
 _http = urllib3.PoolManager(maxsize=64, retries=False, timeout=60)
-
-
-def _base_environment(home):
-    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | {"FLUXO_HOME": str(home)}
-
-
-@cache
-def _migrated(program, postgres):
-    """An empty database to copy, which is quicker than migrating for every test."""
-    home = servers.scratch_folder()
-    name = postgres and postgres.create_database()
-    environment = _base_environment(home) | ({"DATABASE_URL": postgres.url(name)} if postgres else {})
-    done = subprocess.run([program, "migrate"], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return name or home
 
 
 class Stack:
@@ -46,25 +36,26 @@ class Stack:
         self.folder, self.org, self.port, self.processes = folder, org, servers.free_port(), []
         self.url, self.redis, self.postgres, self._token = f"http://127.0.0.1:{self.port}", None, None, None
         self.use(program := program or installs.under_test())
-        self.env = _base_environment(folder / "home") | {
+        self.env = migrated.base_environment(folder / "home") | {
             "FLUXO_ALLOW_NETWORKS": "127.0.0.1/32",
             "FLUXO_PUBLIC_URL": self.url,
             "FLUXO_LEASE_SECONDS": "4",
         }
         if scaled:
             self.postgres, self.redis = postgres or servers.shared_postgres(), servers.Redis().start()
-            name = self.postgres.create_database(*([] if fresh else [_migrated(program, self.postgres)]))
+            template = "template1" if fresh else migrated.postgres_template(program, self.postgres)
+            name = self.postgres.create_database(template)
             self.env |= {"DATABASE_URL": self.postgres.url(name), "REDIS_URL": self.redis.url}
         elif not fresh:
-            shutil.copytree(_migrated(program, None), folder / "home")
+            migrated.copy_sqlite(program, folder / "home/fluxo.sqlite3")
 
     def use(self, program):
         """Start later processes from this `fluxo`. `bin` has its environment's `python` and `celery`."""
         self.program, self.bin = [str(program)], program.parent
 
-    def run(self, *arguments, check=True):
+    def run(self, *arguments, check=True, program=None):
         done = subprocess.run(
-            [*self.program, *map(str, arguments)],
+            [*(program or self.program), *map(str, arguments)],
             env=self.env,
             cwd=self.folder,
             capture_output=True,
@@ -75,7 +66,13 @@ class Stack:
 
     def apply(self, **sections):
         (path := self.folder / "fluxo.json").write_text(json.dumps(document(self.org, **sections)))
-        return self.run("apply", path).stdout
+        if self._token:
+            return self.run("apply", path).stdout
+        commands = json.dumps([["fluxo", "apply", str(path)], ["fluxo", "token", self.org]])
+        *printed, self._token = self.run(
+            "-c", _RUN_EACH, commands, program=[self.bin / "python"]
+        ).stdout.splitlines()
+        return "\n".join([*printed, ""])
 
     def celery(self, *arguments):
         """Start a stock Celery command."""
