@@ -126,6 +126,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
+            "builtins": ["fluxo.console.guards.tickets"],
             "libraries": {"console": "fluxo.console.tags"},
         },
     }
@@ -234,6 +235,7 @@ UNFOLD = {
     "SITE_SYMBOL": "bolt",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/fluxo/icon.svg"}],
     "STYLES": ["/static/fluxo/console.css"],
+    "SCRIPTS": ["/static/fluxo/once.js"],
     "SIDEBAR": {"navigation": "fluxo.console.navigation.sidebar"},
     "SHOW_HISTORY": False,
     "COLORS": {"primary": {"500": "#4cc3cf", "600": "#0b6a74", "700": "#095760"}},

@@ -1,7 +1,8 @@
 """One editor for every definition. The browser draws it from the schema, and saving goes through `apply`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.contrib import messages
@@ -13,7 +14,8 @@ from django.urls import URLPattern, reverse
 from django.views.decorators.http import require_POST
 
 from fluxo import jsontext
-from fluxo.console.operations import page_of
+from fluxo.console.guards import stale
+from fluxo.console.operations import Operation, page_of
 from fluxo.console.schemas import Schema, choices_for, schema_of
 from fluxo.console.scoped import ScopedAdmin, require
 from fluxo.console.site import current_organization
@@ -21,7 +23,6 @@ from fluxo.core.catalog import catalog
 from fluxo.core.definitions.apply import REMOVE, apply, editing
 from fluxo.core.definitions.sections import Section, sections
 from fluxo.core.models import Change, Organization, Role
-from fluxo.db.keys import digest
 from fluxo.schema import references, specs
 from fluxo.schema.problems import Problem, Refused
 
@@ -54,7 +55,8 @@ def respond_with(work: Callable[[Submission], dict[str, Any]], request: HttpRequ
         return HttpResponse(status=400)
     except Refused as refusal:
         response = {"problems": [vars(problem) | {"text": str(problem)} for problem in refusal.problems]}
-    return HttpResponse(jsontext.encode(response), content_type="application/json")
+    headers = {"Location": response["next"]} if "next" in response else {}  # where a repeat is sent too
+    return HttpResponse(jsontext.encode(response), content_type="application/json", headers=headers)
 
 
 class EditorAdmin(ScopedAdmin):
@@ -76,10 +78,9 @@ class EditorAdmin(ScopedAdmin):
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}
 
-    def _base(self, request: HttpRequest, row: Any) -> str:
-        if row:
-            return str(digest(jsontext.encode(self.definition_of(row), sort=True)))
-        return str(getattr(current_organization(request), "key", ""))
+    def state_of(self, row: Any) -> Any:
+        """Return all that a save would overwrite. That includes secrets, which the definition leaves out."""
+        return [self.definition_of(row), getattr(row, "sealed", None)]
 
     def edit(self, request: HttpRequest, row: Any, slug: str, definition: dict[str, Any]) -> HttpResponse:
         may_write = self.has_change_permission(request, row) if row else self.has_add_permission(request)
@@ -87,12 +88,14 @@ class EditorAdmin(ScopedAdmin):
             raise PermissionDenied
         if request.method == "POST":
             return respond_with(lambda given: self._save(request, row, given), request)
+        if row:
+            stale.watch(request, self.state_of(row))
         layout, organization = self.layout(request, definition), current_organization(request)
         editor = vars(layout) | {
             "slug": {"value": slug, "label": self.slug_label, "help": self.slug_help},
             "is_new": row is None,
             "definition": definition,
-            "base": self._base(request, row),
+            "base": stale.edition_of(self.state_of(row)) if row else "",
             "choices": choices_for(organization or Organization(pk=0), vars(layout)),
             "may_write": may_write,
             "home": self.list_url,
@@ -103,13 +106,19 @@ class EditorAdmin(ScopedAdmin):
         )
 
     def _save(self, request: HttpRequest, row: Any, given: Submission) -> dict[str, Any]:
-        with editing():
-            if row:
-                row.refresh_from_db()
-            if given.base != self._base(request, row):
-                what = "Someone changed this" if row else "You switched organization"
-                raise Refused(f"{what} since the page was loaded. Load it again in another tab, and compare.")
+        with editing(), stale.holding(request, row) if row else nullcontext():
+            if row and given.base != stale.edition_of(self.state_of(row)):
+                raise stale.Stale
             return self.store(request, row, given)
+
+    def operate(self, request: HttpRequest, row: Any, operation: Operation) -> HttpResponse:
+        def perform_as_shown(request: HttpRequest, row: Any) -> object:
+            with editing(), stale.holding(request, row):
+                stale.watch(request, self.state_of(row))
+                return operation.perform(request, row)
+
+        checked = replace(operation, perform=perform_as_shown) if operation.as_shown else operation
+        return super().operate(request, row, checked)
 
     @property
     def list_url(self) -> str:

@@ -45,6 +45,7 @@ class Operation:
     applies: Callable[[Any], bool] = lambda row: True
     role: Role = Role.OPERATE
     in_bulk: bool = False
+    as_shown: bool = False  # refused if the definition has changed since its page was loaded
 
     def respond(self, request: HttpRequest, row: Any) -> HttpResponse:
         try:

@@ -9,8 +9,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
-from unfold.admin import ModelAdmin
 
+from fluxo.console.guards import stale
 from fluxo.console.operations import Operation
 from fluxo.console.site import current_organization, switch_to, viewable
 from fluxo.core.access import may
@@ -60,7 +60,7 @@ class Tool(NamedTuple):
     role: Role
 
 
-class ScopedAdmin(ModelAdmin):
+class ScopedAdmin(stale.WatchedAdmin):
     """Shows the current organization's rows only. Changing them takes `write_role`; None makes them read-only."""
 
     organization_field = "organization"
@@ -129,9 +129,12 @@ class ScopedAdmin(ModelAdmin):
             if not (operation := next((each for each in self.operations if each.name == name), None)):
                 raise Http404
             require(request, operation.role)
-            return operation.respond(request, row)
+            return self.operate(request, row, operation)
 
         return [self.route("<object_id>/do/<name>/", require_POST(operate), "do"), *super().get_urls()]
+
+    def operate(self, request: HttpRequest, row: Any, operation: Operation) -> HttpResponse:
+        return operation.respond(request, row)
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         return super().get_actions(request) | {

@@ -6,6 +6,7 @@ class CoreConfig(AppConfig):
     verbose_name = "Organization"
 
     def ready(self) -> None:
+        from fluxo.core import pruning  # noqa: F401
         from fluxo.core.sections import builtin  # noqa: F401
         from fluxo.db import sessions  # noqa: F401
         from fluxo.work import health  # noqa: F401

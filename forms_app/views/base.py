@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
@@ -10,6 +10,7 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from fluxo.console.guards.posts import guarded
 from fluxo.console.site import site
 from fluxo.expressions import EvaluationError, inline_content, is_file
 from forms_app.access import Person, name_of
@@ -20,7 +21,17 @@ PAGE_SIZE = 25
 
 
 def for_people(view: View) -> View:
-    """Restrict a view to signed-in users, and pass it a `Person` after the request."""
+    """Restrict a view to signed-in users, guard its forms, and pass it a `Person` after the request."""
+
+    @wraps(view)
+    def wrapped(request: HttpRequest, person: Person, **arguments: Any) -> HttpResponseBase:
+        return guarded(request, partial(view, request, person, **arguments))
+
+    return signed_in(wrapped)
+
+
+def signed_in(view: View) -> View:
+    """Do what `for_people` does, but for the guards, which read the whole body."""
 
     @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:

@@ -16,7 +16,7 @@ from forms_app.start_forms import uploads
 from forms_app.start_forms.form import EDITION, LANGUAGE, TICKET, StartForm
 from forms_app.start_forms.layout import MAX_FILES_SIZE, layout_of
 from forms_app.start_forms.notation import notation_for, notation_of
-from forms_app.views.base import for_people, notice, page
+from forms_app.views.base import notice, page, signed_in
 from triggers.pipeline import Plan, plan_named
 
 _MAX_BODY = MAX_FILES_SIZE + 3 * 1024**2  # the rest is room for text
@@ -26,7 +26,7 @@ _SENT_BEFORE = "You already sent this form with other answers. Submit it again t
 
 @csrf_exempt  # the check reads the whole body, so it comes after those that need none of it
 @require_http_methods(["GET", "HEAD", "POST"])
-@for_people
+@signed_in
 def start_form(request: HttpRequest, person: Person, org: str, slug: str) -> HttpResponseBase:
     cache.refresh()
     organization = find_organization(org)

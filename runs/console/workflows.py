@@ -11,7 +11,7 @@ from fluxo.console.records import RecordAdmin
 from fluxo.console.schemas import Schema, choice_lists, schema_of
 from fluxo.console.site import site
 from fluxo.core.catalog import catalog
-from fluxo.core.definitions.apply import apply, editing
+from fluxo.core.definitions.apply import apply
 from fluxo.core.models import Organization, Role
 from fluxo.schema import references
 from runs.actions.base import actions
@@ -45,10 +45,8 @@ def named_in(entries: Any, key: str) -> list[str]:
 
 
 def _publish(request: HttpRequest, workflow: Workflow) -> None:
-    with editing():
-        workflow.refresh_from_db()
-        entry = {workflow.slug: workflow.definition | {"publish": True}}
-        apply(workflow.organization, {"workflows": entry}, actor=request.user.get_username())
+    entry = {workflow.slug: workflow.definition | {"publish": True}}
+    apply(workflow.organization, {"workflows": entry}, actor=request.user.get_username())
 
 
 def _has_draft(workflow: Workflow) -> bool:
@@ -60,7 +58,11 @@ class WorkflowAdmin(DefinitionAdmin):
     template = "runs/workflow.html"
     list_display = ["name", "slug", "state", "version", "steps"]
     slug_label = "Slug"
-    operations = [Operation("publish", "Publish the draft", _publish, "published", _has_draft, Role.MANAGE)]
+    operations = [
+        Operation(
+            "publish", "Publish the draft", _publish, "published", _has_draft, Role.MANAGE, as_shown=True
+        )
+    ]
     empty_hint = "A workflow is what a trigger starts: parameters and steps. Add one, then give it a trigger."
 
     def state(self, row: Workflow) -> str:

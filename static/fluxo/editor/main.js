@@ -34,10 +34,14 @@ const editor = {
     return { ...Object.fromEntries([...kept, ...lists.map((key) => [key, []])]), ...read };
   },
 
-  async post(url, more = {}) {
+  // With `once`, sending the same again has no second effect.
+  async post(url, more = {}, { once = false } = {}) {
     const body = { slug: slug.read() ?? "", definition: editor.draft(), base: editor.base, ...more };
     try {
-      const headers = { "X-CSRFToken": root.dataset.token, "Content-Type": "application/json" };
+      // Signing in again, in another tab, changes the cookie.
+      const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1] ?? root.dataset.token;
+      const ticket = once ? root.dataset.ticket : root.dataset.ticket.replace(/^\w+/, "");
+      const headers = { "X-CSRFToken": token, "Fluxo-Ticket": ticket, "Content-Type": "application/json" };
       const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(body), redirect: "error" });
       if (response.ok) return parse(await response.text());
     } catch {
@@ -100,7 +104,7 @@ async function save(extra) {
   if (objections.length) return editor.show([...objections]);
   const url = root.dataset.backtest;
   if (url && decidesDifferently(loaded, definition) && !(await backtest(editor, url))) return;
-  const response = await editor.post(location.href, { definition });
+  const response = await editor.post(location.href, { definition }, { once: true });
   if (response.problems) return editor.show(response.problems);
   if (response.once) await showOnce(response.once);
   loaded = editor.draft();
