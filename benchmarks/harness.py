@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager
+from uuid import uuid4
 
 import psycopg
 
@@ -97,11 +98,14 @@ def until(condition, every=0.1, timeout=600):
 
 
 def wrk(url, seconds):
-    """How many calls were answered. Any response but 200 ends the benchmark."""
+    """How many calls were answered, each with an id of its own. Any response but 200 ends the benchmark."""
     script = servers.scratch_folder() / "post.lua"
     script.write_text(
-        f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(order("load"))}]==]\n'
-        f'wrk.headers["Content-Type"] = "application/json"\nwrk.headers["Authorization"] = "Bearer {KEY}"\n'
+        f"local n, body = 0, [==[{json.dumps(order('load'))}]==]\n"
+        "function request()\n"
+        "  n = n + 1\n"
+        f'  return wrk.format("POST", nil, {{["Content-Type"] = "application/json", Authorization = "Bearer {KEY}",\n'
+        f'    ["Idempotency-Key"] = "{uuid4().hex[:8]}-" .. n}}, body) end\n'
         "function done(s) local e = s.errors\n"
         "  print(s.requests, e.status + e.connect + e.read + e.write + e.timeout) end\n"
     )
