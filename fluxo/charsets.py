@@ -2,6 +2,7 @@
 
 import codecs
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal
 
 import webencodings
@@ -10,6 +11,7 @@ import webencodings
 NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
 
 
+@lru_cache(maxsize=128)
 def codec_of(label: str | None) -> str | None:
     """Return the name of Python's codec for a label, or None if the label is unknown."""
     label = (label or "").strip().lower()

@@ -38,6 +38,11 @@ def dumps(value: Any) -> str:
     return encode(value).decode()
 
 
+def compact(text: str) -> str:
+    """Return JSON without the space between its parts, at a fraction of the cost of parsing it."""
+    return msgspec.json.format(text, indent=-1)
+
+
 def pretty(value: Any) -> str:
     return msgspec.json.format(dumps(value), indent=2)
 

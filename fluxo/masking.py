@@ -36,6 +36,7 @@ Span = tuple[int, int]
 class _Escaping:
     """A way to write one character as several."""
 
+    mark: str  # which every escape starts with
     pattern: re.Pattern[str]
     read: Callable[[str], str]
 
@@ -55,7 +56,9 @@ class _Escaping:
 
 
 def _escaping(pattern: str, read: Callable[[str], str]) -> _Escaping:
-    return _Escaping(re.compile(pattern.replace("H", "[0-9a-fA-F]")), lru_cache(maxsize=1024)(read))
+    return _Escaping(
+        pattern[0], re.compile(pattern.replace("H", "[0-9a-fA-F]")), lru_cache(maxsize=1024)(read)
+    )
 
 
 _JSON = _escaping(
@@ -165,12 +168,14 @@ class Masker:
             return value
         if not isinstance(value, str):
             return MASK if self._is_secret_number(value) else value
+        if not (spans := self._spans(value)):
+            return value
         pieces, done = [], 0
-        for start, end in sorted(self._spans(value)):
+        for start, end in sorted(spans):
             if start >= done:
                 pieces += [value[done:start], MASK]
             done = max(done, end)
-        return "".join(pieces) + value[done:] if pieces else value
+        return "".join(pieces) + value[done:]
 
     @cached_property
     def _index(self) -> Any:
@@ -182,7 +187,7 @@ class Masker:
             return []
         spans = self._written_plainly(_folded(text))
         for depth, layer in enumerate(layers, 1):
-            if layer.pattern.search(text):
+            if layer.mark in text and layer.pattern.search(text):
                 inner = self._spans(layer.undo(text), layers[depth:])
                 return spans + layer.in_original(text, inner) if inner else spans
         return spans

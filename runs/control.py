@@ -22,6 +22,11 @@ _RETRIED_AT_ONCE = 500
 def start(runs: Sequence[Run]) -> None:
     """Store new runs, in the caller's transaction."""
     bulk.insert(runs)
+    announce(runs)
+
+
+def announce(runs: Sequence[Run]) -> None:
+    """Tell workers of runs that the caller has stored itself."""
     wake.wake(*{run.queue for run in runs})
 
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
+import msgspec
 from django.db import connection, models
 from django.db.models.base import ModelState
 
 from fluxo import jsontext
-from fluxo.db import is_postgres
+from fluxo.db import is_postgres, plain
 from fluxo.db.fields import JsonText, SafeText
 
 # Bounds the statement, and the memory that it takes, when rows are many.
 _ROWS_PER_STATEMENT = 500
 
 M = TypeVar("M", bound=models.Model)
-Column = tuple[str, str, Callable[[Any], Any] | None]
+Rows = Sequence[models.Model]
 
 
 def _converter(field: "models.Field[Any, Any]", postgres: bool) -> Callable[[Any], Any] | None:
@@ -28,21 +30,40 @@ def _converter(field: "models.Field[Any, Any]", postgres: bool) -> Callable[[Any
     return connection.ops.adapt_datetimefield_value if isinstance(field, models.DateTimeField) else None
 
 
+class _Layout:
+    """How the values of some fields get from instances into a statement."""
+
+    def __init__(self, model: type[models.Model], fields: "list[models.Field[Any, Any]]") -> None:
+        self.table, self.columns = model._meta.db_table, [f'"{field.column}"' for field in fields]
+        self._read = itemgetter(*(field.attname for field in fields))
+        converters = (_converter(field, is_postgres()) for field in fields)
+        self._converters = [(index, convert) for index, convert in enumerate(converters) if convert]
+        members = [(str(field.column), Any, None) for field in fields]
+        self._object = msgspec.defstruct("Row", members, omit_defaults=True, gc=False)
+
+    def values(self, row: models.Model) -> list[Any]:
+        values = list(self._read(row.__dict__))
+        for index, convert in self._converters:
+            if (value := values[index]) is not None:
+                values[index] = convert(value)
+        return values
+
+    def as_json(self, rows: Rows) -> str:
+        return jsontext.dumps([self._object(*self.values(row)) for row in rows])
+
+    @property
+    def source(self) -> str:
+        """The SQL that makes a table of `as_json`."""
+        return f"json_populate_recordset(NULL::{self.table}, %s)"
+
+
 @cache
-def _columns(model: type[models.Model], names: tuple[str, ...] | None) -> list[Column]:
-    fields = [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
-    if names is not None:
-        fields = [field for field in model._meta.concrete_fields if field.name in names]
-        fields.append(model._meta.pk)
-    return [(str(field.column), field.attname, _converter(field, is_postgres())) for field in fields]
-
-
-def _values(row: models.Model, columns: list[Column]) -> dict[str, Any]:
-    data = row.__dict__
-    return {
-        column: value if (value := data[attribute]) is None or convert is None else convert(value)
-        for column, attribute, convert in columns
-    }
+def _layout(model: type[models.Model], changed: tuple[str, ...] | None = None) -> _Layout:
+    """All that an insert gives, or the changed fields and then the primary key."""
+    fields = model._meta.concrete_fields
+    if changed is None:
+        return _Layout(model, [field for field in fields if not isinstance(field, models.AutoField)])
+    return _Layout(model, [*(field for field in fields if field.name in changed), model._meta.pk])
 
 
 @cache
@@ -58,49 +79,75 @@ def new_row(model: type[M], **values: Any) -> M:
     """Return `model(**values)` at a fraction of its cost. Name references by their column, as in `trigger_id`."""
     fixed, computed = _defaults(model)
     row = model.__new__(model)
-    row.__dict__ = {**fixed, **values, "_state": ModelState()}
-    for name in computed.keys() - values.keys():
-        row.__dict__[name] = computed[name]()
+    row.__dict__ = data = {**fixed, **values, "_state": ModelState()}
+    for name, compute in computed.items():
+        if name not in values:
+            data[name] = compute()
     return row
 
 
-def insert(rows: Sequence[models.Model], *, skip_existing: bool = False) -> None:
+def copy(row: M) -> M:
+    """Return `copy.copy(row)` at a fraction of its cost. Both share their cache of related rows."""
+    twin = row.__class__.__new__(row.__class__)
+    twin.__dict__ = row.__dict__.copy()
+    return twin
+
+
+@cache
+def _insertion(model: type[models.Model]) -> str:
+    layout = _layout(model)
+    names, marks = ", ".join(layout.columns), ", ".join(["%s"] * len(layout.columns))
+    source = f"SELECT {names} FROM {layout.source}" if is_postgres() else f"VALUES ({marks})"
+    return f"INSERT INTO {layout.table} ({names}) {source}"
+
+
+def insert(rows: Rows, *, skip_existing: bool = False, on_conflict: str = "") -> None:
     """Insert rows of one model in the order given. Keys that the database makes are not read back."""
     if not rows:
         return
-    table, columns = rows[0]._meta.db_table, _columns(type(rows[0]), None)
-    names = ", ".join(f'"{column}"' for column, _, _ in columns)
-    if is_postgres():
-        source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %(rows)s)"
-    else:
-        source = f"VALUES ({', '.join(['%s'] * len(columns))})"
-    conflict = " ON CONFLICT DO NOTHING" if skip_existing else ""
-    _execute(f"INSERT INTO {table} ({names}) {source}{conflict}", rows, columns)
+    layout, on_conflict = _layout(type(rows[0])), "DO NOTHING" if skip_existing else on_conflict
+    statement = _insertion(type(rows[0])) + (f" ON CONFLICT {on_conflict}" if on_conflict else "")
+    with plain.cursor(prepared=True) as cursor:
+        if not is_postgres():
+            cursor.executemany(statement, map(layout.values, rows))
+            return
+        for part in _parts(rows):
+            cursor.execute(statement, [layout.as_json(part)])
 
 
-def update(rows: Sequence[models.Model], fields: Sequence[str]) -> None:
+def insert_all(*tables: Rows) -> None:
+    """Insert the rows of several models, in one round trip if they are few. The first model's go first."""
+    given = [rows for rows in tables if rows]
+    if len(given) < 2 or not is_postgres() or max(map(len, given)) > _ROWS_PER_STATEMENT:
+        for rows in given:
+            insert(rows)
+        return
+    # PostgreSQL runs the main statement before those in WITH that it does not read.
+    first, *others = given
+    parts = ", ".join(f"part{index} AS ({_insertion(type(rows[0]))})" for index, rows in enumerate(others))
+    with plain.cursor(prepared=True) as cursor:
+        data = [_layout(type(rows[0])).as_json(rows) for rows in (*others, first)]
+        cursor.execute(f"WITH {parts} {_insertion(type(first[0]))}", data)
+
+
+def update(rows: Rows, fields: Sequence[str]) -> None:
     if not rows:
         return
-    table, columns = rows[0]._meta.db_table, _columns(type(rows[0]), tuple(fields))
-    *changed, key = (f'"{column}"' for column, _, _ in columns)
-    if is_postgres():
+    layout = _layout(type(rows[0]), tuple(fields))
+    table, (*changed, key) = layout.table, layout.columns
+    with plain.cursor() as cursor:
+        if not is_postgres():
+            assignments = ", ".join(f"{name} = %s" for name in changed)
+            cursor.executemany(f"UPDATE {table} SET {assignments} WHERE {key} = %s", map(layout.values, rows))
+            return
         # ANY keeps the planner on the primary key, whatever it believes the table's size to be.
         statement = (
             f"UPDATE {table} SET {', '.join(f'{name} = new.{name}' for name in changed)} "
-            f"FROM json_populate_recordset(NULL::{table}, %(rows)s) new "
-            f"WHERE {table}.{key} = new.{key} AND {table}.{key} = ANY(%(keys)s)"
+            f"FROM {layout.source} new WHERE {table}.{key} = new.{key} AND {table}.{key} = ANY(%s)"
         )
-    else:
-        statement = f"UPDATE {table} SET {', '.join(f'{name} = %s' for name in changed)} WHERE {key} = %s"
-    _execute(statement, rows, columns)
+        for part in _parts(rows):
+            cursor.execute(statement, [layout.as_json(part), [row.pk for row in part]])
 
 
-def _execute(statement: str, rows: Sequence[models.Model], columns: list[Column]) -> None:
-    with connection.cursor() as cursor:
-        if not is_postgres():
-            cursor.executemany(statement, (tuple(_values(row, columns).values()) for row in rows))  # type: ignore[arg-type]
-            return
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            part = rows[start : start + _ROWS_PER_STATEMENT]
-            data = jsontext.dumps([_values(row, columns) for row in part])
-            cursor.execute(statement, {"rows": data, "keys": [row.pk for row in part]})
+def _parts(rows: Rows) -> list[Rows]:
+    return [rows[start : start + _ROWS_PER_STATEMENT] for start in range(0, len(rows), _ROWS_PER_STATEMENT)]

@@ -1,14 +1,14 @@
 """Keys that sort by time (UUID version 7), so that "newest first" is the primary key's order."""
 
 import hashlib
-import random
+import os
 import threading
 import time
 from datetime import datetime, timedelta
 from uuid import UUID
 
 _TICKS_PER_MS = 4096
-_random = random.SystemRandom()
+_RANDOM_BITS = 2**62 - 1
 _lock = threading.Lock()
 _last = 0
 
@@ -22,7 +22,8 @@ def new_key() -> UUID:
             ticks = _last + 1
         _last = ticks
     milliseconds, fraction = divmod(ticks, _TICKS_PER_MS)
-    return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | _random.getrandbits(62))
+    random = int.from_bytes(os.urandom(8)) & _RANDOM_BITS
+    return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | random)
 
 
 def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
@@ -31,10 +32,10 @@ def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
 
 def digest(*parts: object) -> UUID:
     """Hash texts into a fixed-size key. Their lengths are included, to keep ("ab", "c") apart from ("a", "bc")."""
-    joined = "".join(f"{len(text)}:{text}" for text in map(str, parts))
+    joined = "".join([f"{len(text)}:{text}" for text in map(str, parts)])
     return UUID(bytes=hashlib.sha256(joined.encode(errors="surrogatepass")).digest()[:16])
 
 
 def short(key: UUID | str) -> str:
     """Return the random end of a key, by which people tell runs apart."""
-    return str(key)[-6:]
+    return (key if isinstance(key, str) else key.hex)[-6:]

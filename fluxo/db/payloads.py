@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import getitem
 from typing import Any
-from uuid import UUID
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -18,14 +17,13 @@ from django.db.models.query_utils import DeferredAttribute
 from django.utils.functional import cached_property
 
 from fluxo import jsontext
-from fluxo.db import bulk
+from fluxo.db import plain
 from fluxo.db.fields import JsonText
 from fluxo.db.keys import new_key
 from fluxo.db.phrases import MetaJson
 
 # Fewer bytes than this are cheaper to copy than to refer to.
 WORTH_SHARING = 256
-_KEYS_PER_QUERY = 900
 _PARENT = "parent"
 # How search recognizes a link to the parent in a column's text.
 _LINK_TO_PARENT = f'],["{_PARENT}"'
@@ -169,23 +167,12 @@ class HasPayloads(models.Model):
 def preload(rows: Iterable[HasPayloads]) -> None:
     """Load the payloads of these rows together. A parent's data is loaded once, and only if a row reads it."""
     rows = list(rows)
-    for name, columns in (("payload", ["key", "data", "meta"]), ("parent_payload", ["key", "meta"])):
+    for name, deferred in (("payload", ()), ("parent_payload", ("data",))):
         keys = [(row, key) for row in rows if (key := getattr(row, f"{name}_id"))]
         if missing := [(row, key) for row, key in keys if name not in row._state.fields_cache]:
-            found = _loaded(list({key for _, key in missing}), columns)
+            found = {each.key: each for each in plain.by_key(Payload, {key for _, key in missing}, *deferred)}
             for row, key in missing:
                 row._state.fields_cache[name] = found.get(key)
-
-
-def _loaded(keys: list[UUID], columns: list[str]) -> dict[UUID, Payload]:
-    """Columns that are left out are deferred."""
-    found = {}
-    for start in range(0, len(keys), _KEYS_PER_QUERY):
-        for values in Payload.objects.filter(key__in=keys[start : start + _KEYS_PER_QUERY]).values(*columns):
-            payload = found[values["key"]] = bulk.new_row(Payload, **values)
-            if "data" not in values:
-                del payload.__dict__["data"]
-    return found
 
 
 class _Expanding(DeferredAttribute):

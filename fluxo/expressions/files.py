@@ -16,6 +16,8 @@ from fluxo.stored_files import CONTENT as CONTENT
 from fluxo.stored_files import CONTENT_KEY as CONTENT_KEY
 from fluxo.stored_files import is_stored as is_stored
 
+_CONTAINERS = (dict, list)
+
 
 def is_file(value: Any) -> bool:
     return (
@@ -39,13 +41,13 @@ def _holding(file: dict[str, Any], name: str, held: str | None) -> dict[str, Any
 
 
 def files_in(value: Any) -> Iterator[dict[str, Any]]:
-    pending = [value]
+    pending = [value] if isinstance(value, _CONTAINERS) else []
     while pending:
         if is_file(item := pending.pop()):
             yield item
-        elif isinstance(item, dict | list):
+        else:
             inner = reversed(item.values() if isinstance(item, dict) else item)
-            pending += [each for each in inner if isinstance(each, dict | list)]
+            pending += [each for each in inner if isinstance(each, _CONTAINERS)]
 
 
 def replace_files(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:

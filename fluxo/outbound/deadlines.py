@@ -20,7 +20,7 @@ class Deadline:
         outer = _current.get()
         self.seconds = min(seconds, outer.remaining) if outer else seconds
         self._end = time.monotonic() + self.seconds
-        self._sockets: list[socket.socket] = []
+        self._descriptors: list[int] = []
 
     @staticmethod
     def current() -> "Deadline | None":
@@ -36,9 +36,9 @@ class Deadline:
 
     def watch(self, connection: socket.socket) -> None:
         # A copy of the descriptor, because wrapping a socket in TLS detaches the original.
-        copy = socket.socket(fileno=socket.dup(connection.fileno()))
+        copy = socket.dup(connection.fileno())
         with _lock:
-            self._sockets.append(copy)
+            self._descriptors.append(copy)
 
     def __enter__(self) -> "Deadline":
         global _reaper
@@ -54,8 +54,8 @@ class Deadline:
         _current.reset(self._token)
         with _lock:
             _open.discard(self)
-            for copy in self._sockets:
-                copy.close()
+        for descriptor in self._descriptors:
+            socket.close(descriptor)
 
 
 def _reap() -> None:
@@ -63,6 +63,6 @@ def _reap() -> None:
         time.sleep(_CHECK_EVERY)
         with _lock:
             for deadline in _open:
-                for copy in deadline._sockets if deadline.passed else ():
-                    with suppress(OSError):
+                for descriptor in deadline._descriptors if deadline.passed else ():
+                    with suppress(OSError), socket.socket(fileno=socket.dup(descriptor)) as copy:
                         copy.shutdown(socket.SHUT_RDWR)

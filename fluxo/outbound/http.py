@@ -9,6 +9,7 @@ from datetime import UTC, timedelta
 from email.message import Message
 from email.utils import parsedate_to_datetime
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin
 
@@ -69,9 +70,7 @@ class Response:
 
     @property
     def charset(self) -> str | None:
-        header = Message()
-        header["content-type"] = self.headers.get("content-type", "")
-        return header.get_content_charset()
+        return _charset_in(self.headers.get("content-type", ""))
 
     @property
     def text(self) -> str:
@@ -90,6 +89,13 @@ class Response:
         raise OutboundError(f"The response is nested deeper than the limit of {MAX_DEPTH}.", transient=False)
 
 
+@lru_cache(maxsize=128)
+def _charset_in(content_type: str) -> str | None:
+    header = Message()
+    header["content-type"] = content_type
+    return header.get_content_charset()
+
+
 def _parsed(content: bytes | str) -> Any:
     try:
         return jsontext.loads(content)
@@ -101,6 +107,7 @@ def host_matches(host: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(host.lower().rstrip("."), pattern.lower()) for pattern in patterns)
 
 
+@lru_cache(maxsize=128)
 def parse_url(url: str) -> Url:
     try:
         parsed = urllib3.util.parse_url(url)
@@ -140,8 +147,9 @@ def request(
             this_hop = _with_cookies(sent, {} if cookies is None else of_this_site)
             status, raw, content = _exchange(method, target, this_hop, body, timeout, max_size)
             received = {name.lower(): value for name, value in raw.itermerged()}
-            of_this_site = with_received(of_this_site, raw.getlist("set-cookie"))
-            of_all_sites = with_received(of_all_sites, raw.getlist("set-cookie"))
+            if "set-cookie" in received:
+                of_this_site = with_received(of_this_site, raw.getlist("set-cookie"))
+                of_all_sites = with_received(of_all_sites, raw.getlist("set-cookie"))
             if status in accept or not _follows(method, status) or "location" not in received:
                 return Response(status, received, content, url, permanent and hop > 0, of_all_sites)
             permanent &= status in (301, 308)

@@ -14,8 +14,6 @@ SHIFT_SECONDS = 5.0
 LINGER_SECONDS = 0.05
 _LINGER_PAUSE = 0.01
 _IDLE_PAUSE = 0.5
-# Leaves the interpreter to the calls that a batch has started, and lets the next batch grow.
-_PAUSE_AFTER_BATCH = 0.004
 
 
 class Work:
@@ -97,7 +95,6 @@ class Work:
                 found, self.has_moved = take_batch(), True
             if found:
                 linger_until = time.monotonic() + LINGER_SECONDS
-                time.sleep(_PAUSE_AFTER_BATCH)
             elif time.monotonic() < linger_until:
                 woken.wait(_LINGER_PAUSE)
             elif in_hand():

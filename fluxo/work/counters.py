@@ -1,5 +1,6 @@
 from django.db import connection
 
+from fluxo.db import plain
 from fluxo.work.models import Counter
 
 _TABLE = Counter._meta.db_table
@@ -15,7 +16,8 @@ def bump(name: str, by: int = 1) -> None:
 
 
 def read(name: str) -> int:
-    return Counter.objects.filter(name=name).values_list("value", flat=True).first() or 0
+    found = plain.rows(f"SELECT value FROM {_TABLE} WHERE name = %s", [name])
+    return found[0][0] if found else 0
 
 
 def put(values: dict[str, int]) -> None:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -71,6 +71,7 @@ class UnderWay(Generic[L, R]):
         self.woken = threading.Event()
         self._calls: dict[Future[R], L] = {}
         self._unstarted: SimpleQueue[tuple[Callable[[], R], Future[R]] | None] = SimpleQueue()
+        self._new: list[Future[R]] = []
         self._threads = 0
         self._renewed = time.monotonic()
 
@@ -81,6 +82,7 @@ class UnderWay(Generic[L, R]):
         future: Future[R] = Future()
         self._calls[future], self.work.under_way[future] = row, (row.group, time.monotonic())
         self._unstarted.put((call, future))
+        self._new.append(future)
         if len(self._calls) > self._threads:
             self._threads += 1
             threading.Thread(target=self._serve, name=self.work.queue, daemon=True).start()
@@ -99,6 +101,13 @@ class UnderWay(Generic[L, R]):
             self.woken.set()
             connections.close_all()
 
+    def wait_for_new(self, seconds_each: float, longest: float) -> bool:
+        """Give the calls that were started since the last time a moment to finish. Say whether there were any."""
+        new, self._new = self._new, []
+        if new:
+            wait(new, min(len(new) * seconds_each, longest))
+        return bool(new)
+
     def finished(self) -> list[tuple[L, Future[R]]]:
         return self._remove(future for future in self._calls if future.done())
 
@@ -106,6 +115,7 @@ class UnderWay(Generic[L, R]):
         return [row for row, _ in self._remove(self._calls)]
 
     def _remove(self, futures: Iterable[Future[R]]) -> list[tuple[L, Future[R]]]:
+        self._new = []  # or they would keep their responses in memory
         removed = [(self._calls.pop(future), future) for future in list(futures)]
         for _, future in removed:
             del self.work.under_way[future]

@@ -16,6 +16,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fluxo import db
+from fluxo.db import plain
 from fluxo.work import wake
 from fluxo.work.models import Leased
 
@@ -37,23 +38,22 @@ def _lease_end() -> datetime:
 def take(model: type[L], queue: str, keys: Sequence[UUID], **changes: Any) -> list[L]:
     """Lease and load those of the rows that are still ready. `changes` are written with the lease."""
     changes.update(ready=False, lease=uuid4(), due_at=_lease_end())
-    table, field = model._meta.db_table, model._meta.get_field
+    table, field, load = model._meta.db_table, model._meta.get_field, plain.loader(model)
     values = [field(name).get_db_prep_value(value, connection) for name, value in changes.items()]  # type: ignore[union-attr]
-    values += [field("key").get_db_prep_value(key, connection) for key in keys]  # type: ignore[union-attr]
     # One statement, since every run waits for it.
     statement = (
         f"UPDATE {table} SET claims = claims + 1, {', '.join(f'{name} = %s' for name in changes)} WHERE key IN "
-        f"(SELECT key FROM {table} WHERE key IN ({', '.join(['%s'] * len(keys))}) AND ready IS TRUE AND queue = %s"
-        f"{' FOR UPDATE SKIP LOCKED' if db.is_postgres() else ''}) RETURNING *"
+        f"(SELECT key FROM {table} WHERE {plain.among('key')} AND ready IS TRUE AND queue = %s"
+        f"{' FOR UPDATE SKIP LOCKED' if db.is_postgres() else ''}) RETURNING {load.columns}"
     )
     with db.single_write():
-        return sorted(model._default_manager.raw(statement, [*values, queue]), key=lambda row: row.key)
+        return sorted(load(statement, [*values, plain.keys(keys), queue]), key=lambda row: row.key.int)
 
 
 def _leased(model: type[L], rows: Iterable[L]) -> QuerySet[L]:
     rows = list(rows)
     return model._default_manager.filter(
-        key__in=[row.key for row in rows], lease__in={row.lease for row in rows}
+        key__among=[row.key for row in rows], lease__in={row.lease for row in rows}
     )
 
 
@@ -79,7 +79,7 @@ def release_due(model: type[L]) -> bool:
         return False
     with transaction.atomic():
         rows = list(due.select_for_update(skip_locked=True).values_list("key", "queue")[:_RELEASED_AT_ONCE])
-        model._default_manager.filter(key__in=[key for key, _ in rows]).update(
+        model._default_manager.filter(key__among=[key for key, _ in rows]).update(
             ready=True, lease=None, due_at=None
         )
         wake.wake(*{queue for _, queue in rows})

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import reduce
@@ -85,6 +86,8 @@ class StepContext:
 
     def value(self, structure: Any) -> Any:
         """Return a template's value with its type; lists and maps of templates are filled in throughout."""
+        if not structure:
+            return copy(structure)
         return with_contents(self.compact_value(structure), self.scope.read_file)
 
     def compact_value(self, structure: Any) -> Any:

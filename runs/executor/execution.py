@@ -4,7 +4,6 @@
 gives the rows to store, both in the transaction of a batch. A call starts only when all that led to it is stored.
 """
 
-import copy
 import time
 from collections import deque
 from datetime import datetime
@@ -16,6 +15,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from fluxo.core.catalog import catalog
+from fluxo.db import bulk
 from fluxo.schema.problems import Refused
 from fluxo.work import leases
 from runs import journal
@@ -205,7 +205,7 @@ class Execution:
 
     def settle(self, leaving: bool) -> tuple[Run, list[StepRecord]]:
         """Return the run as it is to be stored, and its new rows. With `leaving`, it keeps no lease for new work."""
-        run, interpreter = copy.copy(self.run), self._interpreter
+        run, interpreter = bulk.copy(self.run), self._interpreter
         rows = journal.append(run, [*self._unwritten, *self._performed])
         cause = interpreter.progress.cause
         run.error = cause and cause.as_json()

@@ -34,6 +34,7 @@ _BATCH = 100
 # The runs in hand share this much computing between two claims, so a long loop keeps nobody waiting.
 _TURN_SECONDS = 0.1
 _SHORTEST_SLICE = 0.01
+_PAUSE_PER_RUN, _LONGEST_PAUSE = 0.004, 0.04
 # A run that was claimed this often may be what takes its workers down, so it goes last, and alone.
 _SUSPECT_CLAIMS = 3
 
@@ -58,7 +59,15 @@ class Executor:
             self._turn()
         # Only now, so that a parallel loop shares its trigger's room with that trigger's other runs.
         self._start_further_calls()
+        self._let_batches_grow(len(claimed))
         return worked or bool(claimed)
+
+    def _let_batches_grow(self, claimed: int) -> None:
+        """A claim and a write cost as much as ten short runs, so a busy worker waits for more to share them."""
+        if self.calls.wait_for_new(_PAUSE_PER_RUN, _LONGEST_PAUSE) or self._runs:
+            return
+        if 1 < claimed < self.work.limits()[1]:  # a full batch means a backlog
+            time.sleep(min(claimed * _PAUSE_PER_RUN, _LONGEST_PAUSE))
 
     def wind_down(self) -> None:
         """Go on with the runs that have a call under way, and leave the others to the next task."""
@@ -167,7 +176,7 @@ class Executor:
 
     def _still_held(self, executions: Sequence[Execution]) -> list[Execution]:
         """Lock the runs. Another position shows a commit that went through although it reported an error."""
-        rows = Run.objects.filter(key__in=[each.run.key for each in executions]).order_by("key")
+        rows = Run.objects.filter(key__among=[each.run.key for each in executions]).order_by("key")
         stored = set(rows.select_for_update().values_list("key", "lease", "position"))
         for each in executions:
             if (each.run.key, each.run.lease, each.run.position) not in stored:

@@ -107,7 +107,7 @@ class Drafter:
         if any(escape in body for escape in _HIDING_ESCAPES):
             return text
         try:
-            return body if jsontext.encode(jsontext.loads(body)) == encoded else text
+            return body if jsontext.compact(body) == text else text
         except jsontext.DecodeError:
             return text
 

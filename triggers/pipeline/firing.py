@@ -134,17 +134,19 @@ def _decide_and_write(firings: Sequence[Firing], drafts: list[list[Draft]]) -> N
 
 
 def _write(firings: Sequence[Firing], ledger: list[Seen]) -> None:
-    # The ledger goes first, and in order: a transaction that races this one waits here, then fails.
-    bulk.insert(sorted(ledger, key=lambda entry: entry.identity))
     pairs = [pair for firing in firings for pair in zip(firing.decisions, firing.drafts or (), strict=True)]
-    bulk.insert([payload for firing in firings for payload in firing.payloads])
-    bulk.insert([_finished(firing) for firing in firings if firing.trigger_run._state.adding])
-    bulk.insert([records.event_row(decision, draft) for decision, draft in pairs])
-    bulk.insert([records.hold_row(decision.hold, draft) for decision, draft in pairs if decision.hold])
-    records.close_batches(decision.hold for decision, _ in pairs if decision.hold)
-    control.start(
-        [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
+    runs = [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
+    bulk.insert_all(
+        # The ledger goes first, and in order: a transaction that races this one waits here, then fails.
+        sorted(ledger, key=lambda entry: entry.identity.int),
+        [payload for firing in firings for payload in firing.payloads],
+        [_finished(firing) for firing in firings if firing.trigger_run._state.adding],
+        [records.event_row(decision, draft) for decision, draft in pairs],
+        [records.hold_row(decision.hold, draft) for decision, draft in pairs if decision.hold],
+        runs,
     )
+    control.announce(runs)
+    records.close_batches(decision.hold for decision, _ in pairs if decision.hold)
     awaited.announce(decision for decision, _ in pairs)
     counts = records.end_holds([ending for decision, _ in pairs for ending in decision.endings])
     for firing in firings:

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import Count, QuerySet, Sum
 
-from fluxo.db import bulk
+from fluxo.db import bulk, plain
 from runs.models import Run
 from triggers.models import Hold, Seen, Subject
 from triggers.pipeline.cases import Case
@@ -39,8 +39,8 @@ def load_facts(cases: Sequence[Case], *, lock: bool) -> Facts:
     _load_batches(facts, [case for case in own if case.plan.spec.batch])
     queueing = (case for case in own if case.plan.spec.holds and not case.plan.spec.always_holds)
     count_unfinished(facts, {case.subject_key: case.plan.trigger.pk for case in queueing})
-    for identities in _chunks({case.identity for case in cases if case.identity}):
-        facts.seen |= {entry.identity: entry for entry in Seen.objects.filter(identity__in=identities)}
+    if identities := {case.identity for case in cases if case.identity}:
+        facts.seen |= {entry.identity: entry for entry in plain.by_key(Seen, identities)}
     return facts
 
 

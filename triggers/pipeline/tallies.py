@@ -4,10 +4,14 @@ from django.db import connection
 from django.utils import timezone
 
 from fluxo import db
+from fluxo.db import bulk
 from triggers.models import Tally
 
 _SHARDS = 16
-_ROWS_PER_STATEMENT = 1000
+_ADD_UP = (
+    "(trigger_id, hour, verdict, route, shard) "
+    f"DO UPDATE SET count = {Tally._meta.db_table}.count + excluded.count"
+)
 # Trigger, verdict and route, to how often.
 Counts = Counter[tuple[int, str, int | None]]
 
@@ -21,20 +25,16 @@ def _shard() -> int:
 
 
 def add(counts: Counts) -> None:
-    hour = connection.ops.adapt_datetimefield_value(timezone.now().replace(minute=0, second=0, microsecond=0))
-    shard = _shard()
-    rows = sorted(
-        (trigger, hour, str(verdict), -1 if route is None else route, shard, count)
+    hour, shard = timezone.now().replace(minute=0, second=0, microsecond=0), _shard()
+    # In order, so that two transactions cannot each hold what the other needs.
+    ordered = sorted(
+        (trigger, str(verdict), -1 if route is None else route, count)
         for (trigger, verdict, route), count in counts.items()
     )
-    table = Tally._meta.db_table
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        part = rows[start : start + _ROWS_PER_STATEMENT]
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"INSERT INTO {table} (trigger_id, hour, verdict, route, shard, count) "
-                f"VALUES {', '.join(['(%s, %s, %s, %s, %s, %s)'] * len(part))} "
-                f"ON CONFLICT (trigger_id, hour, verdict, route, shard) "
-                f"DO UPDATE SET count = {table}.count + excluded.count",
-                [value for row in part for value in row],
-            )
+    rows = [
+        bulk.new_row(
+            Tally, trigger_id=trigger, hour=hour, verdict=verdict, route=route, shard=shard, count=count
+        )
+        for trigger, verdict, route, count in ordered
+    ]
+    bulk.insert(rows, on_conflict=_ADD_UP)

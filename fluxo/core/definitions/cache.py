@@ -20,32 +20,43 @@ class _State:
         self.version = version
         self.entries: dict[Hashable, Any] = {}
         self.born = self.checked = time.monotonic()
+        self.checking_until = 0.0
 
 
 _state = _State()
-_writer = threading.local()
+
+
+class _Writer(threading.local):
+    """What this thread's transaction has changed is nobody else's to see until it commits, and it may never."""
+
+    active = False
+    entries: dict[Hashable, Any]
+
+
+_writer = _Writer()
 
 
 def _current(check_now: bool = False) -> _State:
     global _state
     state, now = _state, time.monotonic()
-    if check_now or state.version is None or now - state.checked > _CHECK_EVERY:
+    age = now - state.checked
+    # While one thread checks, the others go on with what is still recent enough.
+    if check_now or state.version is None or age > _CHECK_EVERY * (2 if now < state.checking_until else 1):
+        state.checking_until = now + _CHECK_EVERY
         latest = counters.read(COUNTER)
         if latest != state.version or now - state.born > _MAX_AGE:
             state = _state = _State(latest)
-        state.checked = now
+        state.checked, state.checking_until = now, 0.0
     return state
-
-
-def _is_writing() -> bool:
-    # What a transaction changed is nobody else's to see until it commits, and it may never.
-    _writer.active = getattr(_writer, "active", False) and transaction.get_connection().in_atomic_block
-    return bool(_writer.active)
 
 
 def entries() -> dict[Hashable, Any]:
     """Return the cache itself, for loading many things at once."""
-    return _writer.entries if getattr(_writer, "active", False) and _is_writing() else _current().entries
+    if _writer.active:
+        if transaction.get_connection().in_atomic_block:
+            return _writer.entries
+        _writer.active = False
+    return _current().entries
 
 
 def cached(key: Hashable, load: Callable[[], T]) -> T:

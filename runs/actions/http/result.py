@@ -4,6 +4,7 @@ import mimetypes
 import re
 from email.message import Message
 from email.utils import collapse_rfc2231_value
+from functools import lru_cache
 from urllib.parse import unquote
 
 from fluxo import charsets
@@ -19,7 +20,7 @@ _TEXT_TYPE = re.compile(r"text/.*|application/(.*[+-])?(json|ndjson|xml|yaml|jav
 
 def result_of(response: Response, *, succeeded: bool, with_file: bool) -> Output:
     headers = {name: MASK if name in SECRET_HEADERS else value for name, value in response.headers.items()}
-    described = _described(response)
+    described = _described(response.headers.get("content-type"), response.headers.get("content-disposition"))
     labelled_as_text = bool(_TEXT_TYPE.fullmatch(described.get_content_type()))
     exact = _exact_text(response)
     text = exact if exact is not None else response.text if labelled_as_text else ""
@@ -36,10 +37,11 @@ def result_of(response: Response, *, succeeded: bool, with_file: bool) -> Output
     return result | ({"cookies": dict(response.cookies)} if response.cookies else {})
 
 
-def _described(response: Response) -> Message:
+@lru_cache(maxsize=128)
+def _described(content_type: str | None, disposition: str | None) -> Message:
     described = Message()
-    for name in ("content-type", "content-disposition"):
-        if value := response.headers.get(name):
+    for name, value in (("content-type", content_type), ("content-disposition", disposition)):
+        if value:
             # Header bytes are read as Latin-1, and servers put UTF-8 names there.
             described[name] = value.encode("latin-1").decode(errors="replace")
     return described

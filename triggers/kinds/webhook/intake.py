@@ -28,6 +28,7 @@ def take_small(receptions: list[Reception]) -> list[Reception]:
 
 def take_alone(reception: Reception) -> None:
     _take([reception], lambda _: True)
+    db.release()
 
 
 def _take(receptions: list[Reception], fits: Callable[[Reception], bool]) -> None:
@@ -44,7 +45,6 @@ def _take(receptions: list[Reception], fits: Callable[[Reception], bool]) -> Non
         for reception in receptions:
             if not reception.response:
                 reception.end(Response.error(503, "The database is away. Try again."))
-    finally:
         db.release()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
+from fluxo import db
 from fluxo.db.group_commit import GroupCommit
 from fluxo.middleware import for_machines
 from fluxo.schema import bodies
@@ -63,6 +64,7 @@ def call(request: HttpRequest, org: str, slug: str) -> HttpResponse:
     if not reception.response:
         intake.take_alone(reception)
     if wait := reception.wait:
+        db.release()
         waiting.watch(wait)
         with suppress(TimeoutError):
             if response := wait.outcome.result(wait.patience):
