@@ -69,6 +69,10 @@ class Approval(models.Model):
         ]
 
     @property
+    def url(self) -> str:
+        return f"{settings.FLUXO_PUBLIC_URL}/approvals/{self.key}"
+
+    @property
     def state(self) -> Outcome:
         """Return the outcome, which is also right between the deadline and the moment a worker records it."""
         late = self.outcome == Outcome.OPEN and self.expires_at and self.expires_at <= timezone.now()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import F, QuerySet
 
 from forms_app.models import Approval, Outcome, Submission
@@ -27,6 +28,10 @@ class Progress:
     state: State
     approvals: list[Approval]
     run: UUID | None
+
+    @property
+    def sends_mail(self) -> bool:
+        return bool(settings.EMAIL_URL)
 
 
 # An event's own reason is for admins: it can quote conditions and variables.
@@ -54,6 +59,7 @@ _BY_OUTCOME: dict[str, State] = {
     Outcome.REJECTED: State("Rejected", "bad", "It was rejected."),
     Outcome.TIMED_OUT: State("Not answered", "warn", "Nobody answered in time."),
 }
+_MIXED = State("Answers differ", "warn", "One answer was no, and a later one yes.")
 
 
 def progress_of(submissions: Sequence[Submission]) -> list[Progress]:
@@ -94,11 +100,18 @@ def _with_children(runs: list[UUID]) -> QuerySet[Any]:
 def _state(verdict: str | None, status: str | None, approvals: list[Approval]) -> State:
     if status is None:
         return _GONE if verdict in (None, Verdict.STARTED) else _BY_VERDICT.get(verdict or "", _FAILED)
-    last = approvals[-1] if approvals else None
-    if last and last.state == Outcome.OPEN:
+    if waiting := next((each for each in approvals if each.state == Outcome.OPEN), None):
         return State(
-            "Waiting for approval", "warn", f"Someone in {last.group} has to answer.", may_change=True
+            "Waiting for approval", "warn", f"Someone in {waiting.group} has to answer.", may_change=True
         )
-    if last and status == Status.SUCCEEDED:
-        return _BY_OUTCOME[last.outcome]
+    answers = [each.state for each in approvals if each.state in _BY_OUTCOME]
+    if answers and status == Status.SUCCEEDED:
+        return _state_after(answers)
     return _BY_STATUS.get(status, _IN_PROGRESS)
+
+
+def _state_after(answers: list[Outcome]) -> State:
+    """Only the workflow knows whether a later yes overrules a no, so the heading does not say."""
+    if Outcome.REJECTED not in answers:
+        return _BY_OUTCOME[answers[-1]]
+    return _MIXED if answers[-1] == Outcome.APPROVED else _BY_OUTCOME[Outcome.REJECTED]

@@ -1,6 +1,8 @@
 from django.urls import path, re_path
 
+from fluxo.api.base import route
 from fluxo.console.site import site
+from forms_app import api
 from forms_app.views import accounts, approvals, console, dashboard, forms, submissions
 
 urlpatterns = [
@@ -16,6 +18,9 @@ urlpatterns = [
     path("approvals", approvals.index, name="approvals"),
     path("approvals/<uuid:key>", approvals.detail, name="approval"),
     path("approvals/<uuid:key>/files/<name>", approvals.file),
+    route("approvals", api.ApprovalList),
+    route("approvals/<uuid:key>", api.ApprovalDetail),
+    route("approvals/<uuid:key>/answer", api.ApprovalAnswer),
     path("admin/dashboard/", site.admin_view(console.arrange_dashboard), name="arrange-dashboard"),
     # One sign-in for all, so that someone who may not see the console never meets a page of it.
     path("admin/login/", accounts.SignIn.as_view()),

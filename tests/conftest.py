@@ -18,7 +18,7 @@ from django.test import TransactionTestCase
 from fluxo import outbound
 from fluxo.core.definitions import cache
 from fluxo.processes import garbage
-from tests.support import databases, migrated, servers
+from tests.support import databases, migrated, servers, smtp
 from tests.support.browser import chromium
 from tests.support.product import Clock, Product
 from tests.support.receiver import Receiver
@@ -104,6 +104,12 @@ def clock():
 def receiver():
     with Receiver() as server:
         yield server
+
+
+@pytest.fixture
+def mailbox(settings):
+    with smtp.mail_server(settings) as handler:
+        yield handler
 
 
 @pytest.fixture

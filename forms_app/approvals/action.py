@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Annotated, Any
 
 from django.utils import timezone
@@ -7,12 +8,15 @@ from pydantic import Field
 from fluxo.core.catalog import Catalog
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, unknown
+from forms_app.approvals import notices
 from forms_app.models import Approval, Outcome
 from forms_app.submissions import submitter_of
 from runs.actions.base import Action, Output, Pause, StepContext, StepError, actions
 from runs.executor import hooks
 from runs.models import Run, Status
 from runs.workflows.program import outline
+
+_USUAL_REMINDER = timedelta(days=1)
 
 
 @actions.register
@@ -29,10 +33,18 @@ class AskForApproval(Action):
         timeout: specs.Duration | None = Field(
             None, description="After this long the run goes on, not approved. By default it waits for ever."
         )
+        notify: bool = Field(True, description="Tell the approvers by mail, and remind them once.")
+        remind_after: specs.Duration | None = Field(
+            None, description="By default a day, or half of the timeout if that is sooner."
+        )
 
     def check(self, settings: Any, catalog: Catalog, environment: str | None) -> Iterator[Problem]:
         if settings.group not in catalog.groups:
             yield Problem(("group",), unknown("group", settings.group, catalog.groups))
+        if settings.timeout and _reminder_after(settings) >= settings.timeout:
+            yield Problem(
+                ("remind_after",), "The time to answer ends before this, so nobody is reminded.", True
+            )
 
     def execute(self, step: StepContext) -> Output | Pause:
         if (group := step.catalog.groups.get(step.settings.group)) is None:
@@ -49,6 +61,8 @@ class AskForApproval(Action):
             expires_at=step.settings.timeout and timezone.now() + step.settings.timeout,
         )
         approval.save()  # over the withdrawn one, if the run failed here and is retried
+        if step.settings.notify:
+            notices.ask(approval, approval.created_at + _reminder_after(step.settings))
         return Pause(approval.expires_at, {"group": group.slug, "question": approval.question})
 
     def resume(self, step: StepContext) -> Output | Pause:
@@ -59,6 +73,7 @@ class AskForApproval(Action):
         if state != approval.outcome:
             approval.outcome, approval.closed_at = state, approval.expires_at
             approval.save(update_fields=["outcome", "closed_at"])
+            notices.tell_outcome(approval)
         return (step.paused or {}) | {
             "approved": state == Outcome.APPROVED,
             "outcome": state.value,
@@ -79,6 +94,11 @@ class AskForApproval(Action):
         return asked | usual | result | {"outcome": str(outcome)}
 
 
+def _reminder_after(settings: AskForApproval.Settings) -> timedelta:
+    usual = min(_USUAL_REMINDER, settings.timeout / 2) if settings.timeout else _USUAL_REMINDER
+    return settings.remind_after or usual
+
+
 @hooks.on_finished
 def withdraw_questions(runs: list[Run]) -> None:
     """Withdraw the open approvals of runs that ended while they waited."""
@@ -88,6 +108,8 @@ def withdraw_questions(runs: list[Run]) -> None:
         if run.status != Status.SUCCEEDED and outline(run.version_id).uses(actions.own_name("approval"))
     ]
     if stopped:
-        Approval.objects.filter(run__in=stopped, outcome=Outcome.OPEN).update(
-            outcome=Outcome.WITHDRAWN, closed_at=timezone.now()
-        )
+        withdrawn = Approval.objects.filter(run__in=stopped, outcome=Outcome.OPEN)
+        # One mail is enough for a run, however many questions its loop had open.
+        for approval in {each.run_id: each for each in withdrawn}.values():
+            notices.tell_outcome(approval)
+        withdrawn.update(outcome=Outcome.WITHDRAWN, closed_at=timezone.now())

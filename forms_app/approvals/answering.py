@@ -3,15 +3,18 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person, name_of
-from forms_app.models import Approval, Outcome, Submission
+from forms_app.approvals import notices
+from forms_app.approvals.approvers import asked_by, is_own
+from forms_app.models import Approval, Outcome
 from runs import inbox
 from runs.models import Run
-from triggers.models import Event
+
+LONGEST_COMMENT = 2000
 
 
 def visible_to(person: Person) -> QuerySet[Approval]:
@@ -22,20 +25,7 @@ def waiting_for(person: Person) -> QuerySet[Approval]:
     """Return the approvals that wait for this person, oldest first."""
     in_time = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     waiting = visible_to(person).filter(in_time, outcome=Outcome.OPEN)
-    return waiting.exclude(_asked_by(person.user)).order_by("created_at", "key")
-
-
-def is_own(approval: Approval, user: Any) -> bool:
-    return Approval.objects.filter(_asked_by(user), key=approval.key).exists()
-
-
-def _asked_by(user: Any) -> Q:
-    """Match a user's own requests. An approval names one submitter, but the run of a batch has several."""
-    sent = Submission.objects.filter(user=user).values("event")
-    runs = Event.objects.filter(Q(key__in=sent) | Q(replay_of__in=sent)).values("run")
-    # Children have the event of the run that started them.
-    events = Run.objects.filter(key__in=runs).values("event")
-    return Q(submitter_id=user.pk) | Q(Exists(Run.objects.filter(key=OuterRef("run"), event__in=events)))
+    return waiting.exclude(asked_by(person.user)).order_by("created_at", "key")
 
 
 def answered_by(person: Person) -> QuerySet[Approval]:
@@ -59,6 +49,7 @@ def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> Non
     approval.answered_by, approval.answered_by_name = user, name_of(user)
     approval.save()
     inbox.send([(approval.run_id, approval.key)])
+    notices.tell_outcome(approval)
 
 
 def _why_closed(approval: Approval) -> str:

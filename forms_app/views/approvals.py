@@ -4,6 +4,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
@@ -12,7 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person
-from forms_app.approvals import answering
+from forms_app.approvals import answering, approvers
 from forms_app.models import Approval, Outcome
 from forms_app.start_forms.answers import answers_to
 from forms_app.start_forms.fields import TextField
@@ -27,7 +28,9 @@ class AnswerForm(forms.Form):
     outcome = forms.ChoiceField(
         choices=[(each.value, each.label) for each in (Outcome.APPROVED, Outcome.REJECTED)]
     )
-    comment = TextField(required=False, max_length=2000, widget=forms.Textarea({"rows": 3}))
+    comment = TextField(
+        required=False, max_length=answering.LONGEST_COMMENT, widget=forms.Textarea({"rows": 3})
+    )
 
 
 @require_safe
@@ -36,7 +39,14 @@ def index(request: HttpRequest, person: Person) -> HttpResponse:
     answered = "answered" in request.GET
     found = answering.answered_by(person) if answered else answering.waiting_for(person)
     rows = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
-    return page(request, "approvals", pages=rows, approvals=rows, answered=answered)
+    return page(
+        request,
+        "approvals",
+        pages=rows,
+        approvals=rows,
+        answered=answered,
+        sends_mail=bool(settings.EMAIL_URL),
+    )
 
 
 def _find(person: Person, key: UUID) -> tuple[Approval, Run]:
@@ -71,7 +81,7 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
         ),
         form=form,
         refusal=refusal,
-        is_own=answering.is_own(approval, person.user),
+        is_own=approvers.is_own(approval, person.user),
         next_approval=answering.waiting_for(person).exclude(key=key).first(),
     )
 

@@ -6,11 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from aiosmtpd.controller import Controller
 
-from tests.support import servers
 from tests.support.actions import run_step
 from tests.support.documents import KEY
+from tests.support.smtp import read
 from tests.support.stack import ROOT
 
 pytestmark = pytest.mark.once
@@ -20,36 +19,7 @@ def file(name, content_type, content):
     return {"name": name, "content_type": content_type, "content_base64": base64.b64encode(content).decode()}
 
 
-def read(envelope):
-    return email.message_from_bytes(envelope.content, policy=email.policy.default)
-
-
 FILE = file('a"b.txt', "text/plain", b"hello")
-
-
-class Mailbox:
-    def __init__(self):
-        self.envelopes, self.answers, self.refusals, self.asked = [], [], {}, []
-
-    async def handle_RCPT(self, server, session, envelope, address, options):
-        self.asked.append(address)
-        if address not in self.refusals:
-            envelope.rcpt_tos.append(address)
-        return self.refusals.get(address, "250 OK")
-
-    async def handle_DATA(self, server, session, envelope):
-        self.envelopes.append(envelope)
-        return self.answers.pop() if self.answers else "250 OK"
-
-
-@pytest.fixture
-def mailbox(settings):
-    server = Controller(Mailbox(), hostname="127.0.0.1", port=servers.free_port(), ready_timeout=60)
-    server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_URL, settings.EMAIL_HOST, settings.EMAIL_PORT = "smtp://", "127.0.0.1", server.port
-    yield server.handler
-    server.stop()
 
 
 def test_mail_keeps_values_as_text_and_its_id_over_a_retry(fluxo, mailbox, clock):
