@@ -79,7 +79,9 @@ def new_row(model: type[M], **values: Any) -> M:
     """Return `model(**values)` at a fraction of its cost. Name references by their column, as in `trigger_id`."""
     fixed, computed = _defaults(model)
     row = model.__new__(model)
-    row.__dict__ = data = {**fixed, **values, "_state": ModelState()}
+    row.__dict__ = data = fixed | values
+    data["_state"] = state = ModelState()
+    state.fields_cache = {}
     for name, compute in computed.items():
         if name not in values:
             data[name] = compute()

@@ -1,6 +1,6 @@
 """Plain SQL for the statements that every event or run needs, where the ORM would cost more than the database."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -47,28 +47,30 @@ def rows(statement: str, parameters: Sequence[Any]) -> list[Any]:
 
 def among(column: str) -> str:
     """Return the condition that a column has one of the `keys` in a parameter, however many they are."""
-    return (
-        f"{column} = ANY(%s::uuid[])" if is_postgres() else f"{column} IN (SELECT value FROM json_each(%s))"
-    )
+    return f"{column} = ANY(%s)" if is_postgres() else f"{column} IN (SELECT value FROM json_each(%s))"
 
 
-def keys(values: Iterable[UUID]) -> str:
-    digits = [value.hex for value in values]
-    return f"{{{','.join(digits)}}}" if is_postgres() else jsontext.dumps(digits)
+def keys(values: Iterable[UUID | int]) -> str:
+    listed = jsontext.dumps([value.hex if isinstance(value, UUID) else value for value in values])
+    return f"{{{listed[1:-1]}}}" if is_postgres() else listed
 
 
-@models.UUIDField.register_lookup
-class Among(models.Lookup):  # type: ignore[type-arg]
-    """`key__among=keys` is `key__in=keys`, without its cost for each key and SQLite's limit on their number."""
+def converted(found: list[Any], columns: Sequence[Any]) -> list[Any]:
+    """Give the values of these columns the types that the ORM would."""
+    connection = connections["default"]
+    conversions = [
+        (index, convert, column)
+        for index, column in enumerate(columns if found else ())
+        for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+    ]
+    return [_converted(list(row), conversions, connection) for row in found] if conversions else found
 
-    lookup_name, prepare_rhs = "among", False
 
-    def __init__(self, lhs: Any, rhs: Any) -> None:
-        super().__init__(lhs, rhs if isinstance(rhs, str) else keys(rhs))
-
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        column, parameters = self.process_lhs(compiler, connection)
-        return among(column), (*parameters, self.rhs)
+def _converted(values: list[Any], conversions: list[Any], connection: Any) -> tuple[Any, ...]:
+    for index, convert, column in conversions:
+        if values[index] is not None:
+            values[index] = convert(values[index], column, connection)
+    return tuple(values)
 
 
 class Loader:
@@ -76,31 +78,18 @@ class Loader:
 
     def __init__(self, model: type[models.Model], deferred: Sequence[str]) -> None:
         fields = [field for field in model._meta.concrete_fields if field.name not in deferred]
-        self.model, self.names = model, [field.attname for field in fields]
-        self.columns = ", ".join(f'"{field.column}"' for field in fields)
+        self._model, self._names = model, [field.attname for field in fields]
         self._columns = [field.get_col(model._meta.db_table) for field in fields]
-
-    def _conversions(self, connection: Any) -> list[tuple[str, Callable[..., Any], Any]]:
-        return [
-            (name, convert, column)
-            for name, column in zip(self.names, self._columns, strict=True)
-            for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
-        ]
+        self.columns = ", ".join(f'"{field.column}"' for field in fields)
 
     def __call__(self, statement: str, parameters: Sequence[Any]) -> list[Any]:
-        if not (found := rows(statement, parameters)):
-            return []
-        connection, loaded = connections["default"], []
-        conversions = self._conversions(connection)
-        for values in found:
-            row, state = self.model.__new__(self.model), ModelState()
-            state.adding, state.db = False, connection.alias
-            row.__dict__ = data = dict(zip(self.names, values, strict=True), _state=state)
-            for name, convert, column in conversions:
-                if data[name] is not None:
-                    data[name] = convert(data[name], column, connection)
-            loaded.append(row)
-        return loaded
+        return list(map(self._instance, converted(rows(statement, parameters), self._columns)))
+
+    def _instance(self, values: Sequence[Any]) -> models.Model:
+        row, state = self._model.__new__(self._model), ModelState()
+        state.adding, state.db = False, "default"
+        row.__dict__ = dict(zip(self._names, values, strict=True), _state=state)
+        return row
 
 
 @cache

@@ -21,12 +21,12 @@ class BatchWork(Work):
     """Each group gets a batch in turn, bounded by rows, by bytes and by the time that its last batch took."""
 
     group: str
-    payloads: Sequence[str]  # the columns that count towards a batch's bytes
+    payloads: tuple[str, ...]  # the columns that count towards a batch's bytes
     max_rows: int
 
     def __init__(self, queue: str) -> None:
         super().__init__(queue)
-        self._turns = claims.Turns(self.group)
+        self._turns = claims.Turns()
         self._limits: dict[int, int] = {}
 
     def rows(self) -> QuerySet[Any]:
@@ -49,14 +49,16 @@ class BatchWork(Work):
 
     def _take_turns(self) -> bool:
         rows = self.rows()
-        groups = self._turns.pick(rows, _GROUPS_AT_ONCE, room=lambda _: 1).values()
+        groups = self._turns.pick(
+            claims.by_group(rows, self.group), _GROUPS_AT_ONCE, room=lambda _: 1
+        ).values()
         batches = [self._take_batch(rows, group) for group in groups if not node.stopping.is_set()]
         return any(batches)
 
     def _take_batch(self, rows: QuerySet[Any], group: int) -> bool:
         limit = self._limits.get(group, _GROWTH)
         keys = claims.unlocked(rows.filter(**{self.group: group}), limit)
-        if not (keys := claims.within_bytes(rows, keys, self.payloads)):
+        if not (keys := claims.within_bytes(rows.model, keys, self.payloads)):
             return False
         began, done = time.monotonic(), list[int]()
         isolate(keys, lambda part: done.append(self.write(part, group)), self.set_aside)

@@ -8,42 +8,52 @@ locks its rows (`batches`); work that waits for the network gets a lease (`lease
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import cache
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Func, IntegerField, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import F, Func, IntegerField, Model, QuerySet, Value
 
 from fluxo import db
-from fluxo.db.payloads import HasPayloads, Payload
+from fluxo.db import plain
+from fluxo.db.compiled import Compiled, Slot
+from fluxo.db.payloads import HasPayloads
 
 BATCH_BYTES = 4 * 1024**2
+_BEFORE_ALL, _AFTER_ALL = -1, 2**62
+
+
+def by_group(rows: QuerySet[Any], group: str) -> Compiled:
+    """Return the query that `Turns` picks from. `rows` are ordered by group."""
+    between = {f"{group}__gt": Slot("after"), f"{group}__lte": Slot("up_to")}
+    return Compiled(rows.filter(**between).values_list("pk", group))
 
 
 class Turns:
     """Picks rows so that one group's backlog delays no other group."""
 
-    def __init__(self, group: str) -> None:
-        self.group = group
+    def __init__(self) -> None:
         self._last: int | None = None
 
-    def pick(self, rows: QuerySet[Any], limit: int, room: Callable[[int], int]) -> dict[Any, int]:
-        """Up to `limit` keys, each with its group; at most `room(group)` of one. `rows` are ordered by group."""
+    def pick(self, rows: Compiled, limit: int, room: Callable[[int], int]) -> dict[Any, int]:
+        """Up to `limit` keys, each with its group; at most `room(group)` of one."""
         picked: dict[Any, int] = {}
         taken: Counter[int] = Counter()
-        after, up_to = f"{self.group}__gt", f"{self.group}__lte"
-        rows = rows.values_list("pk", self.group)
-        parts = [rows.filter(**{side: self._last}) for side in (after, up_to)] if self._last else [rows]
-        for part in parts:
+        parts = (
+            [(self._last, _AFTER_ALL), (_BEFORE_ALL, self._last)]
+            if self._last
+            else [(_BEFORE_ALL, _AFTER_ALL)]
+        )
+        for after, up_to in parts:
             while (wanted := limit - len(picked)) > 0:
-                page = list(part[:wanted])
+                page = rows(wanted, after=after, up_to=up_to)
                 for key, group in page:
                     if taken[group] < room(group):
                         picked[key], self._last = group, group
                         taken[group] += 1
                 if len(page) < wanted:
                     break
-                part = part.filter(**{after: page[-1][1]})  # jumps the rest of that group's backlog
+                after = page[-1][1]  # jumps the rest of that group's backlog
         if len(picked) < limit:  # only a full batch leaves groups waiting for their turn
             self._last = None
         return picked
@@ -63,28 +73,30 @@ class _Bytes(Func):
         return self.as_sql(compiler, connection, template="length(CAST(%(expressions)s AS BLOB))", **context)
 
 
-def within_bytes(rows: QuerySet[Any], keys: Sequence[Any], payloads: Sequence[str]) -> list[Any]:
+@cache
+def _sizes(model: type[Model], payloads: tuple[str, ...]) -> Compiled:
+    parent: list[Any] = [Value(None, IntegerField()), Value(0)]
+    if issubclass(model, HasPayloads):
+        parent = [F("parent_payload"), _Bytes("parent_payload__data")]
+    rows = model._default_manager.filter(pk__among=Slot("keys"))
+    return Compiled(rows.values_list("pk", *parent, *map(_Bytes, payloads)))
+
+
+def within_bytes(model: type[Model], keys: Sequence[Any], payloads: tuple[str, ...]) -> list[Any]:
     """Return as many of the keys as fit in a batch by the size of these columns, and at least one.
 
     A parent payload counts once, since it is loaded once for all the rows that share it.
     """
     if len(keys) < 2 or not payloads:
         return list(keys)
-    columns = [Coalesce(_Bytes(column), 0) for column in payloads]
-    parent = F("parent_payload") if issubclass(rows.model, HasPayloads) else Value(None, IntegerField())
-    found = rows.filter(pk__in=keys).order_by().values_list("pk", parent, *columns)
-    sizes = {key: (parent_key, sum(own)) for key, parent_key, *own in found}
-    parents = [sizes[key][0] for key in keys if key in sizes]
-    # The first row comes whatever its size, and the rows that share its parent add nothing to that.
-    others = set(parents) - {None, *parents[:1]}
-    uncounted = (
-        dict(Payload.objects.filter(pk__in=others).values_list("pk", _Bytes("data"))) if others else {}
-    )
-    fitting, total = list[Any](), 0
+    sizes = {key: rest for key, *rest in _sizes(model, payloads)(keys=plain.keys(keys))}
+    fitting, total, counted = list[Any](), 0, set()
     for key in keys:
-        parent_key, size = sizes.get(key, (None, 0))
-        total += size + uncounted.pop(parent_key, 0)
+        parent, parent_size, *own = sizes.get(key, (None, 0))
+        # The first row comes whatever its size, and the rows that share its parent add nothing to that.
+        total += sum(filter(None, own)) + ((parent_size or 0) if fitting and parent not in counted else 0)
         if fitting and total > BATCH_BYTES:
             break
         fitting.append(key)
+        counted.add(parent)
     return fitting

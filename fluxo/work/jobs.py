@@ -21,8 +21,9 @@ from django.utils import timezone
 
 from fluxo import db
 from fluxo.db import bulk
+from fluxo.db.compiled import Compiled
 from fluxo.schema.registry import Registry
-from fluxo.work import base, leases, node, wake
+from fluxo.work import base, claims, leases, node, wake
 from fluxo.work.leased import LeasedWork, UnderWay
 from fluxo.work.models import Job
 
@@ -84,7 +85,7 @@ def enqueue(
 def holding(job: Job) -> Iterator[None]:
     """A transaction that commits, with `job.payload`, only while this worker holds the lease."""
     with transaction.atomic():
-        if not leases.still_held(Job, [job]):
+        if not leases.still_held([job]):
             raise LeaseLost
         yield
         Job.objects.filter(key=job.key).update(payload=job.payload, claims=0)
@@ -139,6 +140,9 @@ class JobWork(LeasedWork[Job]):
         ready, offers = super().rows(), set(node.offers)
         waiting = ready.order_by().values_list("demands", flat=True).distinct() if offers else ()
         return ready.filter(demands__in=["", *(each for each in waiting if offers >= set(each.split(",")))])
+
+    def claimable(self) -> Compiled:
+        return claims.by_group(self.rows(), "group")  # anew each time, since it names the demands that wait
 
     def limits(self) -> tuple[int, int]:
         return _JOBS_AT_ONCE - len(self.under_way), 1

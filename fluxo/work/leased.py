@@ -3,8 +3,9 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from functools import cached_property
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +13,7 @@ from django.db import connections
 from django.db.models import QuerySet
 
 from fluxo import db
+from fluxo.db.compiled import Compiled
 from fluxo.work import claims, leases, node
 from fluxo.work.base import Work
 from fluxo.work.leases import L
@@ -27,19 +29,26 @@ class LeasedWork(Work, Generic[L]):
     """Counts what this process has under way, and claims only for groups that have room."""
 
     model: type[L]
-    payloads: Sequence[str] = ()  # the columns that count towards a batch's bytes
+    payloads: tuple[str, ...] = ()  # the columns that count towards a batch's bytes
 
     def __init__(self, queue: str) -> None:
         super().__init__(queue)
-        self._turns = claims.Turns("group")
+        self._turns = claims.Turns()
         # The group and the start of each call or job, for all tasks of this process.
         self.under_way: dict[object, tuple[int, float]] = {}
 
     def rows(self) -> QuerySet[L]:
         return self.model._default_manager.filter(ready=True, queue=self.queue).order_by("group", "key")
 
+    @cached_property
+    def _all_ready(self) -> Compiled:
+        return claims.by_group(self.rows(), "group")
+
+    def claimable(self) -> Compiled:
+        return self._all_ready
+
     def is_due(self) -> bool:
-        return self.rows().values_list("pk").first() is not None
+        return bool(claims.Turns().pick(self.claimable(), 1, room=lambda _: 1))
 
     def limits(self) -> tuple[int, int]:
         """How many more rows this process may take now, and how many one group may have under way."""
@@ -54,8 +63,10 @@ class LeasedWork(Work, Generic[L]):
         free, per_group = self.limits()
         busy = self.busy() + Counter(also_busy)
         for _ in range(_RACES):  # another worker may take the same keys first
-            picked = self._turns.pick(self.rows(), min(most, free), lambda group: per_group - busy[group])
-            keys = claims.within_bytes(self.model._default_manager.all(), list(picked), self.payloads)
+            picked = self._turns.pick(
+                self.claimable(), min(most, free), lambda group: per_group - busy[group]
+            )
+            keys = claims.within_bytes(self.model, list(picked), self.payloads)
             if not keys:
                 break
             if claimed := leases.take(self.model, self.queue, keys, **changes):

@@ -7,6 +7,8 @@ Becoming ready clears the lease, and every write checks it: a worker that lost i
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
@@ -17,6 +19,7 @@ from django.utils import timezone
 
 from fluxo import db
 from fluxo.db import plain
+from fluxo.db.compiled import Compiled, Slot
 from fluxo.work import wake
 from fluxo.work.models import Leased
 
@@ -57,9 +60,19 @@ def _leased(model: type[L], rows: Iterable[L]) -> QuerySet[L]:
     )
 
 
-def still_held(model: type[L], rows: Iterable[L]) -> set[tuple[UUID, UUID | None]]:
-    """Lock the rows, and return (key, lease) of those that are still this worker's."""
-    return set(_leased(model, rows).select_for_update().order_by("key").values_list("key", "lease"))
+@cache
+def _locking(model: type[L], *more: str) -> Compiled:
+    rows = model._default_manager.filter(key__among=Slot("keys")).select_for_update().order_by("key")
+    return Compiled(rows.values_list("key", "lease", *more))
+
+
+def still_held(rows: Sequence[L], *unchanged: str) -> list[L]:
+    """Lock the rows, and return those that are still this worker's, and have these fields as they are stored."""
+    if not rows:
+        return []
+    stored = set(_locking(type(rows[0]), *unchanged)(keys=plain.keys(row.key for row in rows)))
+    read = attrgetter("key", "lease", *unchanged)
+    return [row for row in rows if read(row) in stored]
 
 
 def renew(model: type[L], rows: Iterable[L]) -> None:

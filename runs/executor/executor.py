@@ -176,10 +176,9 @@ class Executor:
 
     def _still_held(self, executions: Sequence[Execution]) -> list[Execution]:
         """Lock the runs. Another position shows a commit that went through although it reported an error."""
-        rows = Run.objects.filter(key__among=[each.run.key for each in executions]).order_by("key")
-        stored = set(rows.select_for_update().values_list("key", "lease", "position"))
+        held = set(map(id, leases.still_held([each.run for each in executions], "position")))
         for each in executions:
-            if (each.run.key, each.run.lease, each.run.position) not in stored:
+            if id(each.run) not in held:
                 self._drop(each)
         return [each for each in executions if self._holds(each)]
 
@@ -203,7 +202,7 @@ class Executor:
         is_worded = isinstance(error, Refused | CredentialError)
         reason = str(error) if is_worded else f"Fluxo ran into {type(error).__name__}."
         with transaction.atomic():
-            if leases.still_held(Run, [execution.run]):
+            if leases.still_held([execution.run]):
                 failed = Run.objects.get(key=execution.run.key)
                 failed.error = {"step": None, "message": reason, "attempts": execution.run.claims}
                 end(failed, Status.FAILED)

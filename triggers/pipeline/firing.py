@@ -135,7 +135,7 @@ def _decide_and_write(firings: Sequence[Firing], drafts: list[list[Draft]]) -> N
 
 def _write(firings: Sequence[Firing], ledger: list[Seen]) -> None:
     pairs = [pair for firing in firings for pair in zip(firing.decisions, firing.drafts or (), strict=True)]
-    runs = [records.started(each, draft.run, each.case.subject_key) for each, draft in pairs if each.run]
+    runs = [records.started(each, draft.run) for each, draft in pairs if each.run]
     bulk.insert_all(
         # The ledger goes first, and in order: a transaction that races this one waits here, then fails.
         sorted(ledger, key=lambda entry: entry.identity.int),

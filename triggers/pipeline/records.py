@@ -33,10 +33,12 @@ def hold_row(hold: Hold, draft: Draft) -> Hold:
     return hold
 
 
-def started(decision: Decision, run: Run | None, subject_key: UUID) -> Run:
+def started(decision: Decision, run: Run | None, subject_key: UUID | None = None) -> Run:
     """Give a drafted run what only the verdict can tell."""
     assert run and decision.run
-    run.key, run.slot = decision.run, subject_key if decision.case.plan.spec.concurrency else None
+    run.key = decision.run
+    if decision.case.plan.spec.concurrency:
+        run.slot = subject_key or decision.case.subject_key
     return run
 
 
