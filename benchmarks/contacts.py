@@ -3,19 +3,23 @@
     python -m benchmarks.contacts 100000 1000000
 
 For each size: an import with ten rules on, timed from the upload's first byte until every change is
-decided; then three passes of a scheduled rule. Each rule matches one contact in a hundred.
+decided, with the processor time of Fluxo and of PostgreSQL in it; then three passes of a scheduled rule.
+Each rule matches one contact in a hundred.
 """
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psycopg
 
 from benchmarks import harness, memory
+from tests.support.processes import family
 from tests.support.shop import CHANNEL, rule
 from tests.support.stack import Stack
 
@@ -45,6 +49,23 @@ def wait(condition: Callable[[], Any], size: int, pause: float = 0.05) -> None:
     harness.until(condition, every=pause, timeout=120 + size / 100)
 
 
+def processor_seconds(stack: Stack) -> tuple[float, float]:
+    """Return what Fluxo's processes have used so far, and what PostgreSQL's have."""
+
+    def used(pids: list[int]) -> float:
+        ticks = 0
+        for pid in pids:
+            with suppress(OSError):  # it ended, and counts among its parent's children
+                ticks += sum(
+                    map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15])
+                )
+        return ticks / os.sysconf("SC_CLK_TCK")
+
+    server = stack.postgres.process.pid
+    backends = map(int, Path(f"/proc/{server}/task/{server}/children").read_text().split())
+    return used([pid for each in stack.processes for pid in family(each)]), used([server, *backends])
+
+
 def measure(stack: Stack, database: psycopg.Connection[Any], size: int) -> dict[str, float]:
     def value(query: str) -> Any:
         return database.execute(query).fetchall()[0][0]
@@ -54,12 +75,15 @@ def measure(stack: Stack, database: psycopg.Connection[Any], size: int) -> dict[
 
     write_file(path := stack.folder / "contacts.csv", size)
     headers = {"Authorization": f"Bearer {stack.token}", "Content-Length": str(path.stat().st_size)}
-    began = time.monotonic()
+    began, before = time.monotonic(), processor_seconds(stack)
     with path.open("rb") as body:
         stack.request("POST", "/api/v1/organizations/acme/channels/shop/imports", body=body, headers=headers)
     wait(lambda: value("SELECT status IN ('succeeded', 'failed') FROM contacts_import"), size)
     wait(lambda: value("SELECT min(id) IS NULL FROM contacts_pending"), size)
     imported, rates = size / (time.monotonic() - began), []
+    own, server = (
+        (after - each) / size for each, after in zip(before, processor_seconds(stack), strict=True)
+    )
     for _ in range(PASSES):
         settle()
         began, key = time.monotonic(), stack.api("POST", "triggers/scheduled/fire")["key"]
@@ -74,7 +98,8 @@ def measure(stack: Stack, database: psycopg.Connection[Any], size: int) -> dict[
     expected = (RULES + PASSES) * size // 100
     counts = value("SELECT count(*) FROM triggers_event"), value("SELECT count(*) FROM runs_run")
     assert counts == (expected, expected), f"Expected {expected} events and runs, and found {counts}."
-    return {"import": imported, "schedule": statistics.median(rates), "memory": memory.peak(*stack.processes)}
+    figures = {"import": imported, "own": own, "server": server, "schedule": statistics.median(rates)}
+    return figures | {"memory": memory.peak(*stack.processes)}
 
 
 def main() -> None:
@@ -90,6 +115,7 @@ def main() -> None:
         first = first or result
         print(
             f"{size:>9,} contacts: import {result['import']:,.0f} rows/s ({result['import'] / first['import']:.0%}), "
+            f"a row takes {result['own'] * 1e6:.0f} µs in Fluxo and {result['server'] * 1e6:.0f} µs in PostgreSQL, "
             f"schedule {result['schedule']:,.0f} contacts/s ({result['schedule'] / first['schedule']:.0%}), "
             f"largest process {result['memory']:.0f} MB",
             flush=True,

@@ -50,10 +50,15 @@ class Outcome:
 
 
 class Expression:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, root: nodes.Node | None = None) -> None:
         self.source = source
-        self.root = grammar.read(source)
+        self.root = root or grammar.read(source)
         self.references = tuple(self.root.free_references())
+
+    def conjuncts(self) -> list["Expression"]:
+        """Return the parts that `and` joins at the top, in the order in which they are tested."""
+        parts = self.root.operands if isinstance(self.root, nodes.And) else [self.root]
+        return [Expression(part.source, part) for part in parts]
 
     def evaluate(self, scope: Scope) -> Outcome:
         return self._run(scope, as_condition=False)

@@ -49,13 +49,17 @@ def name_fault(name: str) -> str | None:
     return f"No attribute can be named {fold(name)}." if fold(name) in RESERVED else None
 
 
+def value_fault(value: Any) -> str | None:
+    return next(_value_faults(value), None)
+
+
 def checked(given: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
     """Return the attributes as they are stored: declared ones under their declared name, and of their type."""
     declared = {fold(name): name for name in types}
     values: dict[str, Any] = {}
     problems = []
     for written, value in given.items():
-        if fault := name_fault(written) or next(_value_faults(value), None):
+        if fault := name_fault(written) or value_fault(value):
             problems.append(Problem(("attributes", written[:MAX_NAME_LENGTH]), fault))
         elif (name := declared.get(fold(written))) is None or value is None:
             values[name or written] = value
@@ -106,6 +110,12 @@ def same(old: Any, new: Any) -> bool:
     return isinstance(old, bool) == isinstance(new, bool) and bool(old == new)
 
 
+def _stays(old: Any, new: Any, is_untyped: bool) -> bool:
+    if type(old) is str is type(new):
+        return old == new
+    return same(old, new) or (is_untyped and as_text(old) == as_text(new))
+
+
 def merge(
     stored: dict[str, Any], given: Mapping[str, Any], untyped: frozenset[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -117,7 +127,7 @@ def merge(
     for written, new in given.items():
         name = written if written in stored else known.setdefault(fold(written), written)
         old = stored.get(name)
-        if same(old, new) or (written in untyped and as_text(old) == as_text(new)):
+        if old is new or (old is not None and _stays(old, new, written in untyped)):
             continue
         changes[name] = {"old": old, "new": new}
         if new is None:

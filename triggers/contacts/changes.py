@@ -1,8 +1,9 @@
 """The one way in which Fluxo writes to contacts. A change, its history and its pending event commit together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
@@ -11,9 +12,11 @@ from django.utils import timezone
 
 from fluxo import jsontext
 from fluxo.db import bulk, is_postgres
-from fluxo.schema.problems import Refused
+from fluxo.db.fields import printable
+from fluxo.expressions import show
+from fluxo.schema.problems import Conflict, Refused
 from fluxo.work import wake
-from triggers.contacts import attributes, reading
+from triggers.contacts import attributes, reading, tables
 from triggers.contacts.channels import KnownChannel
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Contact, ContactEvent, Membership, Pending, Source
 from triggers.contacts.reading import Profile
@@ -22,6 +25,8 @@ from triggers.pipeline import loading, records, tallies
 from triggers.pipeline.decisions import Ending
 from triggers.pipeline.facts import Facts
 from triggers.spec.events import contact_key
+
+_ATTRIBUTES, _MEMBERSHIP = Source.ATTRIBUTES.value, Source.MEMBERSHIP.value
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Edit:
     join: Sequence[str] = ()
     leave: Sequence[str] = ()
     events: Sequence[Occurrence] = ()
+    must_be_new: bool = False
 
 
 @dataclass(slots=True)
@@ -68,21 +74,25 @@ def _own_write() -> Iterator[None]:
         yield
 
 
+class _Raced(Exception):
+    """Another writer has just created one of the contacts."""
+
+
 def write(channel: KnownChannel, edits: Sequence[Edit], origin: Origin) -> list[Result]:
     """Apply the edits in the order given. One that is refused does not affect the others."""
-    with _own_write():
-        contacts, new = _locked(channel, {edit.contact_id for edit in edits})
-        batch, results = _Batch(channel, origin), []
-        for edit in edits:
-            result = batch.apply(contacts[edit.contact_id], edit)
-            if edit.contact_id in new and not result.refusal:
-                new.remove(edit.contact_id)
-                result.outcome = "created"
-            results.append(result)
-        batch.save()
-        if new:  # made for edits that were then refused
-            Contact.objects.filter(pk__in=[contacts[each].pk for each in new]).delete()
-    return results
+    while True:
+        with suppress(_Raced), _own_write():  # the next round finds that contact, and locks it
+            batch = _Batch(_stored(channel, {edit.contact_id for edit in edits}, lock=True))
+            results = list(map(batch.apply, edits))
+            batch.save(channel, origin)
+            return results
+
+
+def rehearse(channel: KnownChannel, edits: Sequence[Edit], earlier: dict[str, Profile]) -> list[Result]:
+    """Return what `write` would, and write nothing. `earlier` has contacts as other rehearsals left them."""
+    ids = {edit.contact_id for edit in edits}
+    known = {each: earlier[each] for each in ids if each in earlier}
+    return list(map(_Batch(_stored(channel, ids - known.keys(), lock=False) | known).apply, edits))
 
 
 def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
@@ -120,77 +130,90 @@ def _cancel_held_runs(key: UUID) -> None:
     tallies.add(records.end_holds(endings))
 
 
-def _locked(channel: KnownChannel, ids: set[str]) -> tuple[dict[str, Profile], set[str]]:
-    """Return the contacts, and the ids of those that did not exist."""
-    rows = reading.contacts_of(channel).select_for_update(no_key=True).order_by("external_id")
-    keys: dict[str, int] = {}
-    new: set[str] = set()
-    while missing := ids - keys.keys():
-        keys |= dict(rows.filter(external_id__in=missing).values_list("external_id", "pk"))
-        new |= (absent := missing - keys.keys())
-        bulk.insert(
-            [Contact(channel_id=channel.pk, external_id=each) for each in sorted(absent)], skip_existing=True
-        )
+def _stored(channel: KnownChannel, ids: set[str], *, lock: bool) -> dict[str, Profile]:
+    keys = tables.find_contacts(channel.pk, ids, lock=lock)
     # A statement of its own: one that waited for a lock would see the memberships from before the wait.
-    found = reading.profiles(Contact.objects.filter(pk__in=keys.values()))
-    return {profile.id: profile for profile in found}, new
+    found = reading.profiles(Contact.objects.filter(tables.Among(keys.values()))) if keys else []
+    return {profile.id: profile for profile in found}
 
 
 class _Batch:
-    def __init__(self, channel: KnownChannel, origin: Origin) -> None:
-        self._channel, self._origin = channel, origin
-        self._now, self._chain = timezone.now(), jsontext.dumps(origin.chain)
+    def __init__(self, stored: dict[str, Profile]) -> None:
+        self._contacts = stored
+        self._new: dict[str, Profile] = {}  # they get their keys when they are saved
         self._changed: dict[int, Profile] = {}
-        self._memberships: dict[tuple[int, str], bool] = {}
-        self._history: list[ContactEvent] = []
-        self._pending: list[Pending] = []
+        self._memberships: dict[tuple[str, str], bool] = {}
+        # The contact, then the event's kind, id and item, then the contact's values right after it.
+        self._events: list[tuple[Profile, str, str | None, str, str]] = []
 
-    def apply(self, profile: Profile, edit: Edit) -> Result:
+    def apply(self, edit: Edit) -> Result:
+        stored = self._contacts.get(edit.contact_id)
+        profile = stored or Profile(0, edit.contact_id, {}, [])
         try:
+            if stored and edit.must_be_new:
+                raise Conflict(f"There is a contact {show(profile.id)} already.")
             profile.attributes, changes = attributes.merge(profile.attributes, edit.attributes, edit.untyped)
         except Refused as refusal:
             return Result(profile, "refused", refusal)
-        moves = dict.fromkeys((name for name in edit.join if name not in profile.audiences), True)
-        moves |= dict.fromkeys((name for name in edit.leave if name in profile.audiences), False)
-        profile.audiences = sorted(set(profile.audiences) ^ moves.keys())
-        if changes:
+        if not stored:
+            self._contacts[profile.id] = self._new[profile.id] = profile
+        elif changes and profile.pk:
             self._changed[profile.pk] = profile
-            self._note(profile, Occurrence(Source.ATTRIBUTES, {"changes": changes}))
+        moves = self._move(profile, edit) if edit.join or edit.leave else {}
+        if changes:
+            self._note(profile, _ATTRIBUTES, {"changes": changes})
         for audience, joins in moves.items():
-            self._memberships[profile.pk, audience] = joins
-            item = {"audience": audience, "change": "added" if joins else "removed"}
-            self._note(profile, Occurrence(Source.MEMBERSHIP, item))
-        for event in edit.events:
-            self._note(profile, event)
-        return Result(profile, "updated" if changes or moves else "unchanged")
-
-    def _note(self, profile: Profile, event: Occurrence) -> None:
-        origin = self._origin
-        shared = {
-            "contact_id": profile.pk,
-            "kind": event.kind.value,
-            "item": jsontext.dumps(event.item),
-            "event_id": event.id,
-            "created_at": self._now,
-        }
-        self._history.append(ContactEvent(origin=origin.name, in_batch=origin.in_batch, **shared))
-        self._pending.append(
-            Pending(
-                queue=IMPORT_QUEUE if origin.in_batch else QUEUES[event.kind],
-                channel_id=self._channel.pk,
-                snapshot=jsontext.dumps(profile.values),
-                chain=self._chain,
-                **shared,
+            self._note(
+                profile, _MEMBERSHIP, {"audience": audience, "change": "added" if joins else "removed"}
             )
-        )
+        for event in edit.events:
+            self._note(profile, event.kind.value, event.item, event.id)
+        return Result(profile, "created" if not stored else "updated" if changes or moves else "unchanged")
 
-    def save(self) -> None:
-        changed = [Contact(pk=pk, attributes=profile.attributes) for pk, profile in self._changed.items()]
+    def _move(self, profile: Profile, edit: Edit) -> dict[str, bool]:
+        """Return the audiences that the contact joins (true) or leaves."""
+        moves = {name: True for name in edit.join if name not in profile.audiences}
+        moves |= {name: False for name in edit.leave if name in profile.audiences}
+        profile.audiences = sorted(set(profile.audiences) ^ moves.keys())
+        self._memberships |= {(profile.id, name): joins for name, joins in moves.items()}
+        return moves
+
+    def _note(self, profile: Profile, kind: str, item: dict[str, Any], event_id: str | None = None) -> None:
+        self._events.append((profile, kind, event_id, jsontext.dumps(item), jsontext.dumps(profile.values)))
+
+    def save(self, channel: KnownChannel, origin: Origin) -> None:
+        now = timezone.now()
+        keys = tables.add_contacts(channel.pk, {each.id: each.attributes for each in self._new.values()}, now)
+        if len(keys) < len(self._new):
+            raise _Raced
+        for contact_id, key in keys.items():
+            self._new[contact_id].pk = key
+        changed = [
+            bulk.new_row(Contact, id=pk, attributes=each.attributes) for pk, each in self._changed.items()
+        ]
         bulk.update(changed, ["attributes"])
-        joined = [pair for pair, joins in self._memberships.items() if joins]
-        bulk.insert([Membership(contact_id=pk, audience=name) for pk, name in joined], skip_existing=True)
-        for pk, name in self._memberships.keys() - set(joined):
-            Membership.objects.filter(contact=pk, audience=name).delete()
-        bulk.insert(self._history)
-        bulk.insert(self._pending)
-        wake.wake(*{row.queue for row in self._pending})
+        self._save_memberships()
+        self._save_events(channel, origin, now)
+
+    def _save_memberships(self) -> None:
+        joined = []
+        for (contact_id, name), joins in self._memberships.items():
+            key = self._contacts[contact_id].pk
+            if joins:
+                joined.append(bulk.new_row(Membership, contact_id=key, audience=name))
+            else:
+                Membership.objects.filter(contact=key, audience=name).delete()
+        bulk.insert(joined, skip_existing=True)
+
+    def _save_events(self, channel: KnownChannel, origin: Origin, now: datetime) -> None:
+        name, chain = printable(origin.name), jsontext.dumps(origin.chain)
+        queues = dict.fromkeys(QUEUES, IMPORT_QUEUE) if origin.in_batch else QUEUES
+        history, pending = [], []
+        for profile, kind, event_id, item, snapshot in self._events:
+            history.append((profile.pk, kind, event_id, item, name, origin.in_batch))
+            pending.append((queues[kind], channel.pk, profile.pk, kind, event_id, item, snapshot, chain))
+        tables.append(ContactEvent, "contact_id, kind, event_id, item, origin, in_batch", history, now)
+        tables.append(
+            Pending, "queue, channel_id, contact_id, kind, event_id, item, snapshot, chain", pending, now
+        )
+        wake.wake(*{row[0] for row in pending})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db import transaction
@@ -11,7 +12,7 @@ from fluxo import jsontext
 from fluxo.schema import bodies
 from fluxo.schema.problems import Conflict, Refused
 from fluxo.work import queues, wake
-from triggers.contacts.models import Channel, DeadLetter, Pending, Source
+from triggers.contacts.models import Channel, DeadLetter, Pending, PendingRow, Source
 from triggers.pipeline import Incoming
 
 _KEPT = ("channel_id", "contact_id", "kind", "event_id", "item", "snapshot", "chain", "created_at")
@@ -22,21 +23,29 @@ _NEEDS: dict[str, dict[str, type]] = {
     Source.FORM: {"form": str},
     Source.CLICK: {"campaign": str},
 }
+_CONTACT_NEEDS: dict[str, type] = {"id": str, "audiences": list}
 _SHAPES: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 
 
-def read(row: Pending) -> Incoming:
+def read(row: Pending | PendingRow) -> Incoming:
     """Parse a pending event. Raises `Refused` if it is malformed."""
     if row.kind not in _NEEDS:
         raise Refused(f'Its kind is "{row.kind}", and must be one of {", ".join(Source.values)}.')
     item = _object("item", row.item, _NEEDS[row.kind])
-    contact = _object("snapshot", row.snapshot, {"id": str, "audiences": list})
-    chain = _json("chain", row.chain)
-    if not isinstance(chain, list) or not all(isinstance(slug, str) for slug in chain):
-        raise Refused("Its chain is not a list of triggers' slugs.")
+    contact = _object("snapshot", row.snapshot, _CONTACT_NEEDS)
     # Ids count per contact, so that a sender may number each contact's events from 1.
     source = contact["id"] if row.event_id else ""
-    return Incoming(item, row.event_id or None, source, row.created_at, contact=contact, chain=tuple(chain))
+    return Incoming(
+        item, row.event_id or None, source, row.created_at, contact=contact, chain=_chain(row.chain)
+    )
+
+
+@lru_cache(maxsize=64)
+def _chain(text: str) -> tuple[str, ...]:
+    chain = _json("chain", text)
+    if not isinstance(chain, list) or not all(isinstance(slug, str) for slug in chain):
+        raise Refused("Its chain is not a list of triggers' slugs.")
+    return tuple(chain)
 
 
 def _json(part: str, text: str) -> Any:
@@ -65,7 +74,7 @@ def _is_too_deep(data: dict[str, Any]) -> bool:
     return any(map(bodies.is_too_deep, parts))
 
 
-def set_aside(malformed: Sequence[tuple[Pending, Refused]]) -> None:
+def set_aside(malformed: Sequence[tuple[Pending | PendingRow, Refused]]) -> None:
     """Store malformed events as dead letters, in the transaction that removes their rows."""
     for row, refusal in malformed:
         DeadLetter.objects.create(

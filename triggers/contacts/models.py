@@ -1,6 +1,7 @@
 """Others may write `Contact`, `Membership` and `ContactEvent` with plain SQL, so their columns are public."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from django.db import models
 from django.db.models.functions import Now
@@ -124,6 +125,21 @@ class Pending(models.Model):
         indexes = [models.Index(fields=["queue", "channel", "id"], name="pending_in_order")]
 
 
+class PendingRow(NamedTuple):
+    """A row of `Pending`, at a fraction of the cost of the model."""
+
+    pk: int
+    queue: str
+    channel_id: int
+    contact_id: int
+    kind: str
+    event_id: str | None
+    item: str
+    snapshot: str
+    chain: str
+    created_at: datetime
+
+
 class DeadLetter(models.Model):
     """A pending event or a queue message that could not be read."""
 
@@ -160,6 +176,8 @@ class Import(models.Model):
     error = SafeText(blank=True)
     columns = JsonText(null=True, help_text="How each column is read, once the whole file is surveyed.")
     sample = JsonText(default=list, help_text="The first rows, as they are read.")
+    notes = JsonText(default=list, help_text="What the user should know about the file.")
+    forecast = JsonText(null=True, help_text="What a preview found the rows that are not done would do.")
     rows = models.IntegerField(null=True)
     line = models.IntegerField(default=0, help_text="Rows up to this line are done.")
     created = models.IntegerField(default=0)
@@ -173,7 +191,9 @@ class Import(models.Model):
 
     @property
     def done(self) -> int:
-        return self.created + self.updated + self.unchanged + self.refused
+        """Return how many rows are done. `refused` also counts those that a preview found."""
+        foreseen = self.forecast["refused"] if self.forecast else 0
+        return int(self.created + self.updated + self.unchanged + self.refused - foreseen)
 
 
 class ImportPart(models.Model):

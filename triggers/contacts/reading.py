@@ -60,18 +60,16 @@ def batches(
     channel: KnownChannel, audience: str | None = None, after: Cursor = None
 ) -> Iterator[tuple[list[Profile], Cursor]]:
     """Return all contacts or one audience, each batch with the cursor that continues behind it."""
-    while True:
-        if audience:
-            # No join, so that a batch is one range of one index, whatever the planner believes.
-            following = members(audience).filter(contact__gt=after or 0).order_by("contact_id")
-            if not (keys := list(following[:BATCH])):
-                return
-            owners = Contact.objects.filter(pk__in=keys).values_list("pk", "channel")
-            own = [pk for pk, owner in owners if owner == channel.pk]
-            batch, after = profiles(Contact.objects.filter(pk__in=own).order_by("pk")), keys[-1]
-        else:
-            rest = contacts_of(channel).filter(external_id__gt=after or "").order_by("external_id")
-            if not (batch := profiles(rest[:BATCH])):
-                return
-            after = batch[-1].id
-        yield batch, after
+    if not audience:
+        yield from by_id(contacts_of(channel), after)
+        return
+    # No join, so that a batch is one range of one index, whatever the planner believes.
+    while keys := list(members(audience).filter(contact__gt=after or 0).order_by("contact_id")[:BATCH]):
+        owners = Contact.objects.filter(pk__in=keys).values_list("pk", "channel")
+        own, after = [pk for pk, owner in owners if owner == channel.pk], keys[-1]
+        yield profiles(Contact.objects.filter(pk__in=own).order_by("pk")), after
+
+
+def by_id(rows: QuerySet[Contact], after: Cursor = None) -> Iterator[tuple[list[Profile], Cursor]]:
+    while batch := profiles(rows.filter(external_id__gt=after or "").order_by("external_id")[:BATCH]):
+        yield batch, (after := batch[-1].id)

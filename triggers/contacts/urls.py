@@ -19,6 +19,7 @@ urlpatterns = [
     route(f"{_CHANNEL}/audiences/<str:audience>", channels.Audience),
     route(f"{_CHANNEL}/audiences/<str:audience>/members/<path:id>", contacts.Member),
     route(f"{_CHANNEL}/campaigns/<str:campaign>", channels.Campaign),
+    route(f"{_CHANNEL}/count", contacts.ContactCount),
     route(f"{_CHANNEL}/export", contacts.Export),
     route(f"{_CHANNEL}/imports", imports.ImportList),
     route(f"{_CHANNEL}/imports/<uuid:key>", imports.ImportDetail),

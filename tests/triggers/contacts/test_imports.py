@@ -7,7 +7,7 @@ from django.core.management import CommandError
 from fluxo.work import jobs
 from tests.support.shop import Shop, rule
 from triggers.contacts import changes
-from triggers.contacts.imports import uploads
+from triggers.contacts.imports import sheet, uploads
 
 TYPES = {"attributes": {"balance": "Number", "joined": "Date"}}
 CLEAN = "id,first_name,phone,balance,joined\n007,Zoë,0812345678,1234.5,2027-03-28\n8,Lek,+6621234567,-3,2026-04-03\n"
@@ -164,6 +164,7 @@ def test_an_import_whose_worker_dies_goes_on_at_its_last_batch(fluxo, clock, mon
     monkeypatch.setattr(changes, "write", second_batch_dies)
     monkeypatch.setattr(uploads, "_PART_SIZE", 1001)
     content = "id,name\n" + "".join(f"c{n},Zoë\n" for n in range(600))
+    monkeypatch.setattr(sheet, "_BATCH_ROWS", 500)
     route = f"imports/{shop.ok('POST', 'imports', content.encode(), content_type='text/csv')['key']}"
     fluxo.work()
     assert [shop.ok("GET", route)[key] for key in ("status", "done", "rows")] == ["running", 500, 600]

@@ -11,7 +11,7 @@ from rest_framework.utils.urls import replace_query_param
 from fluxo.api.base import documented, page_of
 from fluxo.api.errors import RefusalSerializer
 from fluxo.expressions import show
-from triggers.contacts import attributes, changes, events, exports, reading
+from triggers.contacts import attributes, changes, events, exports, reading, selection
 from triggers.contacts.api import serializers
 from triggers.contacts.api.channels import ChannelView
 from triggers.contacts.api.serializers import (
@@ -42,6 +42,12 @@ class ContactView(ChannelView):
             raise exceptions.NotFound(f"There is no contact {show(contact_id)}.")
         return profile
 
+    def selected(self, channel: str) -> selection.Selection:
+        known, query = self.channel(channel), self.request.query_params
+        if audience := query.get("audience"):
+            self.need(known.audience_fault(audience))
+        return selection.read(known, query)
+
     def write(self, channel: KnownChannel, edit: Edit) -> Response:
         return Response(ContactSerializer(changes.write_one(channel, edit, Origin(self.actor)).profile).data)
 
@@ -49,17 +55,20 @@ class ContactView(ChannelView):
 class ContactList(ContactView):
     @documented("list_contacts", page_of(ContactSerializer), query=serializers.ContactQuery)
     def get(self, request: Request, org: str, channel: str) -> Response:
-        query, known = self.read(serializers.ContactQuery, request.query_params), self.channel(channel)
-        rows = reading.contacts_of(known).order_by("-pk")
-        if audience := query.get("audience"):
-            self.need(known.audience_fault(audience))
-            rows = rows.filter(pk__in=reading.members(audience))
+        query = self.read(serializers.NumberedPaging, request.query_params)
+        rows = self.selected(channel).rows().order_by("-pk")
         if "before" in query:
             rows = rows.filter(pk__lt=query["before"])
         found, following = reading.profiles(rows[: query["limit"] + 1]), None
         if len(found) > len(shown := found[: query["limit"]]):
             following = replace_query_param(request.build_absolute_uri(), "before", str(shown[-1].pk))
         return Response({"results": ContactSerializer(shown, many=True).data, "next": following})
+
+
+class ContactCount(ContactView):
+    @documented("count_contacts", serializers.ContactCountSerializer, query=serializers.SelectionQuery)
+    def get(self, request: Request, org: str, channel: str) -> Response:
+        return Response({"count": self.selected(channel).rows().count()})
 
 
 class ContactDetail(ContactView):
@@ -128,16 +137,15 @@ class Member(ContactView):
 
 class CsvView(ChannelView):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """Accept any `Accept` header, so that `text/csv` works although refusals are JSON."""
+        """Accept any `Accept` header and any `format`, so that `text/csv` works although refusals are JSON."""
         return super().perform_content_negotiation(request, force=True)
 
 
-class Export(CsvView):
+class Export(CsvView, ContactView):
     @extend_schema(
-        operation_id="export_contacts", parameters=[serializers.AudienceQuery], responses=CSV_RESPONSE
+        operation_id="export_contacts",
+        parameters=[serializers.ExportQuery],
+        responses=CSV_RESPONSE | {(200, exports.XLSX): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, org: str, channel: str) -> HttpResponseBase:
-        known = self.channel(channel)
-        if audience := self.read(serializers.AudienceQuery, request.query_params).get("audience"):
-            self.need(known.audience_fault(audience))
-        return exports.contacts(known, audience)
+        return exports.contacts(self.selected(channel), request.query_params.get("format", "csv"))

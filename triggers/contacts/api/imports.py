@@ -49,7 +49,7 @@ class ImportList(ImportView):
         ImportSerializer,
         status=202,
         query=ImportOptionsSerializer,
-        body={"text/csv": OpenApiTypes.BINARY},
+        body=dict.fromkeys(("text/csv", exports.XLSX), OpenApiTypes.BINARY),
     )
     def post(self, request: Request, org: str, channel: str) -> Response:
         known, (options, preview) = self.channel(channel), self.options_in(request.query_params.dict(), {})

@@ -5,6 +5,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from fluxo.api.base import DataField, Paging, Serializer
+from triggers.contacts import exports, selection
 from triggers.contacts.imports.options import Options
 from triggers.contacts.models import MAX_ID_LENGTH, Import, ImportStatus, Source
 
@@ -60,12 +61,26 @@ class NumberedPaging(Paging):
     )
 
 
-class AudienceQuery(Serializer):
+class SelectionQuery(Serializer):
     audience = serializers.CharField(required=False)
+    q = serializers.CharField(required=False, help_text="Text in the id or in a value, in any letter case.")
+    attribute = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Each has its `operator` and its `value`."
+    )
+    operator = serializers.ListField(child=serializers.ChoiceField(list(selection.OPERATORS)), required=False)
+    value = serializers.ListField(child=serializers.CharField(), required=False)
 
 
-class ContactQuery(NumberedPaging, AudienceQuery):
+class ContactQuery(NumberedPaging, SelectionQuery):
     pass
+
+
+class ExportQuery(SelectionQuery):
+    format = serializers.ChoiceField(exports.FORMATS, default="csv")
+
+
+class ContactCountSerializer(Serializer):
+    count = serializers.IntegerField()
 
 
 class ContactEventSerializer(Strict):
@@ -99,12 +114,21 @@ class ImportOptionsSerializer(Strict):
     encoding = serializers.CharField(**_option("encoding"))
     date_order = serializers.ChoiceField(["dmy", "mdy"], **_option("date_order"))
     decimal_mark = serializers.ChoiceField(["point", "comma"], **_option("decimal_mark"))
+    calendar = serializers.ChoiceField(["gregorian", "buddhist"], **_option("calendar"))
+    sheet = serializers.CharField(**_option("sheet"))
     preview = serializers.BooleanField(default=False, help_text="Read the file, and write nothing yet.")
 
 
 class RefusedRowSerializer(Serializer):
     line = serializers.IntegerField()
     message = serializers.CharField()
+
+
+class ForecastSerializer(Serializer):
+    created = serializers.IntegerField()
+    updated = serializers.IntegerField()
+    unchanged = serializers.IntegerField()
+    refused = serializers.IntegerField()
 
 
 class ImportSerializer(Serializer):
@@ -115,6 +139,8 @@ class ImportSerializer(Serializer):
     options = DataField()
     columns = DataField(allow_null=True)
     sample = DataField()
+    notes = serializers.ListField(child=serializers.CharField(), help_text="Such as ids on several rows.")
+    forecast = ForecastSerializer(allow_null=True, help_text="After a preview: what starting would do.")
     rows = serializers.IntegerField(allow_null=True)
     done = serializers.IntegerField()
     created = serializers.IntegerField()

@@ -1,23 +1,23 @@
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Count, Q, TextField
-from django.db.models.functions import Cast
-from django.http import Http404, HttpRequest, HttpResponseBase
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 
 from fluxo.console.pages import page
 from fluxo.console.scoped import has_role, require
-from fluxo.core.models import Organization, Role
-from fluxo.db.fields import printable
+from fluxo.core.models import Role
 from fluxo.expressions import show
+from fluxo.notation import notation_of
 from fluxo.schema.problems import Refused
-from triggers.contacts import changes, exports, reading
+from triggers.contacts import changes, reading
 from triggers.contacts.channels import KnownChannel, channels_of
 from triggers.contacts.console.forms import ContactForm
+from triggers.contacts.console.listing import chosen_channel, short
 from triggers.contacts.models import Contact, ContactEvent, Membership, Source
 from triggers.contacts.reading import Profile
 from triggers.insight.explain import ask
@@ -26,62 +26,8 @@ from triggers.pipeline import plan_of
 from triggers.spec import events
 from triggers.spec.kinds import kinds
 
-_PAGE = 50
-_COLUMNS = 5
 _HISTORY = 100
 _TONES = {Verdict.STARTED: "good", Verdict.HELD: "info", Verdict.ERROR: "bad", Verdict.REJECTED: "bad"}
-
-
-def _chosen(request: HttpRequest, organization: Organization) -> KnownChannel:
-    known = channels_of(organization.pk)
-    if (channel := known.get(request.GET.get("channel") or next(iter(known), ""))) is None:
-        raise Http404
-    return channel
-
-
-def _audience(request: HttpRequest, channel: KnownChannel) -> str | None:
-    name = request.GET.get("audience")
-    return name if name in channel.spec.audiences else None
-
-
-def listing(request: HttpRequest) -> HttpResponseBase:
-    organization = require(request, Role.VIEW)
-    if not (known := channels_of(organization.pk)):
-        return page(request, "contacts/no_channel.html", "Contacts")
-    channel, text = _chosen(request, organization), request.GET.get("q", "").strip()
-    rows = reading.contacts_of(channel).filter(external_id__gt=printable(request.GET.get("after", "")))
-    if audience := _audience(request, channel):
-        rows = rows.filter(pk__in=reading.members(audience))
-    if text:
-        wanted = Q(external_id__icontains=printable(text)) | Q(text__icontains=printable(text))
-        rows = rows.alias(text=Cast("attributes", TextField())).filter(wanted)
-    found = reading.profiles(rows.order_by("external_id")[: _PAGE + 1])
-    shown = found[:_PAGE]
-    names = [
-        name for name, _ in Counter(name for each in shown for name in each.attributes).most_common(_COLUMNS)
-    ]
-    return page(
-        request,
-        "contacts/list.html",
-        "Contacts",
-        channels=known,
-        channel=channel,
-        audience=audience,
-        text=text,
-        names=names,
-        rows=[(each, [_short(each.attributes.get(name)) for name in names]) for each in shown],
-        after=shown[-1].id if len(found) > _PAGE else None,
-        may_edit=has_role(request, Role.OPERATE),
-    )
-
-
-def _short(value: Any) -> str:
-    return "" if value is None else show(value)[1:-1] if isinstance(value, str) else show(value)
-
-
-def export(request: HttpRequest) -> HttpResponseBase:
-    channel = _chosen(request, require(request, Role.VIEW))
-    return exports.contacts(channel, _audience(request, channel))
 
 
 def _saved(request: HttpRequest, form: ContactForm, channel: KnownChannel) -> Profile | None:
@@ -97,8 +43,8 @@ def _saved(request: HttpRequest, form: ContactForm, channel: KnownChannel) -> Pr
 
 
 def add(request: HttpRequest) -> HttpResponseBase:
-    channel = _chosen(request, require(request, Role.OPERATE))
-    form = ContactForm(request.POST or None, channel)
+    channel = chosen_channel(request, require(request, Role.OPERATE))
+    form = ContactForm(request.POST or None, notation_of(request), channel)
     if profile := _saved(request, form, channel):
         return redirect("contacts:contact", profile.pk)
     return page(request, "contacts/add.html", f"New contact in {channel.slug}", form=form)
@@ -115,8 +61,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponseBase:
     if "delete" in request.POST:
         changes.delete(channel, profile)
         messages.success(request, f"The contact {profile.id} was deleted.")
-        return redirect("contacts:contacts")
-    form = ContactForm(request.POST or None, channel, profile)
+        return redirect(f"{reverse('contacts:contacts')}?channel={channel.slug}")
+    form = ContactForm(request.POST or None, notation_of(request), channel, profile)
     if _saved(request, form, channel):
         return redirect("contacts:contact", pk)
     rules = Trigger.objects.filter(
@@ -134,7 +80,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponseBase:
         f"Contact {profile.id}",
         profile=profile,
         channel=channel,
-        values=[(name, _short(value)) for name, value in profile.attributes.items()],
+        values=[(name, short(value)) for name, value in profile.attributes.items()],
         form=form if has_role(request, Role.OPERATE) else None,
         history=sorted(_history(channel, profile), key=lambda entry: entry["at"], reverse=True)[:_HISTORY],
         rules=by_slug.values(),
@@ -166,7 +112,7 @@ def _words(contact_event: ContactEvent) -> str:
         case Source.MEMBERSHIP, {"audience": name, "change": change}:
             return f"{'Added to' if change == 'added' else 'Removed from'} the audience {name}"
         case Source.TRACKED, {"event": name} as item:
-            return f"Event {show(name)} {_short(item.get('properties') or None)}"
+            return f"Event {show(name)} {short(item.get('properties') or None)}"
         case Source.FORM, {"form": name}:
             return f"Submitted the form {show(name)}"
         case Source.CLICK, {"campaign": name}:

@@ -1,10 +1,13 @@
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 
 from fluxo import jsontext
+from fluxo.expressions import show
+from fluxo.notation import Notation
 from fluxo.schema import bodies
-from fluxo.schema.problems import Refused
+from fluxo.schema.problems import Problem, Refused
 from triggers.contacts import attributes
 from triggers.contacts.changes import Edit
 from triggers.contacts.channels import KnownChannel
@@ -22,13 +25,19 @@ class ContactForm(forms.Form):
     attributes = forms.CharField(widget=forms.HiddenInput)  # JSON, which the page edits as rows
     audiences = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     shown = forms.CharField(widget=forms.HiddenInput)
+    numbers = forms.CharField(
+        widget=forms.HiddenInput, required=False
+    )  # names whose text was typed as a number
 
-    def __init__(self, data: Any, channel: KnownChannel, profile: Profile | None = None) -> None:
+    def __init__(
+        self, data: Any, notation: Notation, channel: KnownChannel, profile: Profile | None = None
+    ) -> None:
         values, audiences = (profile.attributes, profile.audiences) if profile else ({}, [])
         shown = jsontext.dumps([values, audiences])
         initial = {"attributes": jsontext.dumps(values), "audiences": audiences, "shown": shown}
         super().__init__(data, initial=initial, label_suffix="")
-        self._channel, self._profile = channel, profile
+        self._notation, self._channel, self._profile = notation, channel, profile
+        self.fields["attributes"].widget.attrs["data-decimal"] = notation.decimal
         self.fields["audiences"].choices = [(name, name) for name in channel.spec.audiences]  # type: ignore[attr-defined]
         if profile:
             del self.fields["id"]
@@ -42,23 +51,39 @@ class ContactForm(forms.Form):
             values = bodies.read_json(data["attributes"].encode())
         except Refused as refusal:
             raise Refused(str(refusal).replace("The body is", "The attributes are")) from None
-        match values, bodies.read_json(data["shown"].encode()):
-            case dict(), [dict(before), list(was_in)]:
-                changed = dict.fromkeys(before.keys() - values.keys()) | {
-                    name: value
-                    for name, value in values.items()
-                    if not attributes.same(before.get(name), value)
-                }
-                chosen = data.get("audiences", [])
+        match (
+            values,
+            bodies.read_json(data["shown"].encode()),
+            bodies.read_json((data["numbers"] or "[]").encode()),
+        ):
+            case dict(), [dict(before), list(was_in)], list(numbers):
+                chosen, known = data.get("audiences", []), self._channel.spec.audiences
                 return Edit(
                     self._profile.id if self._profile else data["id"],
-                    attributes.checked(changed, self._channel.spec.types),
+                    attributes.checked(self._changed(before, values, numbers), self._channel.spec.types),
                     join=[name for name in chosen if name not in was_in],
-                    leave=[
-                        name for name in self._channel.spec.audiences if name in was_in and name not in chosen
-                    ],
+                    leave=[name for name in known if name in was_in and name not in chosen],
+                    must_be_new=not self._profile,
                 )
         raise Refused("The attributes must be a JSON object.")
+
+    def _changed(self, before: dict[str, Any], values: dict[str, Any], numbers: list[Any]) -> dict[str, Any]:
+        types = {attributes.fold(name): kind for name, kind in self._channel.spec.types.items()}
+        changed = dict.fromkeys(before.keys() - values.keys())
+        for name, value in values.items():
+            declared = types.get(attributes.fold(name))
+            is_number = declared in ("Number", "Integer") or (not declared and name in numbers)
+            if name in numbers or not attributes.same(before.get(name), value):
+                changed[name] = self._number(name, value) if is_number and isinstance(value, str) else value
+        return changed
+
+    def _number(self, name: str, typed: str) -> int | Decimal | None:
+        if not typed.strip():
+            return None
+        if (number := self._notation.read_number(typed)) is None:
+            example = self._notation.write_number(Decimal("1250.50"))
+            raise Refused(Problem(("attributes", name), f"{show(typed)} is not a number, such as {example}."))
+        return int(number) if number.as_tuple().exponent == 0 else number
 
 
 def _help(name: str) -> str:
@@ -76,6 +101,15 @@ class OptionsForm(forms.Form):
         required=False,
         choices=[("", "As the file shows"), ("point", "point: 1,234.5"), ("comma", "comma: 1.234,5")],
     )
+    calendar = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "Ask if a year looks Buddhist"),
+            ("gregorian", "gregorian: 2533 is 2533"),
+            ("buddhist", "buddhist: 2533 is 1990"),
+        ],
+    )
+    sheet = forms.CharField(required=False, help_text=_help("sheet"))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -89,7 +123,10 @@ class OptionsForm(forms.Form):
 class UploadForm(OptionsForm):
     field_order = ["channel", "file"]
     channel = forms.ChoiceField()
-    file = forms.FileField(label="CSV file", help_text="You see a preview before anything is written.")
+    file = forms.FileField(
+        label="CSV or .xlsx file",
+        help_text="You see what the whole file would do before anything is written.",
+    )
 
     def __init__(self, channels: list[str], *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

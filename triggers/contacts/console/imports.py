@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
@@ -13,9 +14,11 @@ from triggers.contacts import exports
 from triggers.contacts.channels import channels_of
 from triggers.contacts.console.forms import OptionsForm, UploadForm
 from triggers.contacts.imports import uploads
+from triggers.contacts.imports.options import Options
 from triggers.contacts.models import Import, ImportStatus
 
 _SHOWN = 100
+_REFUSALS_SHOWN = 500
 
 
 def _role(request: HttpRequest) -> Role:
@@ -41,7 +44,7 @@ def listing(request: HttpRequest) -> HttpResponseBase:
         "contacts/imports.html",
         "Imports",
         form=form if has_role(request, Role.OPERATE) else None,
-        rows=rows.defer("sample", "columns")[:_SHOWN],
+        rows=rows.defer("sample", "columns", "notes")[:_SHOWN],
         zone=organization.timezone,
     )
 
@@ -50,12 +53,20 @@ def _record(request: HttpRequest, key: UUID) -> Import:
     return get_object_or_404(Import, organization=require(request, _role(request)), key=key)
 
 
+def _start(request: HttpRequest, record: Import, options: Options) -> None:
+    """Write only under the options that were previewed."""
+    wants_to_write, is_previewed = "start" in request.POST, options == Options.read(record.options)
+    uploads.start(record, options, preview=not (wants_to_write and is_previewed))
+    if wants_to_write and not is_previewed:
+        messages.warning(request, "The options have changed, so here is a new preview. Nothing was written.")
+
+
 def detail(request: HttpRequest, key: UUID) -> HttpResponseBase:
     record = _record(request, key)
     form = OptionsForm(request.POST or None, initial=record.options)
     if form.is_valid():
         try:
-            uploads.start(record, form.options(), preview="start" not in request.POST)
+            _start(request, record, form.options())
             return redirect("contacts:import", key)
         except Refused as refusal:
             form.add_error(None, str(refusal))
@@ -71,7 +82,7 @@ def detail(request: HttpRequest, key: UUID) -> HttpResponseBase:
         busy=record.status in (ImportStatus.WAITING, ImportStatus.RUNNING),
         columns=columns,
         sample=[(row, [_cell(row, column["name"]) for column in columns]) for row in record.sample],
-        refused=record.refused_rows.order_by("line")[:_SHOWN],
+        refused=record.refused_rows.order_by("line")[:_REFUSALS_SHOWN],
     )
 
 

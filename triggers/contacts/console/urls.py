@@ -3,15 +3,15 @@ from typing import cast
 from django.urls import path
 
 from fluxo.console.site import View, site
-from triggers.contacts.console import contacts, dead_letters, imports
+from triggers.contacts.console import contacts, dead_letters, imports, listing
 
 app_name = "contacts"
 urlpatterns = [
     path(route, site.admin_view(cast(View, view)), name=name)
     for route, view, name in (
-        ("contact/", contacts.listing, "contacts"),
+        ("contact/", listing.listing, "contacts"),
         ("contact/add/", contacts.add, "add"),
-        ("contact/export/", contacts.export, "export"),
+        ("contact/export/", listing.export, "export"),
         ("contact/<int:pk>/", contacts.detail, "contact"),
         ("audience/", contacts.audiences, "audiences"),
         ("import/", imports.listing, "imports"),

@@ -1,1 +1,1 @@
-"""Contacts from CSV: one pass surveys the whole file, and a second writes it in batches."""
+"""Contacts from CSV or a workbook: one pass surveys the whole file, and a second previews or writes it in batches."""

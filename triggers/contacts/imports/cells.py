@@ -18,6 +18,7 @@ _SPACES = " \u00a0\u202f'\u2019"
 _LONGEST = 60
 # Full-width forms, as East Asian keyboards type them, and the true minus sign.
 _TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}
+_TO_ASCII |= {0x0E50 + digit: ord("0") + digit for digit in range(10)}  # Thai digits
 _ACCOUNTING_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _NUMBERS = {
     spelling: re.compile(
@@ -38,6 +39,9 @@ _TIME = re.compile(
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)|(\d{4})(\d\d)(\d\d)", re.A)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})", re.A)
+# From 1857 to 2156, and no fraction of a second.
+_BUDDHIST_YEAR = re.compile(r"(?<!\d)(?<!:\d\d[.,])2[4-6]\d\d(?=(\d{4})?(?!\d))", re.A)
+_BUDDHIST_ERA = 543
 _SHORT_YEAR = re.compile(r"\d\d?([-/.])(\d\d?|[a-z]{3})\1\d\d", re.I | re.A)
 _IN_WORDS = re.compile(
     r"(?:[a-z]{3,9}, )?(?:(\d\d?)(?:st|nd|rd|th|\.)?[ -]([a-z]+)\.?"
@@ -51,6 +55,8 @@ def in_ascii(text: str) -> str:
 
 
 def number(text: str) -> Readings:
+    if text.isascii() and text.isdigit():
+        return dict.fromkeys(_NUMBERS, int(text))
     readings: Readings = {}
     if negative := _ACCOUNTING_MINUS.fullmatch(text):
         text = f"-{negative[1] or negative[2]}"
@@ -108,6 +114,12 @@ def day(text: str) -> Readings:
     """Read a date, ignoring the midnight that spreadsheets add to it."""
     dates = {spelling: value.removesuffix("T00:00:00") for spelling, value in moment(text).items()}
     return {spelling: value for spelling, value in dates.items() if "T" not in value}
+
+
+def from_buddhist(text: str) -> str:
+    """Return a date with its year in the common era, if it has one that fits the Buddhist era."""
+    converted, count = _BUDDHIST_YEAR.subn(lambda year: str(int(year[0]) - _BUDDHIST_ERA), in_ascii(text), 1)
+    return converted if count else text
 
 
 def has_short_year(text: str) -> bool:

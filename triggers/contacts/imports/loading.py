@@ -1,7 +1,6 @@
 """Takes an import from its file to contacts. Each batch commits with the line that it reached."""
 
-import itertools
-import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -12,22 +11,23 @@ from django.db import transaction
 from fluxo import db
 from fluxo.db import bulk
 from fluxo.db.keys import short
-from fluxo.expressions import show
 from fluxo.schema.problems import Refused
-from triggers.contacts import attributes, changes
-from triggers.contacts.changes import Edit, Origin
+from triggers.contacts import changes
+from triggers.contacts.changes import Edit, Origin, Result
 from triggers.contacts.channels import KnownChannel, channel_by_key
-from triggers.contacts.imports.columns import AUDIENCES, ID, UNNAMED, Column, shape_fault, survey
+from triggers.contacts.imports.columns import Column
+from triggers.contacts.imports.files import open_sheet
 from triggers.contacts.imports.options import Options
+from triggers.contacts.imports.rows import RowReader
 from triggers.contacts.imports.sheet import Sheet
+from triggers.contacts.imports.survey import survey
 from triggers.contacts.models import Contact, Import, ImportStatus, RefusedRow
-from triggers.contacts.reading import BATCH
+from triggers.contacts.reading import Profile
 
 SAMPLE_ROWS = 10
-_LARGE_BATCHES = 8
-_BATCH_CHARACTERS = 2_000_000
-_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d")
-Row = tuple[int, list[str]]
+_OUTCOMES = ("created", "updated", "unchanged", "refused")
+_MANY_CONTACTS = 4000
+Read = dict[int, Edit | Refused]
 
 
 class Loader:
@@ -40,7 +40,6 @@ class Loader:
         commit: Callable[[], AbstractContextManager[Any]] = transaction.atomic,
     ) -> None:
         self.record, self._open, self._commit = record, open_file, commit
-        self._options = Options.read(record.options)
 
     def run(self, *, preview: bool) -> Iterator[None]:
         """Yields after each batch. A file that cannot be read ends as `failed`, with nothing written."""
@@ -48,15 +47,24 @@ class Loader:
         try:
             if (channel := channel_by_key(record.channel_id)) is None:
                 raise Refused("The channel was removed.")
-            self._set(ImportStatus.RUNNING)
-            if record.columns is None:
-                self._survey(channel)
-            yield from () if preview else self._load(channel)
+            self._begin()
+            with open_sheet(self._open, Options.read(record.options)) as sheet:
+                yield from (self._preview if preview else self._load)(sheet, channel)
         except Refused as refusal:
             record.error = str(refusal)
             self._set(ImportStatus.FAILED)
         else:
             self._set(ImportStatus.PREVIEWED if preview else ImportStatus.SUCCEEDED)
+
+    def _begin(self) -> None:
+        """Forget what an earlier preview found."""
+        record = self.record
+        with self._commit():
+            if record.forecast:
+                record.refused_rows.filter(line__gt=record.line).delete()
+                record.refused, record.forecast = record.refused - record.forecast["refused"], None
+            record.status = ImportStatus.RUNNING
+            record.save()
 
     def _set(self, status: ImportStatus) -> None:
         self.record.status = status
@@ -65,94 +73,68 @@ class Loader:
             if status == ImportStatus.SUCCEEDED:
                 self.record.parts.all().delete()
 
-    def _survey(self, channel: KnownChannel) -> None:
-        with self._open() as content:
-            columns, self.record.rows = survey(Sheet(content, self._options), channel, self._options)
-        with self._open() as content:
-            first = itertools.islice(Sheet(content, self._options), SAMPLE_ROWS)
-            self.record.sample = [_shown(line, _RowReader(columns, channel).read(row)) for line, row in first]
-        self.record.columns = list(map(asdict, columns))
+    def _survey(self, sheet: Sheet, channel: KnownChannel) -> set[str]:
+        """Settle the columns, and return ids that are on several rows."""
+        record, found = self.record, survey(sheet, channel)
+        first = RowReader(found.columns, channel).read(next(sheet.batches(), [])[:SAMPLE_ROWS])
+        record.sample = [_shown(line, row) for line, row in first.items()]
+        record.columns, record.rows, record.notes = list(map(asdict, found.columns)), found.rows, found.notes
         self._set(ImportStatus.RUNNING)
+        return found.repeated
 
-    def _load(self, channel: KnownChannel) -> Iterator[None]:
-        reader = _RowReader([Column(**each) for each in self.record.columns], channel)
-        with self._open() as content:
-            rest = (row for row in Sheet(content, self._options) if row[0] > self.record.line)
-            for number, batch in enumerate(_batches(rest), 1):
-                self._write(channel, {line: reader.read(row) for line, row in batch})
-                # Each time the import has doubled: a channel believed to be small is scanned whole per batch.
-                if number >= _LARGE_BATCHES and number.bit_count() == 1:
-                    db.refresh_statistics(Contact)
-                yield
+    def _rest(self, sheet: Sheet, channel: KnownChannel) -> Iterator[Read]:
+        reader = RowReader([Column(**each) for each in self.record.columns], channel)
+        return map(reader.read, sheet.batches(after=self.record.line))
 
-    def _write(self, channel: KnownChannel, rows: dict[int, Edit | Refused]) -> None:
+    def _preview(self, sheet: Sheet, channel: KnownChannel) -> Iterator[None]:
+        record, repeated = self.record, self._survey(sheet, channel)
+        record.forecast, earlier = dict.fromkeys(_OUTCOMES, 0), dict[str, Profile]()
+        for rows in self._rest(sheet, channel):
+            results = changes.rehearse(channel, _edits(rows), earlier)
+            earlier |= {
+                each.profile.id: each.profile
+                for each in results
+                if each.profile.id in repeated and not each.refusal
+            }
+            with self._commit():
+                counts = self._count(rows, results)
+                record.forecast = {name: record.forecast[name] + counts[name] for name in _OUTCOMES}
+                record.refused += counts["refused"]
+                record.save(update_fields=["forecast", "refused"])
+            yield
+
+    def _load(self, sheet: Sheet, channel: KnownChannel) -> Iterator[None]:
         record, origin = self.record, Origin(f"import {short(self.record.key)}", in_batch=True)
-        edits = {line: row for line, row in rows.items() if isinstance(row, Edit)}
+        if record.columns is None:
+            self._survey(sheet, channel)
+        for rows in self._rest(sheet, channel):
+            with self._commit():
+                for outcome, count in self._count(rows, changes.write(channel, _edits(rows), origin)).items():
+                    setattr(record, outcome, getattr(record, outcome) + count)
+                record.line = max(rows)
+                record.save(update_fields=["line", *_OUTCOMES])
+            yield
+        if record.created >= _MANY_CONTACTS:  # a channel that is believed to be small is scanned whole
+            db.refresh_statistics(Contact)
+
+    def _count(self, rows: Read, results: list[Result]) -> Counter[str]:
+        """Store why rows were refused, and return how many had each outcome."""
         refusals = {line: row for line, row in rows.items() if isinstance(row, Refused)}
-        with self._commit():
-            for line, result in zip(edits, changes.write(channel, list(edits.values()), origin), strict=True):
-                if result.refusal:
-                    refusals[line] = result.refusal
-                else:
-                    setattr(record, result.outcome, getattr(record, result.outcome) + 1)
-            bulk.insert(
-                [RefusedRow(owner=record, line=line, message=str(why)) for line, why in refusals.items()]
-            )
-            record.refused, record.line = record.refused + len(refusals), max(rows)
-            record.save(update_fields=["line", "created", "updated", "unchanged", "refused"])
+        lines = [line for line in rows if line not in refusals]
+        refusals |= {line: each.refusal for line, each in zip(lines, results, strict=True) if each.refusal}
+        bulk.insert(
+            [RefusedRow(owner=self.record, line=line, message=str(why)) for line, why in refusals.items()]
+        )
+        counts = Counter[str]([each.outcome for each in results])
+        counts["refused"] = len(refusals)
+        return counts
 
 
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    batch, size = [], 0
-    for row in rows:
-        batch.append(row)
-        if (size := size + sum(map(len, row[1]))) > _BATCH_CHARACTERS or len(batch) == BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _edits(rows: Read) -> list[Edit]:
+    return [row for row in rows.values() if isinstance(row, Edit)]
 
 
 def _shown(line: int, row: Edit | Refused) -> dict[str, Any]:
     if isinstance(row, Refused):
         return {"line": line, "refused": str(row)}
     return {"line": line, "id": row.contact_id, "attributes": row.attributes, "audiences": row.join}
-
-
-class _RowReader:
-    def __init__(self, columns: list[Column], channel: KnownChannel) -> None:
-        self._columns, self._channel = columns, channel
-        self._untyped = frozenset(column.name for column in columns if not column.declared)
-
-    def read(self, row: list[str]) -> Edit | Refused:
-        try:
-            return self._edit(row)
-        except Refused as refusal:
-            return refusal
-
-    def _edit(self, row: list[str]) -> Edit:
-        if fault := shape_fault(self._columns, row):
-            raise Refused(fault)
-        if "\0" in "".join(row):
-            raise Refused("The row holds a NUL character.")
-        values = {
-            column.name: column.value(text) for column, text in zip(self._columns, row, strict=False) if text
-        }
-        contact_id, audiences = values.pop(ID, ""), values.pop(AUDIENCES, "")
-        if UNNAMED in values:
-            raise Refused(f"{show(values[UNNAMED])} is in a column that has no name in the header.")
-        if fault := attributes.id_fault(contact_id):
-            raise Refused(fault)
-        if _ROUNDED_BY_SPREADSHEET.fullmatch(contact_id):
-            raise Refused(
-                f"A spreadsheet has rounded the id to {contact_id}. Format the column as text there."
-            )
-        names = [self._audience(name) for part in re.split("[,;|]", audiences) if (name := part.strip())]
-        if fault := next(filter(None, map(self._channel.audience_fault, names)), None):
-            raise Refused(fault)
-        return Edit(contact_id, values, self._untyped, join=names)
-
-    def _audience(self, name: str) -> str:
-        """Return the audience's name as the channel spells it, if only one of its audiences fits."""
-        alike = [known for known in self._channel.spec.audiences if known.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else name

@@ -1,9 +1,8 @@
-import codecs
-import io
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from fluxo import charsets
 from fluxo.schema import specs
 
 MAX_SIZE = 500 * 1024**2
@@ -11,11 +10,10 @@ TOO_LARGE = "The file is larger than the limit of 500 MB."
 
 
 def _encoding(name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name)
-    except (LookupError, ValueError):
-        raise ValueError("Name an encoding such as utf-8, windows-1252, utf-16 or tis-620.") from None
-    return codecs.lookup(name).name
+    if not (codec := charsets.codec_of(name)):
+        raise ValueError("Name an encoding such as utf-8, windows-1252, utf-16 or windows-874.")
+    # Browsers take this label for one byte order; a file says its own.
+    return "utf-16" if name.strip().lower() == "utf-16" else codec
 
 
 class Options(specs.Spec):
@@ -29,6 +27,10 @@ class Options(specs.Spec):
     decimal_mark: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, for a file that leaves open what 1.234 or 1,234 means."
     )
+    calendar: Literal["gregorian", "buddhist"] | None = Field(
+        None, description="Whether the year 2533 is that year, or 1990 in the Buddhist era."
+    )
+    sheet: specs.Label | None = Field(None, description="The sheet of a workbook. By default the first.")
 
 
 def option(name: str) -> str:

@@ -4,8 +4,12 @@ Channels take turns. Any number of workers may share a queue: each skips the row
 and leaves alone every later event of those contacts.
 """
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import cast
 
 from django.conf import settings
 from django.db import transaction
@@ -19,17 +23,19 @@ from fluxo.work import base
 from fluxo.work.batches import BatchWork
 from triggers.contacts import dead_letters
 from triggers.contacts.channels import channel_by_key
-from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Pending
-from triggers.contacts.reading import BATCH
+from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Pending, PendingRow
 from triggers.contacts.rules import gate, prefilter
+from triggers.contacts.rules.reactive import Reactive
+from triggers.contacts.tables import Among
 from triggers.models import Cause, Verdict
 from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of
+from triggers.spec.kinds import kinds
 
-Read = list[tuple[Pending, Incoming]]
+Read = list[tuple[PendingRow, Incoming]]
 
 
 class PendingEvents(BatchWork):
-    task, group, payloads, max_rows = "fluxo.evaluate", "channel", ("item", "snapshot"), BATCH
+    task, group, payloads, max_rows = "fluxo.evaluate", "channel", ("item", "snapshot"), 5000
 
     def rows(self) -> QuerySet[Pending]:
         waiting = Pending.objects.filter(queue=self.queue).order_by("channel_id", "pk")
@@ -43,7 +49,7 @@ class PendingEvents(BatchWork):
         with transaction.atomic():
             rows = _lock_in_order(self.rows().filter(channel=group), keys)
             _fire(_firings(_readable(rows), rules))
-            Pending.objects.filter(pk__in=[row.pk for row in rows]).delete()
+            Pending.objects.filter(Among([row.pk for row in rows])).delete()
         return len(rows)
 
     def set_aside(self, key: int, error: Exception) -> None:
@@ -58,19 +64,20 @@ for _queue in (IMPORT_QUEUE, *QUEUES.values()):
     base.register(PendingEvents(_queue))
 
 
-def _lock_in_order(waiting: QuerySet[Pending], keys: Sequence[int]) -> list[Pending]:
+def _lock_in_order(waiting: QuerySet[Pending], keys: Sequence[int]) -> list[PendingRow]:
     """The rows with these keys, but for those whose contact has an earlier one in another worker's hands."""
-    rows = list(waiting.filter(pk__in=keys).select_for_update(skip_locked=True))
+    locked = waiting.filter(Among(keys)).select_for_update(skip_locked=True)
+    rows = list(map(PendingRow._make, locked.values_list(*PendingRow._fields)))
     if not rows or not db.is_postgres():
         return rows
-    own, blocked_from = {row.pk for row in rows}, dict[int, int]()
-    for pk, contact in waiting.filter(pk__lt=rows[-1].pk).values_list("pk", "contact"):
-        if pk not in own:
-            blocked_from.setdefault(contact, pk)
+    others = waiting.filter(pk__lt=rows[-1].pk).exclude(Among([row.pk for row in rows]))
+    blocked_from: dict[int, int] = {}
+    for pk, contact in others.values_list("pk", "contact"):
+        blocked_from.setdefault(contact, pk)
     return [row for row in rows if row.pk <= blocked_from.get(row.contact_id, row.pk)]
 
 
-def _readable(rows: Sequence[Pending]) -> Read:
+def _readable(rows: Sequence[PendingRow]) -> Read:
     read, malformed = [], []
     for row in rows:
         try:
@@ -81,15 +88,35 @@ def _readable(rows: Sequence[Pending]) -> Read:
     return read
 
 
+class _OfOneKind:
+    """The events of one kind in a batch, grouped so that each rule looks at few of them."""
+
+    def __init__(self, kind: str, read: Read) -> None:
+        self._keys = [row.pk for row, _ in read if row.kind == kind]
+        self.events = [event for row, event in read if row.kind == kind]
+        self._alike: dict[Hashable, list[int]] = defaultdict(list)
+        likeness = cast(Reactive, kinds[kind]).likeness
+        for position, event in enumerate(self.events):
+            self._alike[likeness(event.item)].append(position)
+
+    def relevant(self, plan: Plan, after: int) -> list[int]:
+        """Return the positions of those that the rule is for, and that came after it was switched on."""
+        fitting = (
+            each for each in self._alike.values() if not plan.kind.mismatch(plan, self.events[each[0]])
+        )
+        positions = sorted(chain.from_iterable(fitting))
+        return positions[bisect_right(positions, after, key=self._keys.__getitem__) :]
+
+
 def _firings(read: Read, rules: dict[str, list[gate.Listed]]) -> list[Firing]:
     firings, linked, prefiltered = [], [], {}
     in_batch = bool(read) and read[0][0].queue == IMPORT_QUEUE
     for kind in sorted({row.kind for row, _ in read} & rules.keys()):
+        own = _OfOneKind(kind, read)
+        cheaply = prefilter.Prefilter(own.events)
         for pk, after in rules[kind]:
-            plan = plan_of(pk)
-            own = [event for row, event in read if row.kind == kind and row.pk > after]
-            relevant = [event for event in own if not plan.kind.mismatch(plan, event)]
-            kept = prefilter.prefilter(plan, relevant) if in_batch else relevant
+            relevant = own.relevant(plan := plan_of(pk), after)
+            kept = cheaply.kept(plan, relevant) if in_batch else [own.events[at] for at in relevant]
             prefiltered[pk] = len(relevant) - len(kept)
             if plan.cancels or plan.spec.cancel_on:
                 linked += [_firing(plan, [event], in_batch) for event in kept]

@@ -1,6 +1,6 @@
 """The five kinds of rule that react to something that happens to a contact."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -36,6 +36,10 @@ class Reactive(Rule):
             if (wanted := getattr(plan.settings, name)) is not None and item.get(name) != wanted:
                 return f"the {name} was {show(item.get(name))}, and the rule is for {show(wanted)}"
         return None
+
+    def likeness(self, item: dict[str, Any]) -> Hashable:
+        """Return all of an item that `mismatch` depends on, so that it is asked once for items that are alike."""
+        return tuple(repr(item.get(name)) for name in self.targets)
 
     def explain_absence(self, plan: Plan, question: Question) -> Absence | None:
         return absence.of_contact_event(plan, question)
@@ -94,6 +98,9 @@ class AttributeChange(Reactive):
         if watched and watched.isdisjoint(map(fold, changed)):
             return f"only {_listed(changed)} changed, and the rule watches {_listed(watched)}"
         return None
+
+    def likeness(self, item: dict[str, Any]) -> Hashable:
+        return tuple(item["changes"])
 
     def sample(self, plan: Plan, item: Any, contact_id: str | None) -> list[Incoming]:
         (event,) = super().sample(plan, item, contact_id)

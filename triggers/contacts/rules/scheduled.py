@@ -154,9 +154,8 @@ class Pass(jobs.Handler):
             plan = plan_of(trigger_run.trigger_id)
             if stopped := _reason_to_stop(plan, trigger_run):
                 return stopped
-            kept = prefilter.prefilter(
-                plan, [Incoming(None, time=planned, contact=each.values) for each in batch]
-            )
+            events = [Incoming(None, time=planned, contact=each.values) for each in batch]
+            kept = prefilter.Prefilter(events).kept(plan)
             firing = Firing(plan, trigger_run, kept, keeps_non_matches=False)
             with jobs.holding(job):
                 prefilter.count_prefiltered({plan.trigger.pk: len(batch) - len(kept)})

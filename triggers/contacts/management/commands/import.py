@@ -21,7 +21,7 @@ _PROGRESS_EVERY = 2.0
 
 
 class Command(FluxoCommand):
-    help = "Import contacts from a CSV file. Workers then decide the rules that the changes fire."
+    help = "Import contacts from a CSV or .xlsx file. Workers then decide the rules that the changes fire."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("org", help="the organization's slug or key")
@@ -30,7 +30,7 @@ class Command(FluxoCommand):
         for name, field in Options.model_fields.items():
             parser.add_argument(f"--{name.replace('_', '-')}", help=field.description)
         parser.add_argument(
-            "--preview", action="store_true", help="Show how it would be read; write nothing."
+            "--preview", action="store_true", help="Show what the whole file would do; write nothing."
         )
 
     def handle(self, *, org: str, channel: str, file: Path, preview: bool, **given: Any) -> None:
@@ -56,7 +56,7 @@ class Command(FluxoCommand):
         while record.status in (ImportStatus.UPLOADING, ImportStatus.RUNNING):
             try:
                 for _ in Loader(record, lambda: file.open("rb")).run(preview=preview):
-                    if time.monotonic() - told > _PROGRESS_EVERY:
+                    if not preview and time.monotonic() - told > _PROGRESS_EVERY:
                         self.stderr.write(f"{record.done:,} of {record.rows:,} rows", style_func=str)
                         told = time.monotonic()
             except OperationalError as error:
@@ -68,13 +68,23 @@ class Command(FluxoCommand):
         columns = ", ".join(f"{each['name']} ({each['type']})" for each in record.columns if each["name"])
         lines = [f"Rows: {record.rows:,}. Columns: {columns}."]
         for row in record.sample:
-            said = row.get("refused") or f"{row['id']} {jsontext.dumps(row['attributes'])}"
-            lines.append(f"Line {row['line']}: {said}")
+            if "refused" not in row:
+                lines.append(f"Line {row['line']}: {row['id']} {jsontext.dumps(row['attributes'])}")
         self.stdout.write("\n".join(map(for_terminal, lines)))
+        self._show_remarks(record, "would be")
+        counts = (
+            "create {created:,}, update {updated:,}, leave {unchanged:,} unchanged and refuse {refused:,}"
+        )
+        self.stdout.write(f"Nothing was written. The import would {counts.format(**record.forecast)}.")
+
+    def _show_remarks(self, record: Import, was: str) -> None:
+        for note in record.notes:
+            self.stdout.write(for_terminal(note))
+        for row in record.refused_rows.order_by("line").iterator():
+            self.stdout.write(for_terminal(f"Line {row.line} {was} refused. {row.message}"))
 
     def _report(self, record: Import) -> None:
-        for row in record.refused_rows.order_by("line").iterator():
-            self.stdout.write(for_terminal(f"Line {row.line} was refused. {row.message}"))
+        self._show_remarks(record, "was")
         self.stdout.write(
             f"Rows: {record.done:,}. Created {record.created:,}, updated {record.updated:,}, "
             f"unchanged {record.unchanged:,}, refused {record.refused:,}."
