@@ -71,11 +71,12 @@ def in_ledger(identities: list[UUID]) -> Iterator[UUID]:
         yield from Seen.objects.filter(identity__in=part).values_list("identity", flat=True)
 
 
-def events_containing(events: QuerySet[Event], text: str) -> QuerySet[Event]:
+def events_containing(events: QuerySet[Event], text: str, *also: Q) -> QuerySet[Event]:
     """Search items, subjects and ids. An id that Fluxo made up must match in full: it holds any text by chance."""
     made_up = Trigger.objects.filter(kind__in=[kind.name for kind in kinds if kind.makes_ids])
     in_id = Q(id_key__isnull=False, event_id__icontains=printable(text)) & ~Q(trigger__in=made_up)
-    return history.containing(events, text, data=("item",), plain=("subject",), also=in_id | with_id(text))
+    others = Q(in_id, with_id(text), *also, _connector=Q.OR)
+    return history.containing(events, text, data=("item",), plain=("subject",), also=others)
 
 
 def find_events(organization: Organization, filters: dict[str, Any]) -> QuerySet[Event]:

@@ -59,6 +59,11 @@ class Shop:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return self.fluxo.command("import", self.fluxo.org, "shop", path, *flags)
 
+    def export(self, **query):
+        response = self.api("GET", "export", **query)
+        assert response.status_code == 200, response.content
+        return b"".join(response.streaming_content)
+
     def decided(self, **query):
         """Work, then give the subject and verdict of every event."""
         self.fluxo.work()

@@ -70,6 +70,7 @@ class TriggerEditor(PickedAdmin):
         schema["required"] += ["schedule"] * (kind.schedule == "required")
         for key in ("kind", *(key for key, is_taken in kind.takes.items() if not is_taken)):
             del fields[key]
+        fields["routes"]["description"] += " Without any, it starts nothing, but can still cancel held runs."
         tabs = {"Settings": [], "Routes": ["routes", "use_draft"], "Policy": list(Policy.model_fields)}
         return Layout(schema, tabs, action_schemas())
 
@@ -120,6 +121,7 @@ class TriggerEditor(PickedAdmin):
     def store(
         self, request: HttpRequest, row: Any, given: Submission, also: dict[str, Any] | None = None
     ) -> dict[str, Any]:
+        given = _without_blank_route(given)
         draft, settings = given.definition, given.definition.get("with")
         auth = settings.get("auth", "api_key") if isinstance(settings, dict) else "api_key"
         if row is None and draft.get("kind") == "webhook" and str(auth) in USUAL_REPLIES:
@@ -156,10 +158,20 @@ class TriggerEditor(PickedAdmin):
 
     def _backtest(self, request: HttpRequest, trigger: Trigger, given: Submission) -> dict[str, Any]:
         try:
-            result = backtest(trigger, given.definition, request.user.get_username(), most=_BACKTESTED)
+            result = backtest(
+                trigger, _without_blank_route(given).definition, request.user.get_username(), most=_BACKTESTED
+            )
         except Refused as refusal:
             raise self.within(trigger.slug, refusal) from None
         return {name: getattr(result, name) for name in ("summary", "changed", "examples", "not_judged")}
+
+
+def _without_blank_route(given: Submission) -> Submission:
+    """Let a trigger start nothing, as one does that only cancels. A rule need not remove its first, blank route."""
+    kind, routes = kinds.get(str(given.definition.get("kind"))), given.definition.get("routes")
+    if routes is None or (routes == [{}] and kind and kind.is_rule):
+        return given.model_copy(update={"definition": given.definition | {"routes": []}})
+    return given
 
 
 def _preview(organization: Organization, given: Submission) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.admin import SimpleListFilter, display, register
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import Truncator
 
@@ -16,6 +16,7 @@ from fluxo.console.site import site
 from fluxo.core.models import Role
 from runs.models import Run
 from triggers import operations, search
+from triggers.console import rules
 from triggers.insight import explain, replay
 from triggers.models import Alarm, Event, Hold, Trigger, TriggerRun, TriggerRunStatus, Verdict
 from triggers.pipeline import Actor, holds
@@ -32,6 +33,10 @@ TriggerFilter = choice_filter(
 
 def _cell(text: str | None) -> str:
     return Truncator(text or "").chars(_LONGEST_CELL)
+
+
+def _containing(events: QuerySet[Event], text: str) -> QuerySet[Event]:
+    return search.events_containing(events, text, rules.with_contact(text))
 
 
 class QuietFilter(SimpleListFilter):
@@ -146,7 +151,7 @@ _ON_HELD = [
 @register(Event, site=site)
 class EventAdmin(RecordAdmin):
     template = "triggers/event.html"
-    list_display = ["when", "trigger", "given_id", "outcome", "why"]
+    list_display = ["when", "trigger", "given_id", "about", "outcome", "why"]
     list_filter = [
         choice_filter("verdict", "verdict", lambda _: Verdict.choices),
         TriggerFilter,
@@ -155,7 +160,7 @@ class EventAdmin(RecordAdmin):
     ]
     list_select_related = ()
     search_fields = ["item"]
-    search_help_text = "An id, a subject, or any text in the item"
+    search_help_text = "An id, a contact, a subject, or any text in the item"
     tools = [Tool("Replay events…", "admin:replay", Role.OPERATE)]
     operations = [
         *_ON_HELD,
@@ -176,11 +181,15 @@ class EventAdmin(RecordAdmin):
         return {}
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Event], search_term: str) -> Any:
-        return search.events_containing(queryset, search_term) if search_term else queryset, False
+        return _containing(queryset, search_term) if search_term else queryset, False
 
     @display(description="Id")
     def given_id(self, row: Event) -> str:
         return Truncator(row.event_id).chars(48)
+
+    @display(description="Contact or subject")
+    def about(self, row: Event) -> str:
+        return rules.about(row, row.trigger)
 
     @display(description="Verdict")
     def outcome(self, row: Event) -> str:
@@ -195,6 +204,7 @@ class EventAdmin(RecordAdmin):
         earlier = row.duplicate_of or row.replay_of
         return {
             "explanation": explain.explain_event(row),
+            "contact": rules.contact_link(row, row.trigger),
             "earlier": earlier and own.filter(key=earlier).first(),
             "replays": own.filter(replay_of=row.key).order_by("-key")[:_CHILDREN],
         }
@@ -205,11 +215,13 @@ class HoldAdmin(RecordAdmin):
     list_display = ["planned", "trigger", "workflow", "subject", "why"]
     list_filter = [TriggerFilter]
     list_select_related = ()
+    search_fields = ["event"]
+    search_help_text = EventAdmin.search_help_text
     operations = _ON_HELD
     empty_hint = "Runs that wait for a delay, a debounce, a batch or their turn. See a trigger's Policy."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Hold]:
-        events = Prefetch("event", Event.objects.only("subject", "reason"))
+        events = Prefetch("event", Event.objects.only("subject", "contact_key", "reason"))
         return super().get_queryset(request).defer("given").prefetch_related("trigger", "workflow", events)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -219,8 +231,16 @@ class HoldAdmin(RecordAdmin):
     def planned(self, row: Hold) -> str:
         return markup.moment(row.planned_at)
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Hold], search_term: str) -> Any:
+        if not search_term:
+            return queryset, False
+        return queryset.filter(
+            Exists(_containing(Event.objects.filter(pk=OuterRef("pk")), search_term))
+        ), False
+
+    @display(description="Contact or subject")
     def subject(self, row: Hold) -> str:
-        return _cell(row.event.subject)
+        return rules.about(row.event, row.trigger)
 
     @display(description="Reason")
     def why(self, row: Hold) -> str:

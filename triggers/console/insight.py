@@ -12,8 +12,10 @@ from fluxo.console.pages import page
 from fluxo.console.scoped import require
 from fluxo.console.site import site
 from fluxo.core.models import Organization, Role
+from fluxo.notation import notation_of
 from fluxo.schema.problems import Refused
 from triggers import search
+from triggers.console.rules import RuleSampleForm
 from triggers.insight import explain, trial
 from triggers.models import Event, Trigger
 from triggers.pipeline import Plan, plan_of
@@ -97,7 +99,11 @@ class SampleForm(forms.Form):
             raise forms.ValidationError(f"This is not JSON: {error}.") from None
 
 
-def _tried(request: HttpRequest, plan: Plan, form: SampleForm) -> list[dict[str, Any]] | None:
+def _tried(
+    request: HttpRequest, plan: Plan, form: SampleForm, rule_form: RuleSampleForm | None
+) -> list[dict[str, Any]] | None:
+    if rule_form and rule_form.is_valid():
+        return trial.try_item(plan, rule_form.item(), rule_form.cleaned_data["contact"])
     if "preview" in request.POST:
         return trial.preview(plan)
     if "event" in request.POST:
@@ -121,12 +127,17 @@ def test_page(request: HttpRequest, pk: int) -> HttpResponse:
     )
     sample = jsontext.pretty(events[0].item) if events and events[0].item is not None else ""
     form = SampleForm(request.POST if "item" in request.POST else None, initial={"item": sample})
-    if not plan.kind.is_rule:
+    rule_form = None
+    if plan.kind.is_rule:
+        rule_form = RuleSampleForm(
+            request.POST if "sample-contact" in request.POST else None, plan, notation_of(request)
+        )
+    else:
         del form.fields["contact"]
     results, refusal = None, None
     try:
-        results = _tried(request, plan, form) if request.method == "POST" else None
+        results = _tried(request, plan, form, rule_form) if request.method == "POST" else None
     except (Refused, forms.ValidationError) as error:
         refusal = error
     context = {"plan": plan, "form": form, "events": events, "results": results, "refusal": refusal}
-    return page(request, "triggers/test.html", f"Test {plan.trigger}", **context)
+    return page(request, "triggers/test.html", f"Test {plan.trigger}", rule_form=rule_form, **context)

@@ -35,6 +35,10 @@ def fold(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
+def by_folded_name(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {fold(name): value for name, value in values.items()}
+
+
 def id_fault(text: str) -> str | None:
     if not text.strip():
         return "The id is empty."

@@ -12,7 +12,7 @@ from django.utils.http import content_disposition_header
 from fluxo.expressions import show
 from fluxo.schema.problems import Refused, unknown
 from triggers.contacts import marks, reading
-from triggers.contacts.attributes import fold
+from triggers.contacts.attributes import by_folded_name, fold
 from triggers.contacts.imports.unpack import MAX_CELLS
 from triggers.contacts.models import Import
 from triggers.contacts.reading import Profile
@@ -89,7 +89,7 @@ def _table(selection: Selection, *, for_workbook: bool = False) -> Batches:
     columns, known = sorted(names, key=names.__getitem__), selection.channel.spec.audiences
 
     def row(contact: Profile) -> list[Any]:
-        values = {fold(name): value for name, value in contact.attributes.items()}
+        values = by_folded_name(contact.attributes)
         audiences = ", ".join(name for name in contact.audiences if name in known)
         return [contact.id, *map(values.get, columns), audiences or None]
 

@@ -179,9 +179,5 @@ def _filter(name: str, operator: str, value: str, read_number: Callable[[str], D
     if not value and operator not in ("is_set", "is_empty"):
         raise Refused(f"The filter on {name} needs a value.")
     number = read_number(value)
-    return Filter(
-        name,
-        operator,
-        value,
-        number if number is not None and abs(number.adjusted()) < _MOST_DIGITS else None,
-    )
+    is_comparable = number is not None and abs(number.adjusted()) < _MOST_DIGITS
+    return Filter(name, operator, value, number if is_comparable else None)

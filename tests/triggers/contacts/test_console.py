@@ -3,9 +3,11 @@ import html
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from tests.support.forms import forms_of
 from tests.support.product import Product
-from tests.support.shop import Shop, rule, tracked
+from tests.support.shop import Shop, daily, rule, tracked
 from triggers.contacts.models import Contact, DeadLetter, Import, Pending
+from triggers.models import Trigger
 
 pytestmark = pytest.mark.once
 ROOT = "/admin/contacts"
@@ -44,6 +46,11 @@ def test_saving_a_contact_keeps_what_changed_while_the_page_was_open(fluxo):
         "attributes": {"a": 5, "b": 2},
         "audiences": ["gold", "news"],
     }
+    assert "b is 2 by now" in text(
+        operator.post(page, {"attributes": '{"a": 1, "b": 3, "c": 1}', "shown": shown})
+    )
+    assert 'There is a contact "c1" already' in text(operator.post(f"{ROOT}/contact/add/", new))
+    assert shop.contacts() == {"c1": {"a": 5, "b": 2}}
     operator.post(page, {"delete": ""})
     assert shop.contacts() == {}
 
@@ -54,7 +61,8 @@ def test_an_upload_is_previewed_before_it_is_written(fluxo):
     page = operator.post(f"{ROOT}/import/", {"channel": "shop", "file": file})["Location"]
     for answer, expected, contacts in (
         (None, "is ambiguous", {}),
-        ({"date_order": "dmy"}, "2027-04-03", {}),
+        ({"date_order": "mdy"}, "2027-03-04", {}),
+        ({"date_order": "dmy", "start": ""}, "2027-04-03", {}),  # not what was previewed
         ({"date_order": "dmy", "start": ""}, "1 created", {"c1": {"joined": "2027-04-03"}}),
     ):
         if answer:
@@ -62,6 +70,49 @@ def test_an_upload_is_previewed_before_it_is_written(fluxo):
         fluxo.work()
         assert expected in text(operator.get(page))
         assert shop.contacts() == contacts
+
+
+def test_a_rules_events_and_held_runs_show_their_contact_and_are_found_by_it(fluxo):
+    shop = Shop(fluxo, later=rule(delay="1h"), by_firm=rule(delay="1h", subject="{Contact.firm}"))
+    shop.set("c/1", name="Émile", firm="Acme")
+    shop.set("c2", name="Lek", firm="Acme")
+    fluxo.work()
+    viewer, link = fluxo.member("vera", "view"), f"{ROOT}/contact/?channel=shop&id=c%2F1"
+    for page in ("/admin/triggers/event/", "/admin/triggers/hold/"):
+        for words in ("c/1", "émile"):
+            found = text(viewer.get(page, {"q": words}))
+            assert (found.count(link), found.count("id=c2")) == (2, 0), (page, words)
+    assert link in text(viewer.get(f"/admin/triggers/event/{fluxo.events(subject='c/1')[0]['key']}/change/"))
+    assert "Contact c/1" in text(viewer.get(link, follow=True))
+    shop.ok("DELETE", "contacts/c/1")
+    assert "may have been deleted" in text(viewer.get(link))
+
+
+def test_a_rule_is_tested_with_a_form(fluxo):
+    rules = {
+        "rich": rule(condition="{Contact.points} >= 1000 and {Item.changes.points.old} == 740"),
+        "any": rule(),
+        "paid": tracked("paid", condition='{Item.properties.total} > 50 and {Item.properties.shop} == "007"'),
+        "joins": rule("audience_membership", {"audience": "gold"}),
+        "nightly": daily(condition="{Contact.points} == 740"),
+    }
+    Shop(fluxo, **rules).set("c1", points=740)
+    operator = fluxo.member("otto", "operate")
+    for slug, typed, expected in (
+        ("rich", {"item.points": "1,200"}, "Would start"),
+        ("rich", {"item.points": "999"}, "needs at least 1000"),
+        ("rich", {"item.points": "740"}, "is no change"),
+        ("any", {"attribute": "city", "value": "Gent"}, "Would start"),
+        ("paid", {"item.properties.total": "60", "item.properties.shop": "007"}, "Would start"),
+        ("joins", {}, "Would start"),
+        ("joins", {"change": "removed"}, 'the rule is for "added"'),
+        ("nightly", {}, "Would start"),
+        ("nightly", {"contact": "c9"}, 'has no contact "c9"'),
+    ):
+        forms = forms_of(operator, f"/admin/test/{Trigger.objects.get(slug=slug).pk}/")
+        fields = {f"sample-{name}": value for name, value in ({"contact": "c1"} | typed).items()}
+        assert expected in text(forms.press(operator, "Test the sample", **fields)), (slug, typed)
+    assert fluxo.events() == []
 
 
 def test_pages_keep_to_their_organization_and_role(fluxo):

@@ -5,8 +5,9 @@ import pytest
 from django.core.management import CommandError
 
 from fluxo.work import jobs
+from tests.support.product import at_once
 from tests.support.shop import Shop, rule
-from triggers.contacts import changes
+from triggers.contacts import changes, tables
 from triggers.contacts.imports import sheet, uploads
 
 TYPES = {"attributes": {"balance": "Number", "joined": "Date"}}
@@ -70,9 +71,17 @@ def test_files_as_people_save_them_give_the_same_contacts(fluxo, channel):
             "Zoë",
         ),
         ("id\tx\r\na\tZoë".encode("utf-16"), "not UTF-8.*--encoding", "--encoding=utf-16", "Zoë"),
+        ("id,x\na,สมชาย…".encode("cp874"), "not UTF-8.*--encoding", "--encoding=windows-874", "สมชาย…"),
+        (
+            "id,x\na,29/02/2543",
+            'Line 2: "29/02/2543".*Buddhist.*--calendar',
+            "--calendar=buddhist",
+            "2000-02-29",
+        ),
+        ("id,x\na,2533-12-26", "--calendar.*buddhist for 1990-12-26", "--calendar=gregorian", "2533-12-26"),
         ("Customer No,x\na,b", 'no column "id".*--id-column', "--id-column=customer no", "b"),
     ],
-    ids=["date", "number", "windows", "utf-16", "id"],
+    ids=["date", "number", "windows", "utf-16", "thai", "buddhist", "gregorian", "id"],
 )
 def test_what_is_ambiguous_names_the_option_that_settles_it(fluxo, content, message, flags, value):
     shop = Shop(fluxo)
@@ -126,6 +135,75 @@ def test_a_row_of_units_changes_no_type_and_an_audience_may_be_in_capitals(fluxo
     assert "Line 2 was refused" in shop.load("id,weight,audiences\n,kg,\na,71.5,GOLD\n")
     contact = shop.ok("GET", "contacts/a")
     assert (contact["attributes"], contact["audiences"]) == ({"weight": 71.5}, ["gold"])
+
+
+@pytest.mark.once
+def test_an_apostrophe_before_digits_marks_them_as_text(fluxo):
+    shop = Shop(fluxo)
+    shop.load("id,area,debt,likes\n'0042,'02134,'-3,'90s music\n'43,'10110,5,'t Gooi\n")
+    assert shop.contacts() == {
+        "0042": {"area": "02134", "debt": -3, "likes": "'90s music"},
+        "43": {"area": "10110", "debt": 5, "likes": "'t Gooi"},
+    }
+
+
+def test_an_id_that_lost_its_zeros_makes_no_second_contact(fluxo):
+    shop = Shop(fluxo)
+    shop.load("id\n0001\n0002\n0003\n3\n")
+    assert shop.load("id,x\n1,a\n'2,b\n3,c\n4,d\n").splitlines() == [
+        "Line 2 was refused. The id 1 looks like the contact 0001 after a spreadsheet dropped its zeros. "
+        "Format the column as text there, or write '1 for a new contact.",
+        "Rows: 4. Created 2, updated 1, unchanged 0, refused 1.",
+    ]
+
+
+def test_a_preview_counts_what_the_whole_file_then_does(fluxo, monkeypatch):
+    monkeypatch.setattr(sheet, "_BATCH_ROWS", 100)
+    shop = Shop(fluxo, TYPES)
+    shop.load("id,balance\nc1,1\nc2,5\n")
+    rows = [f"c{n},{'lots' if n % 60 == 59 else n}" for n in range(300)]
+    rows[200], rows[250] = "c7,70", "c8,8"
+    content = "\n".join(["id,balance", *rows]).encode()
+    route = f"imports/{shop.ok('POST', 'imports', content, content_type='text/csv', preview=True)['key']}"
+    counts = {"created": 291, "updated": 2, "unchanged": 2, "refused": 5}
+
+    def after(status):
+        fluxo.work()
+        record = shop.ok("GET", route)
+        assert (record["status"], record["refused"]) == (status, 5)
+        assert [row["line"] for row in record["refused_rows"]] == [61, 121, 181, 241, 301]
+        assert [note.partition(".")[0] for note in record["notes"]] == [
+            'Lines 9 and 202 have the same id, "c7"',
+            'Lines 10 and 252 have the same id, "c8"',
+        ]
+        return record
+
+    preview = after("previewed")
+    assert (preview["forecast"], preview["done"], len(shop.contacts())) == (counts, 0, 2)
+    shop.ok("POST", f"{route}/start", {"preview": True})
+    assert after("previewed")["forecast"] == counts
+    printed = shop.load(content, "--preview")
+    assert 'Line 301 would be refused. balance: "lots" is not a number.' in printed
+    assert printed.endswith("would create 291, update 2, leave 2 unchanged and refuse 5.\n")
+    shop.ok("POST", f"{route}/start")
+    assert counts.items() <= after("succeeded").items()
+    assert shop.contacts()["c7"] == {"balance": 70}
+
+
+@pytest.mark.scaled
+def test_a_contact_that_another_writer_creates_meanwhile_is_merged(fluxo, monkeypatch):
+    shop, find = Shop(fluxo, changed=rule()), tables.find_contacts
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(tables, "find_contacts", find)
+        found = find(*arguments, **options)
+        at_once(1, lambda _: shop.set("b", points=1, name="Lek"))
+        return found
+
+    monkeypatch.setattr(tables, "find_contacts", overtaken)
+    assert "Created 1, updated 1" in shop.load("id,points\na,5\nb,6\n")
+    assert shop.contacts() == {"a": {"points": 5}, "b": {"points": 6, "name": "Lek"}}
+    assert sorted(shop.decided()) == [("a", "started"), ("b", "started"), ("b", "started")]
 
 
 def test_the_api_previews_and_takes_the_option_without_a_second_upload(fluxo):

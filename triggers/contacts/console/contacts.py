@@ -8,9 +8,10 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
+from fluxo.console.guards import stale
 from fluxo.console.pages import page
 from fluxo.console.scoped import has_role, require
-from fluxo.core.models import Role
+from fluxo.core.models import Organization, Role
 from fluxo.expressions import show
 from fluxo.notation import notation_of
 from fluxo.schema.problems import Refused
@@ -54,17 +55,26 @@ def detail(request: HttpRequest, pk: int) -> HttpResponseBase:
     organization = require(request, Role.OPERATE if request.method == "POST" else Role.VIEW)
     own = Contact.objects.filter(channel__organization=organization, channel__removed_at=None)
     contact = get_object_or_404(own.select_related("channel"), pk=pk)
-    channel, (profile,) = (
-        channels_of(organization.pk)[contact.channel.slug],
-        reading.profiles(own.filter(pk=pk)),
-    )
-    if "delete" in request.POST:
-        changes.delete(channel, profile)
-        messages.success(request, f"The contact {profile.id} was deleted.")
-        return redirect(f"{reverse('contacts:contacts')}?channel={channel.slug}")
-    form = ContactForm(request.POST or None, notation_of(request), channel, profile)
-    if _saved(request, form, channel):
-        return redirect("contacts:contact", pk)
+    channel = channels_of(organization.pk)[contact.channel.slug]
+    with stale.holding(request, contact):
+        (profile,) = reading.profiles(own.filter(pk=pk))
+        if "delete" in request.POST:
+            changes.delete(channel, profile)
+            messages.success(request, f"The contact {profile.id} was deleted.")
+            return redirect(f"{reverse('contacts:contacts')}?channel={channel.slug}")
+        form = ContactForm(request.POST or None, notation_of(request), channel, profile)
+        if _saved(request, form, channel):
+            return redirect("contacts:contact", pk)
+    return _contact_page(request, organization, channel, profile, form)
+
+
+def _contact_page(
+    request: HttpRequest,
+    organization: Organization,
+    channel: KnownChannel,
+    profile: Profile,
+    form: ContactForm,
+) -> HttpResponseBase:
     rules = Trigger.objects.filter(
         organization=organization, removed_at=None, kind__in=[kind.name for kind in kinds if kind.is_rule]
     )

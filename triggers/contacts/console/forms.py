@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 
 from fluxo import jsontext
+from fluxo.console.guards import stale
 from fluxo.expressions import show
 from fluxo.notation import Notation
 from fluxo.schema import bodies
@@ -58,9 +59,11 @@ class ContactForm(forms.Form):
         ):
             case dict(), [dict(before), list(was_in)], list(numbers):
                 chosen, known = data.get("audiences", []), self._channel.spec.audiences
+                changed = attributes.checked(self._changed(before, values, numbers), self._channel.spec.types)
+                self._refuse_overwriting(before, changed)
                 return Edit(
                     self._profile.id if self._profile else data["id"],
-                    attributes.checked(self._changed(before, values, numbers), self._channel.spec.types),
+                    changed,
                     join=[name for name in chosen if name not in was_in],
                     leave=[name for name in known if name in was_in and name not in chosen],
                     must_be_new=not self._profile,
@@ -68,7 +71,7 @@ class ContactForm(forms.Form):
         raise Refused("The attributes must be a JSON object.")
 
     def _changed(self, before: dict[str, Any], values: dict[str, Any], numbers: list[Any]) -> dict[str, Any]:
-        types = {attributes.fold(name): kind for name, kind in self._channel.spec.types.items()}
+        types = attributes.by_folded_name(self._channel.spec.types)
         changed = dict.fromkeys(before.keys() - values.keys())
         for name, value in values.items():
             declared = types.get(attributes.fold(name))
@@ -76,6 +79,15 @@ class ContactForm(forms.Form):
             if name in numbers or not attributes.same(before.get(name), value):
                 changed[name] = self._number(name, value) if is_number and isinstance(value, str) else value
         return changed
+
+    def _refuse_overwriting(self, before: dict[str, Any], changed: dict[str, Any]) -> None:
+        """Rules and imports change contacts all the time, so only a newer value of the same attribute counts."""
+        shown, stored = map(
+            attributes.by_folded_name, (before, self._profile.attributes if self._profile else {})
+        )
+        for name, value in attributes.by_folded_name(changed).items():
+            if not any(attributes.same(stored.get(name), each) for each in (shown.get(name), value)):
+                raise Refused(f"{name} is {show(stored.get(name))} by now. {stale.CHANGED}")
 
     def _number(self, name: str, typed: str) -> int | Decimal | None:
         if not typed.strip():

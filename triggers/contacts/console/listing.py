@@ -17,7 +17,7 @@ from fluxo.expressions import show
 from fluxo.notation import notation_of
 from fluxo.schema.problems import Refused
 from triggers.contacts import exports, reading, selection
-from triggers.contacts.attributes import fold
+from triggers.contacts.attributes import by_folded_name, fold
 from triggers.contacts.channels import KnownChannel, channels_of
 from triggers.contacts.reading import Profile
 from triggers.contacts.selection import Selection
@@ -56,7 +56,7 @@ def _columns(chosen: Selection, shown: list[Profile]) -> list[str]:
 
 
 def _cells(contact: Profile, names: list[str]) -> list[tuple[str, str]]:
-    values = {fold(name): value for name, value in contact.attributes.items()}
+    values = by_folded_name(contact.attributes)
     return [(name, short(values.get(name))) for name in names]
 
 

@@ -2,8 +2,8 @@
 
     python unpack.py WORKBOOK SHEET
 
-It has a process of its own, and imports nothing of Fluxo: calamine holds a sheet as a full rectangle, and
-aborts its process when a cell in a far corner makes that too large.
+It has a process of its own, and imports nothing of Fluxo: calamine holds a sheet as a full rectangle, so a
+far cell can take gigabytes, and Rust aborts its process when there are none.
 """
 
 import errno
@@ -96,7 +96,7 @@ def main(path: str, wanted: str) -> int:
     except BaseException as error:  # zipfile and calamine have many, and a panic of Rust is no `Exception`
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             raise
-        message = _BROKEN
+        message = TOO_WIDE if "Cell limit exceeded" in str(error) else _BROKEN
     else:
         return 0
     print(f"\n{json.dumps(message)}", file=sys.stderr)

@@ -82,8 +82,5 @@ def _cell(value: Any) -> str:
         return Typed(value[1], *value)
     # As a spreadsheet shows it: what lies behind these digits is the noise of binary fractions.
     number = Decimal(shown := f"{float(value):.{marks.SPREADSHEET_DIGITS}G}")
-    return Typed(
-        shown if "E+" in shown else as_text(number),
-        "Number",
-        int(number) if number == int(number) else number,
-    )
+    text = shown if "E+" in shown else as_text(number)
+    return Typed(text, "Number", int(number) if number == int(number) else number)
