@@ -13,6 +13,7 @@ _PAGES = {
     "Build": [
         ("Triggers", "bolt", "triggers/trigger/"),
         ("Workflows", "account_tree", "runs/workflow/"),
+        ("Recipes", "menu_book", "recipes/"),
         ("Types", "data_object", "core/datatype/"),
         ("Collections", "database", "collections/collection/"),
         ("Credentials", "key", "core/credential/"),

@@ -101,7 +101,7 @@ class ReferenceCheck:
         for key, reference in references_of(step):
             found = list(self._of_reference(reference, node, *readable[key[0]]))
             if key == ("when",) and not found:
-                found += self._null_if_skipped(reference)
+                found += self._null_if_skipped(reference, step.when or "")
             yield from (problem.under(*node.place, *key) for problem in found)
         yield from self._of_steps(node.children, inside, before)
 
@@ -134,10 +134,11 @@ class ReferenceCheck:
             said = f'There is no earlier step "{name}": it has not run yet when this is read.'
         return Problem((), f"{reference.source}: {said}", is_warning=True)
 
-    def _null_if_skipped(self, reference: Reference) -> Iterator[Problem]:
+    def _null_if_skipped(self, reference: Reference, when: str) -> Iterator[Problem]:
         node = self.nodes.get((_step_named_by(reference) or "").casefold())
         always_there = reference.path[2:] in (("skipped",), ("failed",), ("error",))
-        if node and node.has_when and not (node.loops or always_there):
+        is_tested = node and f"{{steps.{node.name}.skipped}}".casefold() in when.casefold()
+        if node and node.has_when and not (node.loops or always_there or is_tested):
             said = f'{reference.source} is null when the step "{node.name}" is skipped.'
             yield Problem((), said, is_warning=True)
 

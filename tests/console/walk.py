@@ -23,6 +23,7 @@ class _Targets(HTMLParser):
 def shape(url):
     """The URL without the keys in it, and without the values of its query unless they pick a form."""
     path, query = urlsplit(url)[2:4]
+    path = re.sub(r"(?<=/recipes/)[^/]+", "*", path)
     picks = path.endswith("/add/")
     return re.sub(r"/([0-9a-f-]{36}|\d+)(?=/|$)", "/*", path), query if picks else re.sub(
         r"=[^&]*", "", query

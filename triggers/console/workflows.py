@@ -11,7 +11,7 @@ from django.urls import URLPattern
 from django.views.decorators.http import require_POST
 
 from fluxo import jsontext
-from fluxo.console.scoped import require
+from fluxo.console.scoped import Tool, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.schema.problems import Refused
@@ -27,6 +27,7 @@ site.unregister(Workflow)
 @admin.register(Workflow, site=site)
 class BacktestedWorkflowAdmin(WorkflowAdmin):
     template = "triggers/workflow.html"
+    tools = [Tool("Add recipe", "admin:recipes", Role.MANAGE)]
 
     def get_urls(self) -> list[URLPattern]:
         return [

@@ -153,6 +153,12 @@ def keys(run: Evaluation, value: Any) -> list[str]:
 
 
 @function(reads=False)
+def values(run: Evaluation, value: Any) -> list[Any]:
+    run.spend(elements=len(value := need_map(value)))
+    return list(value.values())
+
+
+@function(reads=False)
 def merge(run: Evaluation, first: Any, *others: Any) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for each in first if isinstance(first, list) and not others else (first, *others):

@@ -1,5 +1,6 @@
 """Functions on text."""
 
+import html
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from fluxo.expressions.values import as_text, need_list
 
 _COMPILING = 50  # operations, besides one for each instruction of the pattern
 _INSTRUCTIONS_PER_BYTE = 8  # at worst, a search takes each byte through every instruction
+_LONGEST_ENTITY = len("&quot;")
 
 
 @lru_cache(maxsize=256)
@@ -87,3 +89,12 @@ def replace(run: Evaluation, text: Any, old: Any, new: Any) -> str | None:
         return text
     run.make(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
+
+
+@function()
+def escape_html(run: Evaluation, text: Any) -> str | None:
+    if text is None:
+        return None
+    text = as_text(text)
+    run.make(len(text) + _LONGEST_ENTITY * sum(map(text.count, "&<>\"'")))
+    return html.escape(text)

@@ -21,7 +21,11 @@ from triggers.spec.kinds import Absence, Kind, Question
 
 
 def url_of(plan: Plan) -> str:
-    return f"{settings.FLUXO_PUBLIC_URL}/organizations/{plan.organization.slug}/webhooks/{plan.trigger.slug}"
+    return url_for(plan.organization.slug, plan.trigger.slug)
+
+
+def url_for(organization: str, trigger: str) -> str:
+    return f"{settings.FLUXO_PUBLIC_URL}/organizations/{organization}/webhooks/{trigger}"
 
 
 class Webhook(Kind[Plan]):

@@ -1,0 +1,1 @@
+"""Complete automations that ship with Fluxo, and adding one to an organization."""

@@ -1,0 +1,3 @@
+"""Add recipe."""
+
+from triggers.recipes.console import views  # noqa: F401
