@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from fluxo.expressions import as_text, is_file
+from fluxo.expressions import as_text
+from fluxo.expressions.files import replace_files
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused, unknown
 from forms_app.start_forms.layout import layout_of
@@ -40,9 +41,7 @@ class NamedContact(specs.Spec):
 
     def record(self, plan: Plan, contact_id: str, answers: dict[str, Any], event_id: str) -> None:
         """Record the submission as a contact event, in the caller's transaction."""
-        light = {
-            name: _without_content(value) if is_file(value) else value for name, value in answers.items()
-        }
+        light = {name: replace_files(value, _without_content) for name, value in answers.items()}
         events.form_submitted(
             plan.organization.pk, self.channel, contact_id, plan.trigger.slug, light, event_id
         )

@@ -3,7 +3,7 @@ from django.db import models
 from django.utils import timezone
 
 from fluxo.core.models import Group, Organization
-from fluxo.db.fields import SafeText
+from fluxo.db.fields import JsonText, SafeText
 from runs.models import UNCHECKED, Run, Version
 from triggers.models import Event, Trigger
 
@@ -35,6 +35,18 @@ class KeptFile(models.Model):
     content_type = SafeText()
     content = models.BinaryField()
     kept_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+class Draft(models.Model):
+    """What someone sent after their session had ended. They get it back when they open the form again."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False, related_name="+")
+    trigger = models.ForeignKey(Trigger, **UNCHECKED)
+    data = JsonText(help_text="The values of each field.")
+    kept_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "trigger"], name="draft_of_form")]
 
 
 class Outcome(models.TextChoices):

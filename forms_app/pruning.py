@@ -5,11 +5,11 @@ from django.utils import timezone
 
 from fluxo.db import history
 from fluxo.work import periodic
-from forms_app.models import Approval, KeptFile, Submission
+from forms_app.models import Approval, Draft, KeptFile, Submission
 from runs.models import Run
 from triggers.models import Event
 
-_FILES_KEPT = timedelta(days=1)
+_UNSENT_KEPT = timedelta(days=1)
 
 
 @periodic.prune.add
@@ -18,5 +18,6 @@ def prune_forms() -> None:
     event, run = Event.objects.filter(key=OuterRef("event")), Run.objects.filter(key=OuterRef("run"))
     periodic.delete_in_batches(Submission.objects.filter(~Exists(event), **old))
     periodic.delete_in_batches(Approval.objects.filter(~Exists(run), **old))
-    expired = KeptFile.objects.filter(kept_at__lt=timezone.now() - _FILES_KEPT)
-    periodic.delete_in_batches(expired.only("key"))
+    expired = {"kept_at__lt": timezone.now() - _UNSENT_KEPT}
+    periodic.delete_in_batches(Draft.objects.filter(**expired))
+    periodic.delete_in_batches(KeptFile.objects.filter(**expired).only("key"))

@@ -1,10 +1,12 @@
 """A valid form becomes one event, however often it is sent."""
 
 import hashlib
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from fluxo.db.keys import digest
 from fluxo.schema.problems import Problem, Refused
@@ -16,33 +18,46 @@ from runs.models import Run
 from triggers.models import Cause
 from triggers.pipeline import Actor, Firing, Incoming, Plan, fire
 
+_TWINS_WITHIN = timedelta(hours=1)
 _NOT_STARTED = (
     "This could not be started, and it is nothing you did. Try again later, or tell an administrator."
 )
 
 
-def key_of(form: StartForm, user: Any) -> UUID:
-    return digest(form.plan.trigger.pk, user.pk, form.ticket)
+def key_of(plan: Plan, user: Any, showing: str) -> UUID:
+    """Return the key for one showing of the form, so that sending it twice starts one run."""
+    return digest(plan.trigger.pk, user.pk, showing)
+
+
+def recent_twin(form: StartForm, user: Any, key: UUID) -> Submission | None:
+    """Return a submission of the same answers under another ticket, as after Back in a browser without scripts."""
+    recent = Submission.objects.filter(user=user, created_at__gt=timezone.now() - _TWINS_WITHIN)
+    return (
+        recent.filter(trigger=form.plan.trigger.pk, fingerprint=fingerprint_of(form)).exclude(key=key).first()
+    )
 
 
 def fingerprint_of(form: StartForm) -> UUID:
     """Hash the text that was typed, not its meaning, so that the result survives a change of the form."""
     parts: list[object] = []
-    for name in form.data.getlist(SHOWN):  # type: ignore[attr-defined]
-        parts += [name, form.data.get(name, "")]
+    shown = form.data.getlist(SHOWN)  # type: ignore[attr-defined]
+    for name in sorted({*form.data, *form.files}):
+        if name.partition(".")[0] not in shown:
+            continue
         if upload := form.files.get(name):
             content = hashlib.sha256()
             for chunk in upload.chunks():
                 content.update(chunk)
-            parts.append(content.hexdigest())
+            parts += [name, content.hexdigest()]
+        elif text := form.data.get(name):
+            parts += [name, text]
     return digest(*parts)
 
 
-def submit(form: StartForm, user: Any) -> Submission:
-    """Return the submission with the form's ticket: this one, or one that came first. Raises `Refused`."""
+def submit(form: StartForm, user: Any, key: UUID) -> Submission:
+    """Return the submission with this key: this one, or one that came first. Raises `Refused`."""
     plan, answers, contact = form.plan, form.answers(), form.plan.settings.contact
     contact_id, details = contact and contact.id_in(answers), _details(form, user)
-    key = key_of(form, user)
     firing = _firing(plan, user, key, details["title"], answers).prepare()
     with transaction.atomic():
         # The second request of a double click waits here for the first.

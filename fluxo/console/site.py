@@ -10,7 +10,7 @@ from django.utils import timezone
 from unfold.sites import UnfoldAdminSite
 
 from fluxo.console.guards import refusals, tickets
-from fluxo.console.guards.posts import guarded
+from fluxo.console.guards.posts import guarded, keeping_what_was_typed
 from fluxo.core.access import organizations_of
 from fluxo.core.models import Organization, Role
 from fluxo.work import health
@@ -90,8 +90,7 @@ class Console(UnfoldAdminSite):
             with timezone.override(None):
                 return _in_organization(request, partial(view, request, *args, **kwargs))
 
-        protected: View = super().admin_view(in_local_time, cacheable)
-        return protected
+        return keeping_what_was_typed(super().admin_view(in_local_time, cacheable))
 
     def app_index(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """Redirect to the overview, since Django's apps mean nothing to an admin."""

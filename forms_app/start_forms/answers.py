@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 from fluxo import jsontext
 from fluxo.expressions import as_moment, is_file
 from forms_app.start_forms.fields import choice_label
-from forms_app.start_forms.layout import Question
+from forms_app.start_forms.layout import MAX_LINES, Question
 from forms_app.start_forms.notation import Notation
 
 _LONGEST_SHOWN = 100_000
@@ -22,21 +22,57 @@ class Answer:
     label: str
     text: str
     is_file: bool  # that can be downloaded
+    lines: list[list["Answer"]]
 
 
 def answers_to(
     questions: list[Question], values: dict[str, Any], notation: Notation, zone: ZoneInfo
 ) -> list[Answer]:
     return [
-        Answer(
-            question.name,
-            question.label,
-            _text(question, value, notation, zone),
-            is_file(value) and value.get("content_base64") is not None,
-        )
+        _answer(question.name, question, value, notation, zone)
         for question in questions
         if (value := values.get(question.name)) is not None
     ]
+
+
+def _answer(name: str, question: Question, value: Any, notation: Notation, zone: ZoneInfo) -> Answer:
+    if not (cells := _cells(name, question, value)):
+        has_content = is_file(value) and value.get("content_base64") is not None
+        text = _text(question, value, notation, zone)
+        return Answer(name, question.label, text, has_content, [])
+    lines = [[_answer(*cell, notation, zone) for cell in line] for line in cells]
+    return Answer(name, question.label, f"{len(lines)} line{'s' * (len(lines) > 1)}", False, lines)
+
+
+def _cells(name: str, question: Question, value: Any) -> list[list[tuple[str, Question, Any]]]:
+    """Return each line's values with their names, or nothing unless the columns show all that the lines hold.
+
+    Another trigger than a form can give a line more, which an approver must see too.
+    """
+    if not (question.columns and isinstance(value, list) and len(value) <= MAX_LINES):
+        return []
+    lines, known = [{"": each} for each in value] if question.is_plain_list else value, question.columns
+    if not all(isinstance(line, dict) and line.keys() <= {each.name for each in known} for line in lines):
+        return []
+    return [
+        [
+            (f"{name}.{number}.{position}", column, line[column.name])
+            for position, column in enumerate(known, 1)
+            if line.get(column.name) is not None
+        ]
+        for number, line in enumerate(lines, 1)
+    ]
+
+
+def file_named(name: str, questions: list[Question], values: dict[str, Any]) -> Any:
+    """Return the value that the link of an answer with this name leads to."""
+    for question in questions:
+        if question.name == name:
+            return values.get(name)
+        for line in _cells(question.name, question, values.get(question.name)):
+            if found := [value for own, _, value in line if own == name]:
+                return found[0]
+    return None
 
 
 def _text(question: Question, value: Any, notation: Notation, zone: ZoneInfo) -> str:

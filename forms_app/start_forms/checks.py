@@ -45,7 +45,7 @@ def _faults(questions: list[Question]) -> Iterator[str]:
         elif field.widget and question.shape not in _SHAPES_BY_WIDGET[field.widget]:
             needs = "text" if field.widget == "textarea" else "a Boolean or a parameter with choices"
             yield f"shows {name} as {field.widget}, which is for {needs}"
-        elif field.max_size is not None and question.shape != "file":
+        elif field.max_size is not None and not question.takes_files:
             yield f"gives {name} a max_size, which is for a File"
         elif question.max_size > MAX_FILES_SIZE:
             yield f"gives {name} a max_size past the limit of {specs.write_size(MAX_FILES_SIZE)}"

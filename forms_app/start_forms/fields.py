@@ -129,6 +129,8 @@ def field_for(question: Question, notation: Notation, zone: ZoneInfo) -> forms.F
         "initial": default,
     }
     match question.shape:
+        case "lines":
+            return forms.Field(**options | {"required": False})  # it only holds their errors
         case "boolean" if not (question.field.widget or parameter.optional):
             options["required"] = False  # or it would have to be ticked
             return forms.BooleanField(**options)

@@ -1,25 +1,41 @@
 """The form on the page, and what it carries besides the answers."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
 from django import forms
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
+from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from forms_app.models import KeptFile
 from forms_app.start_forms.fields import field_for
-from forms_app.start_forms.layout import Layout
+from forms_app.start_forms.layout import MAX_FILES_SIZE, Layout, Question
+from forms_app.start_forms.lines import NEW, Line, count_fault, lines_of
 from forms_app.start_forms.notation import Notation
 from triggers.pipeline import Plan
 
 # No parameter has a dot in its name.
-TICKET, EDITION, LANGUAGE, SHOWN = "fluxo.ticket", "fluxo.edition", "fluxo.language", "fluxo.shown"
+EDITION, LANGUAGE, SHOWN = "fluxo.edition", "fluxo.language", "fluxo.shown"
+TOO_MUCH = f"The files of one form can be {specs.write_size(MAX_FILES_SIZE)} together."
+
+
+@dataclass(frozen=True)
+class Row:
+    """A field as the page shows it."""
+
+    field: forms.BoundField
+    kept: KeptFile | None = None
+    lines: list[tuple[Line, list["Row"]]] | None = None
+    new_line: tuple[Line, list["Row"]] | None = None
+    most: int = 0
 
 
 class StartForm(forms.Form):
+    too_much, max_files_size = TOO_MUCH, MAX_FILES_SIZE
+
     def __init__(
         self,
         plan: Plan,
@@ -27,53 +43,89 @@ class StartForm(forms.Form):
         notation: Notation,
         data: QueryDict | None = None,
         files: MultiValueDict[str, Any] | None = None,
-        ticket: str | None = None,
     ) -> None:
         super().__init__(data, files, auto_id=f"form-{plan.trigger.pk}-%s")
         self.plan, self.layout, self.notation = plan, layout, notation
-        # Names this one showing of the form, so that sending it twice starts one run.
-        self.ticket = ticket or uuid4().hex
         self.kept_files: dict[str, KeptFile] = {}
-        self.fields.update({each.name: field_for(each, notation, plan.zone) for each in layout.questions})
+        self.lines = {each.name: lines_of(each, data) for each in layout.questions if each.columns}
+        self.questions: dict[str, Question] = {}  # by the name of their field
+        for question in layout.questions:
+            self.questions[question.name] = question
+            for line in self.lines.get(question.name, []):
+                self.questions |= line.columns
+        self.fields.update(self._fields_for(self.questions))
+        self._filled: dict[str, list[Line]] = {}
+
+    def _fields_for(self, questions: dict[str, Question]) -> dict[str, forms.Field]:
+        return {name: field_for(each, self.notation, self.plan.zone) for name, each in questions.items()}
 
     @property
     def action(self) -> str | None:
         return self.plan.kind.open_url(self.plan)
 
     def carried(self) -> Iterator[tuple[str, Any]]:
-        yield from ((TICKET, self.ticket), (EDITION, self.layout.edition), (LANGUAGE, self.notation.language))
-        yield from ((SHOWN, name) for name in self.fields)
+        yield from ((EDITION, self.layout.edition), (LANGUAGE, self.notation.language))
+        yield from ((SHOWN, each.name) for each in self.layout.questions)
 
-    def rows(self) -> list[tuple[forms.BoundField, KeptFile | None]]:
-        return [(field, self.kept_files.get(field.name)) for field in self]
+    def rows(self) -> list[Row]:
+        return [self._lines(each) if each.columns else self._row(each.name) for each in self.layout.questions]
+
+    def _row(self, name: str) -> Row:
+        return Row(self[name], self.kept_files.get(name))
+
+    def _lines(self, question: Question) -> Row:
+        new, blank = Line(question, NEW), forms.Form(auto_id=self.auto_id)
+        blank.fields.update(self._fields_for(new.columns))
+        return Row(
+            self[question.name],
+            lines=[(line, list(map(self._row, line.columns))) for line in self.lines[question.name]],
+            new_line=(new, list(map(Row, blank))),
+            most=self.layout.most_lines(question),
+        )
 
     def clean(self) -> None:
         """Check the answers against the workflow's parameters, after each field has reported its own faults."""
+        for name, lines in self.lines.items():
+            self._leave_out_blank(self.questions[name], lines)
+        if sum(upload.size for upload in self.files.values()) > MAX_FILES_SIZE:  # type: ignore[union-attr]
+            self.add_error(None, TOO_MUCH)
         if self.layout.program:
-            for problem in self.layout.program.bind(self.cleaned_data)[1]:
-                if problem.path[0] in self.cleaned_data:
+            faulty = set(self.errors)
+            for problem in self.layout.program.bind(self.answers())[1]:
+                if (name := self._field_at(problem)) and name not in faulty:
                     self.add_problem(problem)
 
+    def _leave_out_blank(self, question: Question, lines: list[Line]) -> None:
+        filled = self._filled[question.name] = [line for line in lines if not line.is_blank(self)]
+        for name in (name for line in lines if line not in filled for name in line.columns):
+            self.errors.pop(name, None)
+        if fault := count_fault(question, len(filled), self.layout.most_lines(question)):
+            self.add_error(question.name, fault)
+
+    def _field_at(self, problem: Problem) -> str | None:
+        match problem.path:
+            case (str(name), int(index), *within) if index < len(self._filled.get(name, ())):
+                columns = self._filled[name][index].columns
+                named = (field for field, column in columns.items() if [column.name] == within[:1])
+                return next(named, next(iter(columns)))
+            case (str(name), *_) if name in self.questions:
+                return name
+        return None
+
     def add_problem(self, problem: Problem) -> None:
-        question = next((each for each in self.layout.questions if problem.path[:1] == (each.name,)), None)
-        if question is None:
+        if (name := self._field_at(problem)) is None:
             self.add_error(None, str(problem))
-        elif (pattern := question.schema.get("pattern")) and pattern in problem.message:
-            self.add_error(question.name, "This is not in the expected format.")
+        elif (pattern := self.questions[name].schema.get("pattern")) and pattern in problem.message:
+            self.add_error(name, "This is not in the expected format.")
+        elif self.questions[name].columns:  # the message would quote every line, with its files
+            self.add_error(name, "These lines are not allowed together. Check that no two are the same.")
         else:
-            self.add_error(question.name, problem.message)
+            self.add_error(name, problem.message)
 
     def answers(self) -> dict[str, Any]:
         """Return the answers with the defaults filled in, so that a condition sees what the run will."""
-        typed = self.cleaned_data
-        return {
-            each.name: each.parameter.default if typed[each.name] is None else typed[each.name]
-            for each in self.layout.questions
+        typed = self.cleaned_data | {
+            name: [line.value(self.cleaned_data) for line in lines] or None
+            for name, lines in self._filled.items()
         }
-
-    def take_over(self, sent: "StartForm") -> list[str]:
-        """Start from the answers to an earlier edition. Returns the labels of those that no longer fit."""
-        shown = set(sent.data.getlist(SHOWN))  # type: ignore[attr-defined]
-        common = [field for field in sent if field.name in shown]
-        self.initial = {field.name: field.data for field in common if not field.errors}
-        return [str(field.label) for field in common if field.errors and field.data]
+        return {each.name: each.answer(typed.get(each.name)) for each in self.layout.questions}

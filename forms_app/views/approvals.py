@@ -7,7 +7,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -15,7 +15,7 @@ from fluxo.schema.problems import Conflict
 from forms_app.access import Person
 from forms_app.approvals import answering, approvers
 from forms_app.models import Approval, Outcome
-from forms_app.start_forms.answers import answers_to
+from forms_app.start_forms.answers import answers_to, file_named
 from forms_app.start_forms.fields import TextField
 from forms_app.start_forms.layout import questions_of
 from forms_app.start_forms.notation import notation_of
@@ -90,6 +90,4 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
 @for_people
 def file(request: HttpRequest, person: Person, key: UUID, name: str) -> FileResponse:
     _, run = _find(person, key)
-    if name not in {question.name for question in questions_of(program(run.version_id))}:
-        raise Http404
-    return download(run.parameters.get(name))
+    return download(file_named(name, questions_of(program(run.version_id)), run.parameters))

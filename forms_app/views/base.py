@@ -10,7 +10,7 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from fluxo.console.guards.posts import guarded
+from fluxo.console.guards.posts import guarded, keeping_what_was_typed
 from fluxo.console.site import site
 from fluxo.expressions import EvaluationError, inline_content, is_file
 from forms_app.access import Person, name_of
@@ -24,20 +24,10 @@ def for_people(view: View) -> View:
     """Restrict a view to signed-in users, guard its forms, and pass it a `Person` after the request."""
 
     @wraps(view)
-    def wrapped(request: HttpRequest, person: Person, **arguments: Any) -> HttpResponseBase:
-        return guarded(request, partial(view, request, person, **arguments))
-
-    return signed_in(wrapped)
-
-
-def signed_in(view: View) -> View:
-    """Do what `for_people` does, but for the guards, which read the whole body."""
-
-    @wraps(view)
     def wrapped(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        return view(request, Person(request.user), **arguments)
+        return guarded(request, partial(view, request, Person(request.user), **arguments))
 
-    return never_cache(login_required(wrapped))
+    return never_cache(keeping_what_was_typed(login_required(wrapped)))
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:

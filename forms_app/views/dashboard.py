@@ -7,6 +7,7 @@ from forms_app.access import Person
 from forms_app.approvals.answering import waiting_for
 from forms_app.models import Display
 from forms_app.progress import progress_of
+from forms_app.start_forms import drafts
 from forms_app.start_forms.form import StartForm
 from forms_app.start_forms.notation import notation_of
 from forms_app.views.base import for_people, page
@@ -30,6 +31,7 @@ def dashboard(request: HttpRequest, person: Person) -> HttpResponse:
         "dashboard",
         organizations=list(person.organizations.values()),
         widgets=shown,
+        reader=drafts.signed_id(person.user),
         approvals=list(waiting[:_LISTED]),
         approval_count=waiting.count(),
         submissions=progress_of(list(sent_by(person)[:_LISTED])),

@@ -14,8 +14,8 @@ from fluxo.core.models import Role
 from forms_app.access import Person
 from forms_app.models import Submission
 from forms_app.progress import progress_of
-from forms_app.start_forms.answers import answers_to
-from forms_app.start_forms.layout import questions_of
+from forms_app.start_forms.answers import answers_to, file_named
+from forms_app.start_forms.layout import Question, questions_of
 from forms_app.start_forms.notation import notation_of
 from forms_app.views.base import PAGE_SIZE, download, for_people, page
 from runs.models import Run
@@ -28,6 +28,10 @@ def sent_by(person: Person) -> QuerySet[Submission]:
     """Return this person's submissions, newest first."""
     own = Submission.objects.filter(user=person.user, organization__in=list(person.organizations))
     return own.select_related("organization").order_by("-created_at", "key")
+
+
+def _questions(submission: Submission) -> list[Question]:
+    return questions_of(program(submission.version_id)) if submission.version_id else []
 
 
 def _values(submission: Submission) -> dict[str, Any]:
@@ -48,7 +52,6 @@ def index(request: HttpRequest, person: Person) -> HttpResponse:
 def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
     submission = get_object_or_404(sent_by(person), key=key)
     [progress], plan = progress_of([submission]), plan_of(submission.trigger_id)
-    questions = questions_of(program(submission.version_id)) if submission.version_id else []
     is_open = plan.kind.name == "form" and plan.trigger.enabled and person.may_submit(plan)
     sees_runs = progress.run and may(person.user, Role.VIEW, submission.organization_id)
     return page(
@@ -56,7 +59,7 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
         "submission",
         submission=submission,
         progress=progress,
-        answers=answers_to(questions, _values(submission), notation_of(request), plan.zone),
+        answers=answers_to(_questions(submission), _values(submission), notation_of(request), plan.zone),
         form_url=is_open and plan.kind.open_url(plan),
         run_url=sees_runs and Run(key=progress.run).url,
     )
@@ -73,4 +76,5 @@ def state(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
 @require_safe
 @for_people
 def file(request: HttpRequest, person: Person, key: UUID, name: str) -> FileResponse:
-    return download(_values(get_object_or_404(sent_by(person), key=key)).get(name))
+    submission = get_object_or_404(sent_by(person), key=key)
+    return download(file_named(name, _questions(submission), _values(submission)))

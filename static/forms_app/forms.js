@@ -4,7 +4,8 @@
 function fault(input) {
   if (input.validity.badInput) return "Enter all of it, or none.";
   if (input.files?.[0]?.size > Number(input.dataset.maxSize)) return input.dataset.tooLarge;
-  return "";
+  const total = [...input.form.querySelectorAll("[type=file]")].reduce((sum, each) => sum + (each.files[0]?.size ?? 0), 0);
+  return input.files?.length && total > Number(input.form.dataset.maxSize) ? input.form.dataset.tooLarge : "";
 }
 
 function showFault(input) {
@@ -19,7 +20,16 @@ function showFault(input) {
   }
 }
 
+// After Back the browser loads the form anew and fills it in again. With its old ticket, the server knows it was sent.
+function keepTicket(form) {
+  const [ticket, name] = [form.querySelector("[name='fluxo.form']"), form.getAttribute("action")];
+  const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+  if (cameBack && history.state?.[name]) ticket.value = history.state[name];
+  form.addEventListener("submit", () => history.replaceState({ ...history.state, [name]: ticket.value }, ""));
+}
+
 for (const form of document.querySelectorAll("[data-start-form]")) {
+  keepTicket(form);
   form.addEventListener("change", ({ target }) => target.type === "file" && showFault(target));
   form.addEventListener("submit", (event) => {
     const faulty = [...form.querySelectorAll("input")].filter(fault);

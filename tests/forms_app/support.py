@@ -1,5 +1,6 @@
 """Forms as a browser fills them in."""
 
+import re
 from html.parser import HTMLParser
 
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -42,7 +43,7 @@ class Page(HTMLParser):
         self.status, self.html = response.status_code, response.content.decode()
         self.values, self.errors, self.tags, self.links, self.text = {}, {}, [], [], ""
         self._open, self._select = {}, None
-        self.feed(self.html)
+        self.feed(re.sub(r"<template>.*?</template>", "", self.html, flags=re.DOTALL))
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attrs):
@@ -81,7 +82,9 @@ def visit(browser, url=FORM, language=None):
 
 
 def submit(browser, **answers):
-    """The address of the confirmation."""
+    """The address of the confirmation. Answers that were sent before are sent again on purpose."""
     response = visit(browser).send(browser, **answers)
+    if b"You already sent these answers" in response.content:
+        response = Page(response).send(browser)
     assert response.status_code == 302, Page(response).text
     return response.url

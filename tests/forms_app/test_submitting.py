@@ -1,11 +1,12 @@
 import copy
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.management import CommandError
 from django.test import Client
 
 from fluxo.work import periodic
-from forms_app.models import KeptFile, Submission
+from forms_app.models import Draft, KeptFile, Submission
 from tests.forms_app.support import (
     FORM,
     GROUPS,
@@ -39,9 +40,45 @@ def test_a_double_click_gives_one_run(fluxo, employee):
     assert fluxo.verdicts() == ["started"]
 
 
-def test_equal_answers_on_a_form_opened_anew_are_a_new_submission(fluxo, employee):
-    assert submit(employee, **CLAIM) != submit(employee, **CLAIM)
-    assert len(fluxo.runs()) == 2
+def test_equal_answers_on_a_form_opened_anew_are_a_new_submission_after_asking(fluxo, clock, employee):
+    first = submit(employee, **CLAIM)
+    asked = Page(visit(employee).send(employee, **CLAIM))
+    assert "You already sent these answers" in asked.text and first in asked.links and len(fluxo.runs()) == 1
+    assert first != asked.send(employee).url == asked.send(employee).url
+    clock.skip(hours=2)
+    assert visit(employee).send(employee, **CLAIM).status_code == 302
+    assert len(fluxo.runs()) == 3
+
+
+def test_the_answers_return_to_their_owner_alone_after_the_session_ended(fluxo, employee):
+    define(fluxo, PARAMETERS | {"Receipt": {"type": "File"}})
+    page, colleague = visit(employee), fluxo.member("colleague", groups=["Employees"])
+    Session.objects.filter(pk=employee.cookies["sessionid"].value).delete()
+    forged = {"fluxo.reader": page.values["fluxo.reader"][0] + "x"}
+    assert page.send(employee, **CLAIM | forged).status_code == 302 and not Draft.objects.exists()
+    sign_in = page.send(employee, Name="Ann", Amount="twelve", Receipt=upload()).url
+    assert sign_in == f"/sign-in?next={FORM}" and "Your session had ended" in visit(employee, sign_in).text
+    assert visit(colleague).values["Name"] == [""]
+
+    assert employee.post(sign_in, {"username": "employee", "password": "password"}).url == FORM
+    back = visit(employee)
+    assert (back.values["Amount"], list(back.errors), fluxo.runs()) == (["twelve"], ["Amount"], [])
+    back.send(employee, Amount="12")
+    [parameters] = [run["parameters"] for run in fluxo.runs()]
+    assert (parameters["Name"], parameters["Receipt"]["name"]) == ("Ann", "receipt.pdf")
+    assert visit(employee).values["Name"] == [""]
+
+
+@pytest.mark.once
+def test_the_answers_stay_after_signing_in_again_in_another_tab(fluxo, employee):
+    strict = Client(enforce_csrf_checks=True)
+    strict.cookies = employee.cookies
+    page = visit(strict)
+    strict.cookies["csrftoken"] = "a" * 32
+    back = Page(page.send(strict, **CLAIM))
+    assert "Nothing was sent" in back.text and fluxo.runs() == []
+    back.send(strict)
+    assert fluxo.runs()[0]["parameters"] == {"Name": "Ann", "Amount": 12}
 
 
 @pytest.mark.once
@@ -54,7 +91,7 @@ def test_other_answers_on_a_form_that_was_sent_are_neither_lost_nor_sent_unasked
     assert [run["parameters"]["Amount"] for run in fluxo.runs()] == [12, 13]
 
 
-def test_a_form_published_again_is_refused_and_reopens_with_what_still_fits(fluxo, employee):
+def test_a_form_published_again_is_refused_and_reopens_with_all_that_was_typed(fluxo, employee):
     kept = {
         "Name": {"type": "Text"},
         "Urgent": {"type": "Boolean", "default": True},
@@ -67,9 +104,9 @@ def test_a_form_published_again_is_refused_and_reopens_with_what_still_fits(flux
         kept | {"Amount": {"type": "Number", "maximum": 10}, "New": {"type": "Boolean", "default": True}},
     )
 
-    back = Page(page.send(employee, **CLAIM, Gone="x", Urgent=None, Receipt=upload()))
-    assert "This form changed" in back.text and "What you gave for Amount does not fit" in back.text
-    assert (fluxo.runs(), back.errors, back.values["Amount"]) == ([], {}, [""])
+    back = Page(page.send(employee, **CLAIM, Gone="a long story", Urgent=None, Receipt=upload()))
+    assert "This form changed" in back.text and "no place for now Gone a long story" in back.text
+    assert (fluxo.runs(), back.errors, back.values["Amount"]) == ([], {"Amount": "Enter 10 or less."}, ["12"])
     back.send(employee, Amount="9")
     [parameters] = [run["parameters"] for run in fluxo.runs()]
     assert parameters.pop("Receipt")["name"] == "receipt.pdf"
@@ -163,8 +200,9 @@ def test_a_form_that_cannot_work_is_refused_on_saving(fluxo, employee, fields, t
 def test_submissions_and_kept_files_are_pruned(fluxo, clock, employee):
     define(fluxo, PARAMETERS | {"Receipt": {"type": "File"}})
     Page(visit(employee).send(employee, Receipt=upload())).send(employee, **CLAIM)
+    visit(employee).send(Client(), **CLAIM)
     fluxo.work()
-    for days, left in ((0, (1, 1)), (2, (0, 1)), (30, (0, 0))):
+    for days, left in ((0, (1, 1, 1)), (2, (0, 0, 1)), (30, (0, 0, 0))):
         clock.skip(days=days)
         periodic.prune.run()
-        assert (KeptFile.objects.count(), Submission.objects.count()) == left
+        assert (KeptFile.objects.count(), Draft.objects.count(), Submission.objects.count()) == left

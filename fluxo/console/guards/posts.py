@@ -1,13 +1,28 @@
 """Puts the guards around a view. The console and `for_people` do so for all of theirs."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
+from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase
 
 from fluxo.console.guards import refusals, repeats, stale, tickets
 
 _REMOVED = "It was removed since the page was loaded. What you entered is still here, to copy."
+_SIGNED_OUT = "Your session has ended. Sign in again in another tab. What you entered is still here."
+
+
+def keeping_what_was_typed(view: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a view that would send someone whose session has ended to sign in, and drop their form on the way."""
+
+    @wraps(view)
+    def wrapped(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        is_lost = not request.user.is_authenticated and tickets.sent(request)
+        if is_lost and (refusals.is_from_script(request) or refusals.typed_in(request)):
+            return refusals.refuse(request, "Nothing was saved", _SIGNED_OUT, status=403, show_typed=True)
+        return view(request, *args, **kwargs)
+
+    return wrapped
 
 
 def guarded(request: HttpRequest, view: Callable[[], HttpResponseBase]) -> HttpResponseBase:

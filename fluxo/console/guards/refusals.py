@@ -15,18 +15,21 @@ def is_from_script(request: HttpRequest) -> bool:
     return request.content_type == "application/json"
 
 
+def typed_in(request: HttpRequest) -> list[tuple[str, str]]:
+    return [
+        (pretty_name(name), ", ".join(values))
+        for name, values in request.POST.lists()
+        if any(values) and not _NOT_REPEATED.search(name)
+    ]
+
+
 def refuse(
     request: HttpRequest, title: str, why: str, *, status: int = 409, show_typed: bool = False
 ) -> HttpResponse:
     """The editor stays on its page, and shows the reason as it shows any other problem."""
     if is_from_script(request):
         return JsonResponse({"problems": [{"path": [], "message": why, "text": why}]})
-    typed = [
-        (pretty_name(name), ", ".join(values))
-        for name, values in request.POST.lists()
-        if show_typed and any(values) and not _NOT_REPEATED.search(name)
-    ]
     console = reverse("admin:index")
     home = console if request.path.startswith(console) else "/"
-    context = {"title": title, "why": why, "typed": typed, "home": home}
+    context = {"title": title, "why": why, "typed": show_typed and typed_in(request), "home": home}
     return render(request, "console/refused.html", context, status=status)

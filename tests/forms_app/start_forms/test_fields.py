@@ -179,6 +179,8 @@ def test_whatever_is_typed_gives_a_confirmation_or_an_error_beside_a_field(fluxo
     @example("Nights", "9" * 40)
     def check(name, typed):
         response = visit(employee).send(employee, **{name: typed})
+        if "You already sent these answers" in response.text:
+            response = Page(response).send(employee)
         if response.status_code == 302:
             assert visit(employee, response.url).status == 200
         else:
