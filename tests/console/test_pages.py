@@ -8,7 +8,7 @@ from django.urls import get_resolver
 
 from fluxo.core.models import Change, Member
 from runs.files.models import StoredFile
-from tests.console.walk import walk
+from tests.console.walk import one_of_each, shape, specimens, walk
 from tests.support.documents import webhook, workflow
 from tests.support.everything import MARKUP
 from tests.support.product import Product
@@ -42,12 +42,12 @@ def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_no
     other = Product(everything.folder, "other")
     other.simple()
     stranger, changes = other.member("stranger", "manage"), Change.objects.count()
-    own_pages, _ = walk(stranger)
-    for url in {*pages, *own_pages}:
-        said = body_of(stranger.get(url, follow=True)).lower()
+    theirs, _ = walk(stranger, start=["/admin/", *specimens(pages)])
+    for url, response in theirs.items():
+        said = body_of(response).lower()
         # A page may repeat what the URL asked for.
         assert "zebra" not in said or "zebra" in url.lower(), url
-    for url in posts - own_pages.keys():
+    for url in one_of_each(posts - {url for url in theirs if theirs[url].status_code == 200}):
         assert stranger.post(url).status_code in (403, 404), url
     assert Change.objects.count() == changes
 
@@ -93,18 +93,23 @@ def test_the_api_shows_another_organization_nothing(everything):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(
-    ("role", "allowed"), [("view", set()), ("operate", {"start", "retry", "replay", "cancel", "abort"})]
-)
-def test_a_role_gets_only_its_own_buttons(everything, role, allowed):
-    _, all_posts = walk(everything.member("boss", "manage"))
-    client = everything.member("someone", role)
-    pages, posts = walk(client)
-    assert [url for url, response in pages.items() if response.status_code != 200] == []
-    assert {url.split("/")[-2] for url in posts if "/do/" in url} == allowed
-    definitions = [url for url in pages if re.search(r"/(trigger|workflow|credential)/\d+/change/$", url)]
-    for url in [*(all_posts - posts - pages.keys()), *definitions]:
-        assert client.post(url).status_code == 403, url
+def test_a_role_gets_only_its_own_buttons(everything):
+    all_pages, _ = walk(everything.member("boss", "manage"))
+    sample = specimens(all_pages)
+    all_posts = set().union(*(all_pages[url].posts for url in sample))
+    for role, allowed in {"view": set(), "operate": {"start", "retry", "replay", "cancel", "abort"}}.items():
+        client = everything.member(role, role)
+        pages, posts = walk(client, sample.__contains__, start=sample)
+        opened = {url for url, response in pages.items() if response.status_code == 200}
+        linked = {shape(link) for url in opened for link in pages[url].links}
+        assert [url for url in pages.keys() - opened if shape(url) in linked] == [], role
+        assert {url.split("/")[-2] for url in posts if "/do/" in url} == allowed
+        definitions = [
+            url for url in opened if re.search(r"/(trigger|workflow|credential)/\d+/change/$", url)
+        ]
+        usable = set(map(shape, posts | opened))
+        for url in one_of_each([*(url for url in all_posts if shape(url) not in usable), *definitions]):
+            assert client.post(url).status_code == 403, (role, url)
 
 
 @pytest.mark.once

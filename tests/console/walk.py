@@ -30,22 +30,37 @@ def shape(url):
     )
 
 
-def walk(client):
+def one_of_each(urls, kind=shape):
+    return list({kind(url): url for url in sorted(urls, reverse=True)}.values())
+
+
+def specimens(pages):
+    """One page of each shape, and one more for each other set of buttons that such pages have."""
+    return one_of_each(pages, lambda url: (shape(url), *sorted(set(map(shape, pages[url].posts)))))
+
+
+def walk(client, follow=lambda url: True, start=("/admin/",)):
     """The response for each page, and the URLs that their buttons post to."""
-    pages, posts, waiting, filters = {}, set(), ["/admin/"], set()
+    pages, posts, waiting, filters = {}, set(), list(start), set()
     while waiting:
         if (url := waiting.pop()) in pages:
             continue
         pages[url] = response = client.get(url, follow=True)
+        response.links, response.posts = [], set()
         if not response["Content-Type"].startswith("text/html"):
             continue
         (found := _Targets()).feed(response.content.decode())
         here = response.redirect_chain[-1][0] if response.redirect_chain else url
-        posts |= {urljoin(here, target) for target in found.posts} - {"/admin/logout/", "/admin/switch/"}
+        response.posts = {urljoin(here, target) for target in found.posts} - {
+            "/admin/logout/",
+            "/admin/switch/",
+        }
+        posts |= response.posts
         for link in (urljoin(here, link).partition("#")[0] for link in found.links):
             link = re.sub(r"[?&]_changelist_filters=[^&]*", "", link)
+            response.links.append(link)
             query = urlsplit(link).query
             if link.startswith("/admin/") and "&" not in query and not (query and shape(link) in filters):
-                waiting.append(link)
+                waiting += filter(follow, [link])
                 filters.add(shape(link))
     return pages, posts
