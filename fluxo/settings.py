@@ -235,7 +235,7 @@ UNFOLD = {
     "SITE_SYMBOL": "bolt",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/fluxo/icon.svg"}],
     "STYLES": ["/static/fluxo/console.css"],
-    "SCRIPTS": ["/static/fluxo/once.js"],
+    "SCRIPTS": ["/static/fluxo/guards.js"],
     "SIDEBAR": {"navigation": "fluxo.console.navigation.sidebar"},
     "SHOW_HISTORY": False,
     "COLORS": {"primary": {"500": "#4cc3cf", "600": "#0b6a74", "700": "#095760"}},

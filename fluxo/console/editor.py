@@ -19,6 +19,7 @@ from fluxo.console.operations import Operation, page_of
 from fluxo.console.schemas import Schema, choices_for, schema_of
 from fluxo.console.scoped import ScopedAdmin, require
 from fluxo.console.site import current_organization
+from fluxo.console.wording import in_words, message_of
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions.apply import REMOVE, apply, editing
 from fluxo.core.definitions.sections import Section, sections
@@ -54,9 +55,14 @@ def respond_with(work: Callable[[Submission], dict[str, Any]], request: HttpRequ
     except jsontext.DecodeError:
         return HttpResponse(status=400)
     except Refused as refusal:
-        response = {"problems": [vars(problem) | {"text": str(problem)} for problem in refusal.problems]}
+        response = {"problems": list(map(_for_editor, refusal.problems))}
     headers = {"Location": response["next"]} if "next" in response else {}  # where a repeat is sent too
     return HttpResponse(jsontext.encode(response), content_type="application/json", headers=headers)
+
+
+def _for_editor(problem: Problem) -> dict[str, Any]:
+    """The `message` goes beside the field at `path`. If the page has no such field, it shows the `text`."""
+    return vars(problem) | {"message": message_of(problem), "text": in_words(problem)}
 
 
 class EditorAdmin(ScopedAdmin):
@@ -185,7 +191,7 @@ class DefinitionAdmin(EditorAdmin):
             raise self.within(slug, refusal) from None
         messages.success(request, f"{slug} was saved." if report.changes else "Nothing had changed.")
         for warning in report.warnings:
-            messages.warning(request, str(Problem(warning.path[2:], warning.message)))
+            messages.warning(request, in_words(Problem(warning.path[2:], warning.message)))
         return {"next": page_of(self.section.rows(organization).get(slug=slug))}
 
     def within(self, slug: str, refusal: Refused) -> Refused:
@@ -193,7 +199,7 @@ class DefinitionAdmin(EditorAdmin):
         own = (self.section.name, slug)
         return Refused(
             *(
-                Problem(each.path[2:], each.message) if each.path[:2] == own else str(each)
+                Problem(each.path[2:], each.message) if each.path[:2] == own else in_words(each)
                 for each in refusal.problems
             )
         )

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from fluxo.console.wording import in_words
 from fluxo.core.models import Role
 from fluxo.schema.problems import Refused
 
@@ -26,6 +27,10 @@ def back(request: HttpRequest) -> HttpResponse:
     origin = request.headers.get("Referer", "")
     is_own = url_has_allowed_host_and_scheme(origin, request.get_host())
     return HttpResponseRedirect(origin if is_own else reverse("admin:index"))
+
+
+def _reason(refusal: Refused) -> str:
+    return " ".join(map(in_words, refusal.problems))
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Operation:
         try:
             result = self.perform(request, row)
         except Refused as refusal:
-            messages.error(request, str(refusal))
+            messages.error(request, _reason(refusal))
             return back(request)
         if isinstance(result, Otherwise):
             messages.warning(request, f"{row}: {result.message}")
@@ -72,6 +77,6 @@ class Operation:
                 else:
                     count += 1
             except Refused as refusal:
-                messages.error(request, f"{row}: {refusal}")
+                messages.error(request, f"{row}: {_reason(refusal)}")
         if count:
             messages.success(request, f"{count} of {len(selected)} {self.done}.")

@@ -1,6 +1,7 @@
 """What the editor in the browser draws its fields from: a settings model's schema, and lists of choices."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -29,6 +30,10 @@ class _WithoutTitles(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def encode_default(self, dft: Any) -> Any:
+        """Write a duration as users must, and not as PT30S."""
+        return specs.write_duration(dft) if isinstance(dft, timedelta) else super().encode_default(dft)
 
 
 def schema_of(spec: type[specs.Spec]) -> Schema:

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
 
+from fluxo.console.guards import stale
 from fluxo.console.pages import page
 from fluxo.console.panels import panel
 from fluxo.console.scoped import has_role, require
@@ -29,11 +30,13 @@ def _start_form(kind: Form, plan: Plan, request: HttpRequest) -> str:
 
 def arrange_dashboard(request: HttpRequest) -> HttpResponse:
     organization = require(request, Role.MANAGE if request.method == "POST" else Role.VIEW)
-    placed = widgets.arranged([organization.pk])
-    if request.method == "POST":
-        widgets.arrange(_wanted(placed, request.POST))
-        messages.success(request, "The dashboard is saved.")
-        return redirect("arrange-dashboard")
+    with stale.holding(request, organization):
+        placed = widgets.arranged([organization.pk])
+        stale.watch(request, [(each.plan.trigger.pk, each.display) for each in placed])
+        if request.method == "POST":
+            widgets.arrange(_wanted(placed, request.POST))
+            messages.success(request, "The dashboard is saved.")
+            return redirect("arrange-dashboard")
     return page(
         request,
         "forms_app/console/dashboard.html",

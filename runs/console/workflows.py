@@ -19,9 +19,10 @@ from runs.console.offers import Readable, readable_at
 from runs.models import Version, Workflow
 from runs.workflows import checks
 from runs.workflows.section import Workflows
-from runs.workflows.spec import WorkflowSpec
+from runs.workflows.spec import Content, WorkflowSpec
 
 _RECENT_VERSIONS = 50
+_NO_DRAFT = "It is no part of a draft: any save applies it at once."
 
 choice_lists["actions"] = lambda _: [{"value": each.name, "label": each.label} for each in actions]
 choice_lists["workflows"] = lambda organization: [
@@ -77,6 +78,9 @@ class WorkflowAdmin(DefinitionAdmin):
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         schema = schema_of(WorkflowSpec)
         del schema["properties"]["publish"]  # the two buttons that save say which
+        for key in schema["properties"].keys() - Content.model_fields.keys():
+            own = schema["properties"][key]
+            own |= {"x-at-once": True, "description": f"{own['description']} {_NO_DRAFT}"}
         schema["properties"]["output"]["x-widget"] = "values"
         tabs = {
             "Settings": [],

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from pydantic import TypeAdapter
 
 from fluxo.core.catalog import catalog
@@ -20,13 +20,20 @@ def save_workflow(workflow: Workflow, actor: str) -> Version | None:
     if published and published.definition == content:
         workflow.draft = published
     elif workflow.definition.get("publish", True):
-        number = (published.number or 0) + 1 if published else 1
+        number = _last_number(workflow) + 1
         new = Version.objects.create(workflow=workflow, number=number, definition=content, actor=actor)
         workflow.published = workflow.draft = new
     elif not workflow.draft or workflow.draft.definition != content:
         workflow.draft = Version.objects.create(workflow=workflow, definition=content, actor=actor)
     workflow.save(update_fields=["published", "draft"])
     return new
+
+
+def _last_number(workflow: Workflow) -> int:
+    """A workflow under the slug of a removed one goes on from its numbers, since old runs still name those."""
+    if workflow.published:
+        return workflow.published.number or 0
+    return workflow.versions.aggregate(last=Max("number"))["last"] or 0
 
 
 def content_problems(content: Content, organization_id: int) -> Iterable[Problem]:
@@ -46,6 +53,8 @@ class Workflows(Section[Workflow]):
         return Workflow.objects.filter(inline=False).select_related("published", "draft")
 
     def save(self, edit: Edit[Workflow]) -> list[str]:
+        if edit.before is None:  # the row may be that of a removed workflow
+            edit.row.published = edit.row.draft = None
         if edit.row.definition != edit.before and (version := save_workflow(edit.row, edit.actor)):
             return [f"published {version}"]
         return []

@@ -9,7 +9,8 @@ from django.test import Client
 
 from fluxo.console.operations import page_of
 from fluxo.core.credentials.store import open_credential
-from fluxo.core.models import ApiToken, Credential, Member
+from fluxo.core.models import ApiToken, Credential, Member, Receipt
+from fluxo.work import periodic
 from runs.models import Workflow
 from tests.support.documents import workflow
 from tests.support.forms import Forms, forms_of
@@ -150,3 +151,23 @@ def test_saving_a_removed_trigger_says_so(boss):
     editor = forms_of(boss, page_of(trigger)).editor
     forms_of(boss, f"/admin/triggers/trigger/{trigger.pk}/delete/").press(boss, "Remove")
     assert "It was removed" in problem_of(editor.send(boss, name="Mine"))
+
+
+@pytest.mark.once
+def test_a_form_sent_after_the_session_ended_keeps_what_was_typed(boss):
+    page, editor = (
+        forms_of(boss, "/admin/core/apitoken/add/"),
+        forms_of(boss, "/admin/core/group/add/").editor,
+    )
+    boss.logout()
+    refused = said(page.press(boss, "Save", name="erp", role="view"))
+    assert "Your session has ended" in refused and "<dd>erp</dd>" in refused
+    assert "Your session has ended" in problem_of(editor.send(boss, "Staff"))
+
+
+def test_receipts_are_pruned(boss, clock):
+    forms_of(boss, "/admin/core/apitoken/add/").press(boss, "Save", name="erp", role="view")
+    for days, left in ((13, 1), (2, 0)):
+        clock.skip(days=days)
+        periodic.prune.run()
+        assert Receipt.objects.count() == left

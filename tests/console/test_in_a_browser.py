@@ -55,7 +55,7 @@ def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, recei
     )
     expect(page.locator(".fx-schedule li")).to_have_count(5)
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_text("Give either `workflow` or `steps`.")).to_be_visible()
+    expect(page.get_by_text("Give either “Workflow” or “Steps”.")).to_be_visible()
     route_to(page, "flow")
     save(page)
     page.get_by_role("button", name="Start now").click()

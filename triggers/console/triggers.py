@@ -44,6 +44,17 @@ def _open_url(trigger: Trigger) -> str | None:
     return kind.open_url(plan_of(trigger.pk)) if (kind := _kind(trigger)) else None
 
 
+def _next_firing(trigger: Trigger) -> str:
+    """Give the time in the schedule's own zone, by name, and in the organization's if that is another."""
+    if not (due := trigger.state.next_fire_at):
+        return markup.NOTHING
+    here = timezone.get_current_timezone_name()
+    own = trigger.definition.get("timezone", here)
+    with timezone.override(own):
+        there = format_html("{} in {}", markup.moment(due), own)
+    return there if own == here else format_html("{}, which is {} in {}", there, markup.moment(due), here)
+
+
 def _start_now(request: HttpRequest, trigger: Trigger) -> TriggerRun | Otherwise:
     """Fire the trigger. A poll or a pass over contacts has no events yet, and its trigger run shows how it goes."""
     trigger_run = operations.start_now(trigger, Actor.of(request.user))
@@ -140,7 +151,7 @@ class TriggerAdmin(TriggerEditor):
 
     @display(description="Last and next firing", ordering="state__next_fire_at")
     def firing(self, row: Any) -> str:
-        times = markup.moment(row.last_fired_at), markup.moment(row.state.next_fire_at)
+        times = markup.moment(row.last_fired_at), _next_firing(row)
         return format_html('<div>{}</div><div class="fx-muted">{}</div>', *times)
 
     @display(description="Last 24 hours")
@@ -157,6 +168,7 @@ class TriggerAdmin(TriggerEditor):
         starts, since = charts.starts_by_route(row.pk, routes_set) if len(plan.routes) > 1 else ({}, None)
         return super().details(request, row) | {
             "kind": plan.kind,
+            "next_firing": _next_firing(row),
             "may_operate": has_role(request, Role.OPERATE),
             "health": health_of(row),
             "problem": problem_of(row),

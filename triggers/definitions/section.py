@@ -26,7 +26,7 @@ class Triggers(Section[Trigger]):
     is_referred_to = False  # its own check looks both ways at cancel_on
 
     def read(self, row: Trigger, data: Any) -> dict[str, Any]:
-        if isinstance(data, dict) and data.get("enabled") is None and row.pk:
+        if isinstance(data, dict) and data.get("enabled") is None and row.pk and not row.removed_at:
             data = {**data, "enabled": row.definition.get("enabled", True)}
         return super().read(row, data)
 

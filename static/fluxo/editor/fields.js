@@ -46,7 +46,7 @@ export function field(place, required = false) {
 export const single = (input, read) => ({ element: input, input, read });
 
 function text({ schema, value, label }) {
-  const placeholder = asText(schema.default ?? schema.examples?.[0]);
+  const placeholder = asText(schema.default ?? (schema.examples && `Such as ${asText(schema.examples[0])}`));
   const input = schema["x-long"] || asText(value).includes("\n")
     ? el("textarea.fx-input", { "aria-label": label, placeholder, rows: 3 }, asText(value))
     : textInput(label, asText(value), { placeholder });

@@ -2,7 +2,7 @@
 
 import { dialog, el, newId } from "./dom.js";
 import "./expressions.js";
-import { control, field, record } from "./fields.js";
+import { control, field, labelOf, record } from "./fields.js";
 import { parse } from "./json.js";
 import "./steps.js";
 import { backtest, decidesDifferently } from "./triggers.js";
@@ -14,6 +14,7 @@ const summary = el("div.fx-note.fx-bad", { role: "alert", tabindex: -1, hidden: 
 const followers = new Map();
 let places = new Map();
 let objections = [];
+let isSaved = false;
 
 const editor = {
   ...parse(root.dataset.editor),
@@ -107,9 +108,23 @@ async function save(extra) {
   const response = await editor.post(location.href, { definition }, { once: true });
   if (response.problems) return editor.show(response.problems);
   if (response.once) await showOnce(response.once);
-  loaded = editor.draft();
+  [loaded, isSaved] = [editor.draft(), true];
   if (response.next === location.pathname) location.reload();
   else location.assign(response.next);
+}
+
+// A draft holds back only part of a workflow.
+function warnOfWhatAppliesAtOnce() {
+  const marked = Object.entries(editor.schema.properties ?? {}).filter(([, schema]) => schema["x-at-once"]);
+  if (editor.is_new || !marked.length) return;
+  const note = el("p.fx-note.fx-warn", { role: "status", hidden: true });
+  document.getElementById("savebar")?.prepend(note);
+  editor.onChange(note, () => {
+    const draft = editor.draft();
+    const changed = marked.filter(([key, schema]) => (draft[key] ?? schema.default) !== (loaded[key] ?? schema.default));
+    note.hidden = !changed.length;
+    note.textContent = `Also with Save as draft, this applies at once: ${changed.map(([key, schema]) => labelOf(key, schema)).join(", ")}.`;
+  });
 }
 
 function buildForms() {
@@ -141,7 +156,9 @@ open([...tabs.keys()].find((panel) => `#${encodeURIComponent(panel.dataset.tab)}
 root.addEventListener("change", editor.changed);
 editor.changed();
 let loaded = editor.draft();
-addEventListener("beforeunload", (event) => JSON.stringify(loaded) !== JSON.stringify(editor.draft()) && event.preventDefault());
+warnOfWhatAppliesAtOnce();
+const isEdited = () => JSON.stringify(loaded) !== JSON.stringify(editor.draft()) || (editor.is_new && !isSaved && slug.read() !== (editor.slug.value || undefined));
+addEventListener("beforeunload", (event) => isEdited() && event.preventDefault());
 for (const button of root.querySelectorAll("[data-save]")) {
   button.addEventListener("click", async () => {
     button.disabled = true;

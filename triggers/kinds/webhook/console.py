@@ -8,12 +8,12 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.debug import sensitive_post_parameters
 
 from fluxo import jsontext
+from fluxo.console.guards import stale
 from fluxo.console.pages import page
 from fluxo.console.scoped import require
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.definitions.apply import editing
 from fluxo.core.models import Organization, Role
-from fluxo.db.keys import digest
 from fluxo.schema.problems import Refused
 from triggers.kinds.webhook import examples, keys, openapi
 from triggers.kinds.webhook.reading import reader_of
@@ -25,14 +25,13 @@ _CALLS_SHOWN, _CALLS_EXAMINED = 15, 200
 
 
 class KeyForm(forms.Form):
-    edition = forms.CharField(widget=forms.HiddenInput)
     secret = forms.CharField(
         label="The new secret", widget=forms.PasswordInput({"autocomplete": "new-password"}), required=False
     )
     hours = forms.TypedChoiceField(label="Keep accepting the current key", choices=_OVERLAPS, coerce=int)
 
     def __init__(self, plan: Plan, data: Any) -> None:
-        super().__init__(data, initial={"edition": _edition(plan)})
+        super().__init__(data)
         secret = self.fields["secret"]
         secret.required = reader_of(plan).sender.issues_secret
         secret.help_text = (
@@ -40,8 +39,9 @@ class KeyForm(forms.Form):
         )
 
 
-def _edition(plan: Plan) -> str:
-    return str(digest(plan.catalog.credentials[plan.spec.credential or ""].sealed))
+def _watch_key(request: HttpRequest, plan: Plan) -> None:
+    """A second change, made unaware of the first, would push the key that callers still use out of the overlap."""
+    stale.watch(request, plan.catalog.credentials[plan.spec.credential or ""].sealed)
 
 
 def _keyed_webhook(organization: Organization, slug: str) -> Plan:
@@ -68,11 +68,13 @@ def new_key(request: HttpRequest, slug: str) -> HttpResponse:
         try:
             done = {
                 "done": True,
-                "generated": _change_key(plan, form.cleaned_data, request.user.get_username()),
+                "generated": _change_key(request, plan, form.cleaned_data),
             }
             plan = _keyed_webhook(organization, slug)
         except Refused as refusal:
             form.add_error(None, [problem.message for problem in refusal.problems])
+    else:
+        _watch_key(request, plan)
     triggers = Trigger.objects.filter(organization=organization, removed_at=None).exclude(slug=slug)
     return page(
         request,
@@ -88,16 +90,13 @@ def new_key(request: HttpRequest, slug: str) -> HttpResponse:
     )
 
 
-def _change_key(plan: Plan, given: dict[str, Any], actor: str) -> str | None:
+def _change_key(request: HttpRequest, plan: Plan, given: dict[str, Any]) -> str | None:
     """Change the webhook's key, and return it if Fluxo generated it."""
     generated = None if given["secret"] else keys.generate(plan.settings.auth)
     with editing():
         plan = plan_of(plan.trigger.pk)
-        # Sending the form again, as a reload does, would push the key that callers still use out of the overlap.
-        if given["edition"] != _edition(plan):
-            raise Refused(
-                "The key was changed since this page was opened. To change it again, open the page anew."
-            )
+        _watch_key(request, plan)
+        actor = request.user.get_username()
         keys.rotate(plan, generated or given["secret"], timedelta(hours=given["hours"]), actor)
     return generated
 

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from fluxo.console.operations import page_of
 from tests.support.browser import open_page, serious_axe_findings
 from tests.support.documents import KEY, webhook, workflow
+from tests.support.forms import forms_of
 from tests.support.product import Product
 from tests.support.webhooks import SECRET, TYPES, XML, send, started, typed
 from triggers.models import Trigger
@@ -96,11 +97,12 @@ def test_a_new_key_is_shown_once_and_the_old_one_works_through_the_overlap(fluxo
     )
     assert fluxo.member("olga", "operate").get(NEW_KEY).status_code == 403
     manager = fluxo.member("ann", "manage")
-    form = {"edition": manager.get(NEW_KEY).context["form"]["edition"].value(), "hours": 1}
+    form = forms_of(manager, NEW_KEY).with_button("Change the key").values | {"hours": 1}
     response = manager.post(NEW_KEY, form)
     key = shown(response.text, "new-key")
     assert "no-store" in response["Cache-Control"]
-    assert "was changed since" in (reloaded := manager.post(NEW_KEY, form).text)
+    assert "Someone changed this" in manager.post(NEW_KEY, form | {"hours": 0}).text
+    assert "not done again" in (reloaded := manager.post(NEW_KEY, form).text)
     assert key not in reloaded + panel(fluxo) + fluxo.command("export", "acme")
 
     def statuses():
@@ -115,7 +117,7 @@ def test_a_new_key_is_shown_once_and_the_old_one_works_through_the_overlap(fluxo
 def test_a_secret_that_the_sender_makes_is_entered_and_not_shown(fluxo):
     typed(fluxo, auth="stripe")
     manager = fluxo.member("ann", "manage")
-    form = {"edition": manager.get(NEW_KEY).context["form"]["edition"].value(), "hours": 0}
+    form = {"hours": 0}
     assert "required" in manager.post(NEW_KEY, form).context["form"].errors["secret"][0]
     page = manager.post(NEW_KEY, form | {"secret": SECRET}).text
     assert "no longer works" in page and SECRET not in page

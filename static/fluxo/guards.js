@@ -1,0 +1,12 @@
+// The server does a repeated post once, but the browser would drop the first response, which may show a secret once.
+addEventListener("click", (event) => {
+  const button = event.target.closest?.("button, input[type=submit]");
+  if (event.detail > 1 && button?.type === "submit" && button.form) event.preventDefault();
+});
+
+// Leaving a form with unsaved edits asks first. Ticking rows of a list, or picking an organization, is no edit.
+const edited = new Set();
+const NO_EDITS = "#changelist-form, [action$='/switch/']";
+addEventListener("input", ({ target }) => target.form?.matches(`[method=post]:not(${NO_EDITS})`) && edited.add(target.form));
+addEventListener("submit", ({ target }) => edited.delete(target));
+addEventListener("beforeunload", (event) => [...edited].some((form) => form.isConnected) && event.preventDefault());
