@@ -59,17 +59,21 @@ SECRET_KEY_FALLBACKS = _list("FLUXO_OLD_SECRET_KEYS")
 
 INSTALLED_APPS = [
     "unfold",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the console has its own site, so workers load no admin pages
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "axes",
     "django_celery_beat",  # only for its tables, which the first release's backups hold
     "rest_framework",
     "drf_spectacular",
     "fluxo.core",
+    "fluxo.people",
     "fluxo.processes",
     "runs",
     "runs.collections",
@@ -111,6 +115,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "fluxo.urls"
@@ -125,6 +130,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "forms_app.views.base.frame",
             ],
             "builtins": ["fluxo.console.guards.tickets"],
             "libraries": {"console": "fluxo.console.tags"},
@@ -165,7 +171,13 @@ _redis_cache = {
     "OPTIONS": {"socket_timeout": 0.25, "socket_connect_timeout": 0.25},
 }
 CACHES = {
-    "default": _redis_cache if REDIS_URL else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
+    # allauth's counts of attempts must hold for all processes, and while Redis is away.
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "people_cacheentry",
+        "OPTIONS": {"MAX_ENTRIES": 1_000_000},
+    },
+    "fast": _redis_cache if REDIS_URL else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
 }
 
 EMAIL_URL = env.str("EMAIL_URL", default="")
@@ -198,9 +210,13 @@ LOGIN_URL = "/sign-in"
 LOGIN_REDIRECT_URL = "/"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+    *(
+        {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+        for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+    ),
+    {"NAME": "fluxo.people.locks.LiftedByNewPassword"},
 ]
+PASSWORD_RESET_TIMEOUT = 24 * 3600
 AXES_CLIENT_IP_CALLABLE = "fluxo.clients.client_ip"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 5 / 60
@@ -210,6 +226,36 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
+# It stores the fields of a refused form, but for these and `password`.
+AXES_SENSITIVE_PARAMETERS = [
+    "username",
+    "ip_address",
+    "next",
+    "old_password",
+    "new_password1",
+    "new_password2",
+]
+
+ACCOUNT_ADAPTER = "fluxo.people.adapters.Accounts"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "fluxo.people.resets.Tokens"
+ACCOUNT_RATE_LIMITS = {"login_failed": "5/5m/key,30/d/key", "reset_password": "20/m/ip,5/h/key"}
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+ACCOUNT_REAUTHENTICATION_TIMEOUT = 600
+MFA_ADAPTER = "fluxo.people.adapters.SecondFactor"
+MFA_ALLOW_UNVERIFIED_EMAIL = MFA_RECOVERY_CODES_SHOW_ONCE = True
+MFA_RECOVERY_CODE_COUNT = 10
+MFA_TOTP_ISSUER = "Fluxo"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "fluxo.people.sso.Identities"
+FLUXO_OIDC_ISSUER = env.str("FLUXO_OIDC_ISSUER", default="").strip().rstrip("/")
+FLUXO_OIDC_CLIENT_ID = env.str("FLUXO_OIDC_CLIENT_ID", default="").strip()
+FLUXO_OIDC_CLIENT_SECRET = env.str("FLUXO_OIDC_CLIENT_SECRET", default="")
+if FLUXO_OIDC_ISSUER and not (FLUXO_OIDC_ISSUER.startswith(("http://", "https://")) and FLUXO_OIDC_CLIENT_ID):
+    raise ImproperlyConfigured(
+        "Write FLUXO_OIDC_ISSUER as https://login.example.com, and give FLUXO_OIDC_CLIENT_ID with it."
+    )
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["fluxo.api.tokens.TokenAuthentication"],
@@ -237,6 +283,7 @@ UNFOLD = {
     "STYLES": ["/static/fluxo/console.css"],
     "SCRIPTS": ["/static/fluxo/guards.js"],
     "SIDEBAR": {"navigation": "fluxo.console.navigation.sidebar"},
+    "ACCOUNT": {"navigation": [{"title": "Account", "link": "/account"}]},
     "SHOW_HISTORY": False,
     "COLORS": {"primary": {"500": "#4cc3cf", "600": "#0b6a74", "700": "#095760"}},
 }

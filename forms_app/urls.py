@@ -1,15 +1,13 @@
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from fluxo.api.base import route
 from fluxo.console.site import site
 from forms_app import api
-from forms_app.views import accounts, approvals, console, dashboard, forms, submissions
+from forms_app.views import approvals, console, dashboard, forms, submissions
 
 urlpatterns = [
     path("", dashboard.dashboard, name="dashboard"),
-    path("sign-in", accounts.SignIn.as_view(), name="sign-in"),
-    path("sign-out", accounts.SignOut.as_view(), name="sign-out"),
-    path("password", accounts.ChangePassword.as_view(), name="change-password"),
+    path("", include("forms_app.views.accounts.urls")),
     re_path(r"^organizations/(?P<org>[^/]+)/forms/(?P<slug>[^/]+)/?$", forms.start_form, name="form"),
     path("submissions", submissions.index, name="submissions"),
     path("submissions/<uuid:key>", submissions.detail, name="submission"),
@@ -22,6 +20,4 @@ urlpatterns = [
     route("approvals/<uuid:key>", api.ApprovalDetail),
     route("approvals/<uuid:key>/answer", api.ApprovalAnswer),
     path("admin/dashboard/", site.admin_view(console.arrange_dashboard), name="arrange-dashboard"),
-    # One sign-in for all, so that someone who may not see the console never meets a page of it.
-    path("admin/login/", accounts.SignIn.as_view()),
 ]

@@ -8,7 +8,7 @@ import pytest
 import time_machine
 from django.contrib.contenttypes.management import create_contenttypes
 from django.contrib.contenttypes.models import ContentType
-from django.core.cache import cache as django_cache
+from django.core.cache import caches
 from django.core.management import call_command
 from django.db import connection
 from django.db.backends.postgresql.operations import DatabaseOperations
@@ -87,7 +87,7 @@ def pytest_runtest_makereport():
 @pytest.fixture
 def fluxo(transactional_db, tmp_path):
     cache.forget()
-    django_cache.clear()
+    caches["fast"].clear()
     ContentType.objects.clear_cache()
     yield Product(tmp_path)
     outbound.http.pools().clear()

@@ -138,6 +138,8 @@ def restore(path: Path, *, other_key: bool = False) -> int:
 def _reader(field: Any) -> Callable[[Any], Any]:
     if isinstance(field, JsonText):
         return lambda value: value
+    if isinstance(field, models.JSONField):  # a library's column, which has floats and takes no Decimal
+        return lambda value: msgspec.json.decode(jsontext.encode(value))
     if isinstance(field, models.DurationField):
         return lambda value: value and msgspec.convert(value, timedelta)
     return lambda value: None if value is None else field.to_python(value)

@@ -11,10 +11,14 @@ from fluxo.outbound import addresses
 from fluxo.outbound.errors import OutboundError
 
 
+def serves(host: str) -> bool:
+    return bool(settings.FLUXO_PROXY_URL) and not _is_listed(host, settings.FLUXO_NO_PROXY)
+
+
 def for_target(target: Url) -> str | None:
     """Returns the proxy's URL, or None if the request goes direct. Raises if the target is not allowed."""
     host = (target.host or "").strip("[]")
-    if not settings.FLUXO_PROXY_URL or _is_listed(host, settings.FLUXO_NO_PROXY):
+    if not serves(host):
         return None
     try:
         found = addresses.resolve(host, target.port or 0)

@@ -31,12 +31,14 @@ def for_people(view: View) -> View:
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
-    """Return the context for the bar at the top of each page."""
+    """Give every template the context for the bar at the top. An error can come before there is a user."""
+    if not hasattr(request, "user") or not request.user.is_authenticated:
+        return {}
     return {"own_name": name_of(request.user), "has_console": site.has_permission(request)}
 
 
 def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
-    return render(request, f"forms_app/{template}.html", frame(request) | context, status=status)
+    return render(request, f"forms_app/{template}.html", context, status=status)
 
 
 def notice(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:

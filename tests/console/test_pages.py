@@ -219,7 +219,7 @@ def test_members_and_tokens_are_managed_in_the_console(fluxo):
     member = fluxo.organization.members.get(user__username="clerk")
     assert member.user.check_password(added["password"]) and list(member.groups.all()) == [group]
     assert client.post(f"/admin/core/member/{member.pk}/delete/", {"post": "yes"}).status_code == 302
-    assert "This name has an account" in client.post("/admin/core/member/add/", added).content.decode()
+    assert not fluxo.organization.members.filter(user__username="clerk").exists()
 
     page = client.post("/admin/core/apitoken/add/", {"name": "erp", "role": "view"})
     token, row = re.search(r"fluxo_[\w-]{40,}", page.content.decode())[0], page.context["original"]

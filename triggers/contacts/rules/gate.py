@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.core.cache import cache as shared
+from django.core.cache import caches
 from redis import RedisError
 
 from fluxo.core.definitions import cache
@@ -50,11 +50,11 @@ def _kept(name: str, load: Callable[[], T]) -> T:
     def through_redis() -> T:
         key, value = f"{cache.version()}:{name}", None
         with suppress(RedisError):
-            value = shared.get(key)
+            value = caches["fast"].get(key)
         if value is None:
             value = load()
             with suppress(RedisError):
-                shared.set(key, value, _SHARED_SECONDS)
+                caches["fast"].set(key, value, _SHARED_SECONDS)
         return value
 
     return cache.cached(name, through_redis if settings.REDIS_URL else load)

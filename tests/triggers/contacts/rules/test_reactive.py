@@ -1,5 +1,5 @@
 import pytest
-from django.core.cache import cache as shared_cache
+from django.core.cache import caches
 from django.core.management import CommandError
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
@@ -191,7 +191,7 @@ def test_the_gate_spares_a_flood_without_rules_all_rule_queries(fluxo, settings)
 def test_a_new_process_finds_the_gate_in_redis(fluxo):
     shop = Shop(fluxo, changed=rule())
     counts = []
-    for forget in (shared_cache.clear, lambda: None):
+    for forget in (caches["fast"].clear, lambda: None):
         forget()
         cache.forget()
         shop.track("c1", "view")

@@ -1,0 +1,1 @@
+"""Accounts and how people get into them: invitations, resets, locks, a second factor, single sign-on."""

@@ -1,0 +1,26 @@
+import pytest
+
+from tests.support.product import Product
+from tests.support.smtp import mail_server
+
+
+@pytest.fixture
+def boss(fluxo):
+    """The browser of the manager of acme, which also has the member ann."""
+    fluxo.apply(groups={"Staff": {}})
+    fluxo.member("ann")
+    return fluxo.member("boss", "manage")
+
+
+@pytest.fixture
+def rival(fluxo, boss):
+    """The browser of the manager of another organization."""
+    other = Product(fluxo.folder, "other")
+    other.apply(groups={})
+    return other.member("rival", "manage")
+
+
+@pytest.fixture
+def mailbox(settings):
+    with mail_server(settings) as box:
+        yield box
