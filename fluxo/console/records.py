@@ -7,9 +7,9 @@ from django.contrib.admin import SimpleListFilter, display
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
-from unfold.paginator import InfinitePaginator
 
 from fluxo.console import markup
+from fluxo.console.paging import KeyPaginator, RecordList
 from fluxo.console.scoped import ScopedAdmin, choice_filter
 from fluxo.core.catalog import catalog
 from fluxo.db import history
@@ -23,6 +23,7 @@ EnvironmentFilter = choice_filter(
 
 class PeriodFilter(SimpleListFilter):
     title, parameter_name = "time", "hours"
+    bounds_the_key = True
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return list(_PERIODS.items())
@@ -30,15 +31,29 @@ class PeriodFilter(SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         if (hours := self.value()) not in _PERIODS:
             return queryset
-        return history.between(queryset, timezone.now() - timedelta(hours=int(hours)), None)
+        return self.within(queryset, timedelta(hours=int(hours)))
+
+    def within(self, rows: QuerySet[Any], period: timedelta) -> QuerySet[Any]:
+        return history.between(rows, timezone.now() - period, None)
 
 
 class RecordAdmin(ScopedAdmin):
     template = ""
-    paginator = InfinitePaginator
+    paginator = KeyPaginator
     ordering = ["-pk"]
     sortable_by = ()
     show_full_result_count = False
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[RecordList]:
+        return RecordList
+
+    def candidates(self, request: HttpRequest) -> QuerySet[Any] | None:
+        """Return the rows that an index gives for the request's filters, if they are fewer than all."""
+        return None
+
+    def exact_matches(self, request: HttpRequest, text: str) -> list[Any]:
+        """Return a few keys that an index gives for a search, however old their rows are."""
+        return []
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}

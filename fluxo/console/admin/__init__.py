@@ -1,3 +1,3 @@
 """The console's pages for what the core owns."""
 
-from fluxo.console.admin import access, accounts, credentials, definitions, members, organizations  # noqa: F401
+from fluxo.console.admin import access, accounts, changes, credentials, definitions, members, organizations  # noqa: F401

@@ -20,7 +20,7 @@ def changes_in(report: Report, *, with_history: bool) -> list[dict[str, Any]]:
             "section": change.section,
             "slug": change.slug,
             "summary": change.summary,
-            "values": list(_values(before, change.definition, ())) if before is not None else [],
+            "values": list(values_between(before, change.definition)) if before is not None else [],
             "earlier": _earlier(history, change) if (change.section, change.slug) in known else [],
         }
         for change in report.changes
@@ -28,20 +28,21 @@ def changes_in(report: Report, *, with_history: bool) -> list[dict[str, Any]]:
     ]
 
 
-def _values(old: Any, new: Any, path: Path) -> Iterator[dict[str, Any]]:
+def values_between(old: Any, new: Any, path: Path = ()) -> Iterator[dict[str, Any]]:
+    """Yield the `path`, `old` and `new` of each value that differs."""
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _values(old.get(key), new.get(key), (*path, key))
+            yield from values_between(old.get(key), new.get(key), (*path, key))
     elif (before := _by_name(old)) and (after := _by_name(new)):
         # By name, so that one inserted step does not show as a change of all that follow.
         if list(before) != list(after):
             yield {"path": Problem(path, "").where, "old": list(before), "new": list(after)}
-        yield from _values(before, after, path)
+        yield from values_between(before, after, path)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _values(*pair, (*path, index))
+            yield from values_between(*pair, (*path, index))
     else:
         yield {"path": Problem(path, "").where, "old": old, "new": new}
 

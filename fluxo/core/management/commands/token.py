@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from fluxo.core import changes
 from fluxo.core.management.base import FluxoCommand
 from fluxo.core.models import ApiToken, Organization, Role
 
@@ -14,4 +15,6 @@ class Command(FluxoCommand):
         parser.add_argument("--name", default="command line", help="how the console lists it")
 
     def handle(self, *, org: str, role: str, name: str, **options: Any) -> None:
-        self.stdout.write(ApiToken(organization=Organization.named(org), role=role, name=name[:100]).issue())
+        token = ApiToken(organization=Organization.named(org), role=role, name=name[:100])
+        self.stdout.write(token.issue())
+        changes.record(token.organization, changes.TOKENS, token.name, self.actor, after={"role": role})
