@@ -6,5 +6,5 @@ class FormsConfig(AppConfig):
     verbose_name = "Forms"
 
     def ready(self) -> None:
-        from forms_app import pruning  # noqa: F401
+        from forms_app import pruning, uses  # noqa: F401
         from forms_app.approvals import action  # noqa: F401

@@ -27,7 +27,7 @@ class Workflow(Definition):
 
 
 class Version(models.Model):
-    """A workflow's content at one time. It never changes once it is written."""
+    """A workflow's content at one time. Only a rename of something that it names ever changes it."""
 
     workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="versions")
     number = models.IntegerField(null=True, help_text="Null for a draft.")
@@ -61,6 +61,19 @@ UNCHECKED: dict[str, Any] = {
 }
 
 
+class Runs(models.QuerySet["Run"]):
+    """These filters each fit a partial index, so they take no longer as the history grows."""
+
+    def failed(self, organization_id: int) -> "Runs":
+        return self.filter(organization=organization_id, status=Status.FAILED)
+
+    def unfinished(self, organization_id: int) -> "Runs":
+        # Behind `+ 0`, or the database may prefer the index of all the organization's runs.
+        return self.alias(owner=models.F("organization_id") + 0).filter(
+            owner=organization_id, finished_at=None
+        )
+
+
 class Run(Leased, HasPayloads):
     """One execution of one version. To this app `group`, `origin`, `parent`, `event` and `slot` are opaque."""
 
@@ -85,6 +98,8 @@ class Run(Leased, HasPayloads):
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
+    objects = Runs.as_manager()
+
     class Meta(Leased.Meta):
         indexes = [
             *Leased.Meta.indexes,
@@ -101,6 +116,9 @@ class Run(Leased, HasPayloads):
             ),
             models.Index(
                 fields=["group", "key"], condition=models.Q(error__isnull=False), name="run_in_error"
+            ),
+            models.Index(
+                fields=["organization", "finished_at"], condition=models.Q(status="failed"), name="run_failed"
             ),
             models.Index(
                 fields=["started_by", "key"],

@@ -9,11 +9,12 @@ from django.contrib import messages
 from django.contrib.admin import display
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.views.decorators.http import require_POST
 
 from fluxo import jsontext
+from fluxo.console import uses
 from fluxo.console.guards import stale
 from fluxo.console.operations import Operation, page_of
 from fluxo.console.schemas import Schema, choices_for, schema_of
@@ -21,9 +22,10 @@ from fluxo.console.scoped import ScopedAdmin, require
 from fluxo.console.site import current_organization
 from fluxo.console.wording import in_words, message_of
 from fluxo.core.catalog import catalog
-from fluxo.core.definitions.apply import REMOVE, apply, editing
-from fluxo.core.definitions.sections import Section, sections
+from fluxo.core.definitions.apply import editing
 from fluxo.core.models import Change, Organization, Role
+from fluxo.core.uses import saving
+from fluxo.core.uses.mentions import Thing
 from fluxo.schema import references, specs
 from fluxo.schema.problems import Problem, Refused
 
@@ -36,6 +38,8 @@ class Submission(specs.Spec):
     slug: str = ""
     definition: dict[str, Any] = {}
     base: str = ""  # what was loaded, so that nobody's edit is overwritten unseen
+    carry: bool = False  # the answers to the question about what the edit would break
+    accept: bool = False
     source: str = ""  # the text being typed, and how it is read
     is_template: bool = False
     path: tuple[str | int, ...] = ()  # of the field that holds it
@@ -54,6 +58,8 @@ def respond_with(work: Callable[[Submission], dict[str, Any]], request: HttpRequ
         response = work(Submission.read(jsontext.loads(request.body)))
     except jsontext.DecodeError:
         return HttpResponse(status=400)
+    except saving.Unconfirmed as unconfirmed:
+        response = {"question": uses.question(unconfirmed)}
     except Refused as refusal:
         response = {"problems": list(map(_for_editor, refusal.problems))}
     headers = {"Location": response["next"]} if "next" in response else {}  # where a repeat is sent too
@@ -69,7 +75,7 @@ class EditorAdmin(ScopedAdmin):
     write_role = Role.MANAGE
     template = "console/editor.html"
     actions = None
-    slug_label, slug_help = "Name", "Other definitions refer to it by this name. It cannot change later."
+    slug_label, slug_help = "Name", "Other definitions refer to it by this name."
 
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         raise NotImplementedError
@@ -139,16 +145,12 @@ class EditorAdmin(ScopedAdmin):
         return self.edit(request, row, row.slug, self.definition_of(row))
 
 
-class DefinitionAdmin(EditorAdmin):
+class DefinitionAdmin(uses.UsedAdmin, EditorAdmin):
     """Edits the entries of the section that owns the model."""
 
     list_display: Any = ["name"]
     search_fields = ["slug"]
     ordering = ["slug"]
-
-    @property
-    def section(self) -> Section[Any]:
-        return next(each for each in sections if each.model is self.model)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         organization = current_organization(request)
@@ -172,7 +174,8 @@ class DefinitionAdmin(EditorAdmin):
         changes = Change.objects.filter(
             organization=row.organization_id, section=self.section.name, slug=row.slug
         )
-        return {"changes": changes.defer("definition").order_by("-id")[:_RECENT_CHANGES]}
+        recent = changes.defer("definition").order_by("-id")[:_RECENT_CHANGES]
+        return {"changes": recent, **self.usages(request, row)}
 
     def store(
         self, request: HttpRequest, row: Any, given: Submission, also: dict[str, Any] | None = None
@@ -186,7 +189,8 @@ class DefinitionAdmin(EditorAdmin):
             raise Refused(Problem(("$slug",), str(refusal))) from None
         entries = {**(also or {}), self.section.name: {slug: given.definition}}
         try:
-            report = apply(organization, entries, actor=request.user.get_username())
+            entry, actor = Thing(self.section.name, slug), request.user.get_username()
+            report = saving.save(organization, entry, entries, actor, carry=given.carry, accept=given.accept)
         except Refused as refusal:
             raise self.within(slug, refusal) from None
         messages.success(request, f"{slug} was saved." if report.changes else "Nothing had changed.")
@@ -203,21 +207,6 @@ class DefinitionAdmin(EditorAdmin):
                 for each in refusal.problems
             )
         )
-
-    def delete_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        row, problems = self.find(request, object_id), []
-        organization = require(request, Role.MANAGE)
-        try:
-            with editing(keep=request.method == "POST"):
-                apply(
-                    organization, {self.section.name: {row.slug: REMOVE}}, actor=request.user.get_username()
-                )
-        except Refused as refusal:
-            problems = refusal.problems
-        if problems or request.method != "POST":
-            return self.show(request, "console/remove.html", row, problems=problems)
-        messages.success(request, f"{row} was removed.")
-        return HttpResponseRedirect(self.list_url)
 
     def get_urls(self) -> list[URLPattern]:
         def assist(request: HttpRequest) -> HttpResponse:

@@ -213,6 +213,12 @@ def _holds_templates(annotations: tuple[Any, ...]) -> bool:
     )
 
 
+def syntax_of(mark: Any) -> str | None:
+    """Say how a value is read whose annotation has this mark: as an "expression", as "template"s, or not at all."""
+    return "expression" if mark == _EXPRESSION else "template" if mark in (_TEMPLATE, _STRUCTURE) else None
+
+
+_EXPRESSION = AfterValidator(_expression)
 _TEMPLATE, _STRUCTURE = AfterValidator(_template), AfterValidator(_structure)
 OneOrMore = BeforeValidator(_one_or_more)
 
@@ -221,7 +227,7 @@ Slug = Annotated[str, AfterValidator(_slug)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Label = Annotated[str, Field(max_length=200), AfterValidator(_label)]
 Zone = Annotated[str, AfterValidator(_zone), Hint(choices="timezones")]
-Expression = Annotated[str, AfterValidator(_expression), Hint(widget="expression")]
+Expression = Annotated[str, _EXPRESSION, Hint(widget="expression")]
 Template = Annotated[str, _TEMPLATE, Hint(widget="template")]
 LongTemplate = Annotated[str, _TEMPLATE, Hint(widget="template", long=True)]
 Structure = Annotated[Any, _STRUCTURE, Hint(widget="structure")]

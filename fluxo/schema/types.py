@@ -148,7 +148,7 @@ class Types:
     def problems_in(self, schema: dict[str, Any]) -> list[Problem]:
         strangers = [
             Problem(path, unknown("type", name, self.schemas) + " Fluxo never fetches a schema.")
-            for path, name in _referred(schema, ())
+            for path, name in referred(schema)
             if name not in self.schemas
         ]
         try:
@@ -233,14 +233,18 @@ def _with_uris(schema: Any) -> Any:
     return with_references(schema, as_uri)
 
 
-def _referred(schema: Any, path: Path) -> Iterator[tuple[Path, str]]:
+def referred(schema: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Yield the names of the types that a schema refers to, each with its place."""
     if isinstance(schema, list):
         for index, item in enumerate(schema):
-            yield from _referred(item, (*path, index))
+            yield from referred(item, (*path, index))
     elif isinstance(schema, dict):
         for key, value in schema.items():
             if key == "$ref" and isinstance(value, str):
                 if name := value.partition("#")[0]:
                     yield (*path, key), name
+            elif key in _BY_NAME and isinstance(value, dict):
+                for name, inner in value.items():
+                    yield from referred(inner, (*path, key, name))
             elif key not in _HOLD_DATA:
-                yield from _referred(value, (*path, key))
+                yield from referred(value, (*path, key))

@@ -1,20 +1,27 @@
-"""The console's page for arranging the dashboard, and the box on a form trigger's page."""
+"""What forms add to the console: arranging the dashboard, a trigger's box, and lines under Needs attention."""
+
+from collections.abc import Iterator
 
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 
+from fluxo.console import attention, markup
 from fluxo.console.guards import stale
 from fluxo.console.pages import page
 from fluxo.console.panels import panel
 from fluxo.console.scoped import has_role, require
-from fluxo.core.models import Role
+from fluxo.core import changes
+from fluxo.core.models import Organization, Role
+from fluxo.core.uses.consequences import counted
 from forms_app import widgets
 from forms_app.kind import Form
 from forms_app.models import Display
 from forms_app.start_forms.layout import layout_of
+from forms_app.uses import unanswerable
 from triggers.pipeline import Plan
 
 
@@ -35,6 +42,8 @@ def arrange_dashboard(request: HttpRequest) -> HttpResponse:
         stale.watch(request, [(each.plan.trigger.pk, each.display) for each in placed])
         if request.method == "POST":
             widgets.arrange(_wanted(placed, request.POST))
+            values = {"before": _order(placed), "after": _order(widgets.arranged([organization.pk]))}
+            changes.record(organization, changes.DASHBOARD, "forms", request.user.get_username(), **values)
             messages.success(request, "The dashboard is saved.")
             return redirect("arrange-dashboard")
     return page(
@@ -45,6 +54,10 @@ def arrange_dashboard(request: HttpRequest) -> HttpResponse:
         displays=Display.choices,
         may_change=has_role(request, Role.MANAGE),
     )
+
+
+def _order(placed: list[widgets.Placed]) -> dict[str, list[str]]:
+    return {"forms": [f"{each.plan.trigger.slug} ({each.display})" for each in placed]}
 
 
 def _wanted(placed: list[widgets.Placed], data: QueryDict) -> dict[int, Display]:
@@ -59,3 +72,14 @@ def _wanted(placed: list[widgets.Placed], data: QueryDict) -> dict[int, Display]
             index = order.index(str(moved))
             rows.insert(max(0, index + step), rows.pop(index))
     return dict(rows)
+
+
+@attention.finders.append
+def _unanswerable(organization: Organization) -> Iterator[attention.Notice]:
+    for group, count, since in unanswerable(organization):
+        why = (
+            "the group was removed. Add it again" if group.removed_at else "it has no approver. Add a member"
+        )
+        said = f"Nobody can answer {counted(count, 'open approval')}, since {why}, or cancel the runs."
+        where = format_html("Group {}", group.slug if group.removed_at else markup.link(group))
+        yield attention.Notice("overdue", where, said, since)

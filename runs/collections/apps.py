@@ -5,4 +5,4 @@ class CollectionsConfig(AppConfig):
     name = "runs.collections"
 
     def ready(self) -> None:
-        from runs.collections import actions, section, upkeep  # noqa: F401
+        from runs.collections import actions, section, upkeep, uses  # noqa: F401

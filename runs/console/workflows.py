@@ -5,7 +5,8 @@ from django.contrib.admin import display, register
 from django.http import HttpRequest
 
 from fluxo.console import markup
-from fluxo.console.editor import DefinitionAdmin, Layout, Submission
+from fluxo.console.copying import CopyableAdmin
+from fluxo.console.editor import Layout, Submission
 from fluxo.console.operations import Operation
 from fluxo.console.records import RecordAdmin
 from fluxo.console.schemas import Schema, choice_lists, schema_of
@@ -55,7 +56,7 @@ def _has_draft(workflow: Workflow) -> bool:
 
 
 @register(Workflow, site=site)
-class WorkflowAdmin(DefinitionAdmin):
+class WorkflowAdmin(CopyableAdmin):
     template = "runs/workflow.html"
     list_display = ["name", "slug", "state", "version", "steps"]
     slug_label = "Slug"
@@ -74,6 +75,9 @@ class WorkflowAdmin(DefinitionAdmin):
 
     def steps(self, row: Workflow) -> str:
         return ", ".join(step["name"] for step in row.definition["steps"])
+
+    def copy_note(self, row: Workflow) -> str:
+        return f"This is a copy of {row.slug}, not saved yet. Nothing starts it until you give it a trigger."
 
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         schema = schema_of(WorkflowSpec)

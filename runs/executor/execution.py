@@ -114,6 +114,7 @@ class Execution:
     def advance(self, seconds: float) -> None:
         """Decide and compute for about this long, and put aside the attempts that need more."""
         began = time.monotonic()
+        self._interpreter.follow(program(self.run.version_id))
         while work := self._interpreter.next():
             if isinstance(work, Record):
                 self._keep(work)

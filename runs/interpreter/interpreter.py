@@ -60,6 +60,10 @@ class Interpreter:
         self._paused: dict[UUID, Todo] = {}
         self._schedule(todo for address, todo in self.progress.open.items() if address not in busy)
 
+    def follow(self, program: Program) -> None:
+        """Go on with the version as it is stored now. It has the same steps, but what they name can be renamed."""
+        self._scopes.program = program
+
     def add(self, record: Record) -> None:
         self._schedule(self._fold(record))
 

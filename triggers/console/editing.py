@@ -10,6 +10,7 @@ from django.urls import URLPattern
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from fluxo.console.copying import CopyableAdmin
 from fluxo.console.editor import Layout, PickedAdmin, Submission, respond_with
 from fluxo.console.schemas import schema_of
 from fluxo.console.scoped import require
@@ -42,7 +43,11 @@ def _heading(kind: Kind) -> str:
     return "When a source has something new" if kind.takes_demands else "When called, submitted or due"
 
 
-class TriggerEditor(PickedAdmin):
+def _has_own_key(definition: dict[str, Any]) -> bool:
+    return definition["kind"] == "webhook" and definition.get("with", {}).get("auth", "api_key") == "api_key"
+
+
+class TriggerEditor(CopyableAdmin, PickedAdmin):
     picked_key = "kind"
     slug_label, slug_help = "Slug", "Names the trigger in URLs and commands. It cannot change later."
 
@@ -57,6 +62,28 @@ class TriggerEditor(PickedAdmin):
         if kinds[picked].takes_demands:
             draft["schedule"] = {"every": "5m"}
         return draft | {"environment": min(catalog(organization.pk).environments, default=None)}
+
+    def copy_of(self, row: Trigger) -> dict[str, Any]:
+        copy = super().copy_of(row) | {"enabled": False}
+        if _has_own_key(row.definition):
+            del copy["credential"]  # or whoever may call one could call both
+        return copy
+
+    def copy_note(self, row: Trigger) -> str:
+        said = f"This is a copy of {row.slug}, not saved yet. It is disabled until you enable it."
+        if _has_own_key(row.definition):
+            said += " Saving generates a key of its own."
+        single = (
+            each.workflow for each in row.routes.all() if not each.workflow.definition.get("several_triggers")
+        )
+        if not kinds[row.kind].is_rule and (
+            workflow := next((each for each in single if not each.inline), None)
+        ):
+            said += (
+                f" {workflow.slug} takes one trigger per environment: choose another environment or workflow,"
+                " or first tick Several triggers on that workflow."
+            )
+        return said
 
     def layout(self, request: HttpRequest, definition: dict[str, Any]) -> Layout:
         kind, schema = kinds[definition["kind"]], schema_of(TriggerSpec)

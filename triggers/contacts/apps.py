@@ -10,6 +10,7 @@ _OWN_MODULES = (
     "triggers.contacts.line",
     "triggers.contacts.links",
     "triggers.contacts.upkeep",
+    "triggers.contacts.uses",
     "triggers.contacts.rules.evaluation",
 )
 

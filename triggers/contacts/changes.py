@@ -66,7 +66,7 @@ class Result:
 
 
 @contextmanager
-def _own_write() -> Iterator[None]:
+def own_write() -> Iterator[None]:
     with transaction.atomic():
         if is_postgres():  # keeps the row triggers out of it
             with connection.cursor() as cursor:
@@ -81,7 +81,7 @@ class _Raced(Exception):
 def write(channel: KnownChannel, edits: Sequence[Edit], origin: Origin) -> list[Result]:
     """Apply the edits in the order given. One that is refused does not affect the others."""
     while True:
-        with suppress(_Raced), _own_write():  # the next round finds that contact, and locks it
+        with suppress(_Raced), own_write():  # the next round finds that contact, and locks it
             batch = _Batch(_stored(channel, {edit.contact_id for edit in edits}, lock=True))
             results = list(map(batch.apply, edits))
             batch.save(channel, origin)
@@ -107,7 +107,7 @@ def write_one(channel: KnownChannel, edit: Edit, origin: Origin) -> Result:
 
 def delete(channel: KnownChannel, profile: Profile) -> None:
     """Delete a contact with its memberships and history, and cancel its held runs. This fires no rule."""
-    with _own_write():
+    with own_write():
         Contact.objects.filter(pk=profile.pk).delete()
         Membership.objects.filter(contact=profile.pk).delete()
         ContactEvent.objects.filter(contact=profile.pk).delete()

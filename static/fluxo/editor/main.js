@@ -1,5 +1,6 @@
 // The editor of one definition: tabs, saving, and problems shown beside their fields.
 
+import { ask } from "./consequences.js";
 import { dialog, el, newId } from "./dom.js";
 import "./expressions.js";
 import { control, field, labelOf, record } from "./fields.js";
@@ -105,7 +106,13 @@ async function save(extra) {
   if (objections.length) return editor.show([...objections]);
   const url = root.dataset.backtest;
   if (url && decidesDifferently(loaded, definition) && !(await backtest(editor, url))) return;
-  const response = await editor.post(location.href, { definition }, { once: true });
+  let answers = {};
+  let response;
+  while ((response = await editor.post(location.href, { definition, ...answers }, { once: true })).question) {
+    const answer = await ask(response.question);
+    if (!answer) return;
+    answers = { ...answers, ...answer };
+  }
   if (response.problems) return editor.show(response.problems);
   if (response.once) await showOnce(response.once);
   [loaded, isSaved] = [editor.draft(), true];

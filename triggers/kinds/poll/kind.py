@@ -1,9 +1,13 @@
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 from fluxo import expressions, jsontext
 from fluxo.core.credentials import sending
 from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.uses.builtin import variables_read
+from fluxo.core.uses.mentions import rewritten
+from fluxo.core.uses.reading import Reading
 from fluxo.expressions.scope import member
 from fluxo.outbound import OutboundError
 from fluxo.outbound.http import parse_url
@@ -41,16 +45,16 @@ class PollKind(PollingKind):
         public = {
             name: value for name, value in variables.values.items() if name not in variables.secret_names
         }
-        read = [
-            each.path[1]
-            for each in expressions.references_in(naming)
-            if each.starts_at("Env") and each.path[1:]
-        ]
+        reading = Reading("triggers", "", naming, Settings)
+        read = list(variables_read(reading))
+        # Variables count by their values, so that renaming one does not make it another source.
+        unnamed, values = (
+            rewritten(naming, read, "_"),
+            [(each.where, member(public, each.thing.name)) for each in read],
+        )
         # A secret may be a new key or another server, and only the host can tell which.
         host = parse_url(self._first_url(plan)).host
-        return jsontext.encode(
-            [naming, {str(name): member(public, name) for name in read}, host], sort=True
-        ).decode()
+        return jsontext.encode([unnamed, sorted(values, key=itemgetter(0)), host], sort=True).decode()
 
     def check(self, plan: Plan) -> Iterator[Problem]:
         problems = list(_reference_problems(plan))

@@ -1,0 +1,87 @@
+"""What an edit or a removal would break or lose, although the checks on saving allow it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from django.db.models import Model
+
+from fluxo.core.models import Group, Member
+from fluxo.core.uses.graph import Graph, Holder, Use, singular_of
+from fluxo.core.uses.mentions import Thing
+from fluxo.schema.problems import Problem, Refused
+
+
+@dataclass(frozen=True)
+class Consequence:
+    message: str
+    about: Model | None = None  # the row whose page shows it
+    label: str = ""  # of the link to that page
+
+    @classmethod
+    def at(cls, holder: Holder, message: str) -> "Consequence":
+        return cls(message, holder.row, f"the {holder}")
+
+
+# Each says what its own tables have at stake if the thing goes: runs, members, items.
+loss_finders: list[Callable[[Graph, Thing], Iterable[Consequence]]] = []
+# Each compares the graphs before and after the edit of one entry.
+breakage_finders: list[Callable[[Graph, Graph, Holder], Iterable[Consequence]]] = []
+# Each says what stops working when a group has no member left.
+emptied_group_finders: list[Callable[[Graph, Group], Iterable[Consequence]]] = []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def losses(graph: Graph, thing: Thing) -> list[Consequence]:
+    return [loss for find in loss_finders for loss in find(graph, thing)]
+
+
+def declared_in(holder: Holder | None) -> list[Thing]:
+    return [each.thing for each in holder.mentions if each.declares] if holder else []
+
+
+def of_uses(graph: Graph, thing: Thing) -> list[Consequence]:
+    """Say what stands in the way of removing the thing."""
+    others = (use for use in graph.uses(thing) if use.holder.thing != thing)
+    return [Consequence.at(holder, f"{mention.where} names it.") for holder, mention in others]
+
+
+def of_problems(graph: Graph, refusal: Refused) -> list[Consequence]:
+    """Link each of `apply`'s problems to the entry that it is in."""
+    found = []
+    for problem in refusal.problems:
+        holder = graph.entry(str(problem.path[0]), str(problem.path[1])) if problem.path[1:] else None
+        inside = Problem(problem.path[2:], problem.message)
+        found.append(Consequence.at(holder, str(inside)) if holder else Consequence(str(problem)))
+    return found
+
+
+def of_edit(before: Graph, after: Graph, section: str, slug: str) -> list[Consequence]:
+    """Compare the organization before and after one entry was saved."""
+    old, new = before.entry(section, slug), after.entry(section, slug)
+    if new is None or old == new:
+        return []
+    found = [each for find in breakage_finders for each in find(before, after, new)]
+    for thing in (each for each in declared_in(old) if each not in declared_in(new)):
+        if not after.has(thing):
+            found += map(_dangling, after.uses(thing))
+        found += losses(before, thing)
+    return list(dict.fromkeys(found))
+
+
+def of_leaving(member: Member, kept: Iterable[Group] = ()) -> list[Consequence]:
+    """Say what breaks if the member leaves all groups but these."""
+    others = Member.objects.filter(user__is_active=True).exclude(pk=member.pk)
+    emptied = member.groups.exclude(members__in=others).exclude(pk__in=[group.pk for group in kept])
+    if not (groups := list(emptied.order_by("slug"))):
+        return []
+    graph = Graph(member.organization)
+    return [each for group in groups for find in emptied_group_finders for each in find(graph, group)]
+
+
+def _dangling(use: Use) -> Consequence:
+    thing = use.mention.thing
+    said = f"{use.mention.where} reads the {singular_of(thing.sort)} {thing.name}, which would be gone."
+    return Consequence.at(use.holder, said)
