@@ -7,8 +7,10 @@ from django.utils.module_loading import import_string
 
 # Importing these registers their credential types, sections, tasks and periodic tasks.
 _OWN_MODULES = (
+    "triggers.monitoring.activity",
     "triggers.monitoring.alarms",
     "triggers.definitions.section",
+    "triggers.definitions.uses",
     "triggers.insight.replay",
     "triggers.oauth",
     "triggers.pipeline.holds",

@@ -133,6 +133,8 @@ def test_a_link_into_another_of_ones_organizations_switches_to_it(everything):
         assert ("zebra-orders" in body_of(client.get("/admin/triggers/event/"))) == (owner is everything)
 
 
+# Counts of the last minutes, of a limited number, or by the index of failed runs.
+BOUNDED = r""""key" >= |LIMIT \d+\) subquery|"status" = 'failed'(\)| AND)"""
 LISTS = [
     "triggers/trigger",
     "triggers/triggerrun",
@@ -165,6 +167,7 @@ def test_lists_take_a_fixed_number_of_queries_and_count_no_history(fluxo):
                 sql
                 for sql in statements
                 if re.search(r'COUNT\(.* FROM "(triggers_(event|triggerrun|hold)|runs_run)"', sql)
+                and not re.search(BOUNDED, sql)
             ]
             counts[page] = len(statements)
         return counts
