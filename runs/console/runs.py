@@ -9,7 +9,7 @@ from django.urls import URLPattern
 from fluxo.console import markup
 from fluxo.console.operations import Operation
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.console.scoped import Tool, choice_filter
+from fluxo.console.scoped import Tool, choice_filter, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from runs import control, search
@@ -55,6 +55,12 @@ class RunAdmin(RecordAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         runs = super().get_queryset(request).defer("parameters", "context", "steps")
         return runs.prefetch_related("workflow", "started_by")
+
+    def candidates(self, request: HttpRequest) -> QuerySet[Run] | None:
+        organization, status = require(request, Role.VIEW).pk, request.GET.get("status")
+        if status in (Status.QUEUED, Status.RUNNING, Status.WAITING):
+            return Run.objects.unfinished(organization)
+        return Run.objects.failed(organization) if status == Status.FAILED else None
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], search_term: str) -> Any:
         return search.runs_containing(queryset, search_term) if search_term else queryset, False

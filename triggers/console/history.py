@@ -1,19 +1,21 @@
 """Trigger runs, events, held runs and alarms."""
 
+import re
 from typing import Any
 from uuid import UUID
 
 from django.contrib.admin import SimpleListFilter, display, register
-from django.db.models import Exists, OuterRef, Prefetch, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import Truncator
 
 from fluxo.console import markup
 from fluxo.console.operations import Operation, Otherwise, page_of
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.console.scoped import Tool, choice_filter
+from fluxo.console.scoped import Tool, choice_filter, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
+from fluxo.db.keys import digest
 from runs.models import Run
 from triggers import operations, search
 from triggers.console import rules
@@ -39,6 +41,12 @@ def _containing(events: QuerySet[Event], text: str) -> QuerySet[Event]:
     return search.events_containing(events, text, rules.with_contact(text))
 
 
+class OfTriggerAdmin(RecordAdmin):
+    def candidates(self, request: HttpRequest) -> QuerySet[Any] | None:
+        trigger = request.GET.get("trigger", "")
+        return self.model.objects.filter(trigger=trigger) if re.fullmatch("[0-9]{1,18}", trigger) else None
+
+
 class QuietFilter(SimpleListFilter):
     title, parameter_name = "polls that found nothing", "quiet"
 
@@ -54,7 +62,7 @@ class QuietFilter(SimpleListFilter):
 
 
 @register(TriggerRun, site=site)
-class TriggerRunAdmin(RecordAdmin):
+class TriggerRunAdmin(OfTriggerAdmin):
     template = "triggers/trigger_run.html"
     list_display = ["when", "trigger", "environment", "cause", "state", "last_line"]
     list_filter = [
@@ -149,7 +157,7 @@ _ON_HELD = [
 
 
 @register(Event, site=site)
-class EventAdmin(RecordAdmin):
+class EventAdmin(OfTriggerAdmin):
     template = "triggers/event.html"
     list_display = ["when", "trigger", "given_id", "about", "outcome", "why"]
     list_filter = [
@@ -183,6 +191,12 @@ class EventAdmin(RecordAdmin):
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Event], search_term: str) -> Any:
         return _containing(queryset, search_term) if search_term else queryset, False
 
+    def exact_matches(self, request: HttpRequest, text: str) -> list[Any]:
+        owner = {"organization": require(request, Role.VIEW).pk}
+        by_index = [*search.having_id(text, **owner), search.by_index(Q(subject_key=digest(text)), **owner)]
+        newest = (each.order_by("-key").values_list("key", flat=True)[:_CHILDREN] for each in by_index)
+        return [key for keys in newest for key in keys]
+
     @display(description="Id")
     def given_id(self, row: Event) -> str:
         return Truncator(row.event_id).chars(48)
@@ -211,7 +225,7 @@ class EventAdmin(RecordAdmin):
 
 
 @register(Hold, site=site)
-class HoldAdmin(RecordAdmin):
+class HoldAdmin(OfTriggerAdmin):
     list_display = ["planned", "trigger", "workflow", "subject", "why"]
     list_filter = [TriggerFilter]
     list_select_related = ()
@@ -248,7 +262,7 @@ class HoldAdmin(RecordAdmin):
 
 
 @register(Alarm, site=site)
-class AlarmAdmin(RecordAdmin):
+class AlarmAdmin(OfTriggerAdmin):
     list_display = ["began", "ended", "condition", "about", "message"]
     list_display_links = None
     list_filter = [TriggerFilter]

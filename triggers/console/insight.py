@@ -17,11 +17,13 @@ from fluxo.schema.problems import Refused
 from triggers import search
 from triggers.console.rules import RuleSampleForm
 from triggers.insight import explain, trial
+from triggers.insight.explain import texts
 from triggers.models import Event, Trigger
 from triggers.pipeline import Plan, plan_of
 
 _EARLIER = 30
 _TEXT_MATCHES = 10
+_SEARCHED_AT_FIRST = 2000
 
 
 def trigger_field(organization: Organization, **options: Any) -> forms.ModelChoiceField[Trigger]:
@@ -69,17 +71,21 @@ class ExplainForm(forms.Form):
         events = Event.objects.filter(
             **{"trigger": trigger} if trigger else {"organization": self.organization}
         )
-        return list(search.events_containing(events, text).order_by("-key")[:_TEXT_MATCHES])
+        return list(
+            search.events_containing(texts.within_reach(events), text).order_by("-key")[:_TEXT_MATCHES]
+        )
 
 
 @site.page("explain/", "explain")
 def explain_page(request: HttpRequest) -> HttpResponse:
     form, explanation = ExplainForm(require(request, Role.VIEW), request.GET), None
-    try:
-        explanation = form.answer() if form.is_valid() else None
-    except Refused as refusal:
-        form.add_error("text", str(refusal))
-    context = {"form": form, "explanation": explanation, "text_matches": form.text_matches(explanation)}
+    with texts.limited_to(reach := None if "further" in request.GET else texts.Reach(_SEARCHED_AT_FIRST)):
+        try:
+            explanation = form.answer() if form.is_valid() else None
+        except Refused as refusal:
+            form.add_error("text", str(refusal))
+        matches = form.text_matches(explanation)
+    context = {"form": form, "explanation": explanation, "text_matches": matches, "reach": reach}
     return page(request, "triggers/explain.html", "Explain", **context)
 
 

@@ -13,8 +13,8 @@ from fluxo.core.credentials.store import open_credential
 from fluxo.core.credentials.types import credential_types
 from fluxo.core.credentials.vault import CredentialError
 from fluxo.core.models import Credential, Grant, Organization
-from runs.models import Status
-from runs.search import find_runs
+from fluxo.db import history
+from runs.models import Run
 from triggers.oauth.grants import Contents
 
 
@@ -45,6 +45,8 @@ def for_page(row: Credential) -> dict[str, Any]:
     text = f'credential "{row.slug}"'
     return {
         "refusals": [each for each in refusals(row.organization) if each.credential == row],
-        "failed_runs": find_runs(row.organization, {"status": Status.FAILED, "q": text}).count(),
+        "failed_runs": history.containing(
+            Run.objects.failed(row.organization_id), text, data=("error",)
+        ).count(),
         "retry_url": f"{reverse('admin:retry-runs')}?{urlencode({'q': text})}",
     }

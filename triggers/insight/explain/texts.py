@@ -1,5 +1,11 @@
 """Searches what was received for a text. The answer says that only text matched: A-3 is also in A-31."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
 from django.conf import settings
 from django.db.models import QuerySet
 
@@ -11,10 +17,38 @@ from triggers.insight.explain.stories import latest
 from triggers.models import Cause, Event, TriggerRun, TriggerRunStatus
 
 
+@dataclass
+class Reach:
+    """How far back a search goes, for a caller that cannot wait for all history to be read."""
+
+    rows: int
+    was_cut: bool = False
+
+
+_reach: ContextVar[Reach | None] = ContextVar("reach", default=None)
+
+
+@contextmanager
+def limited_to(reach: Reach | None) -> Iterator[None]:
+    token = _reach.set(reach)
+    try:
+        yield
+    finally:
+        _reach.reset(token)
+
+
+def within_reach(rows: QuerySet[Any]) -> QuerySet[Any]:
+    if reach := _reach.get():
+        for key in rows.order_by("-key").values_list("key", flat=True)[reach.rows : reach.rows + 1]:
+            reach.was_cut = True
+            return rows.filter(key__gt=key)
+    return rows
+
+
 def holding(text: str, **owner: int) -> Explanation | None:
     """Explain the newest event, or else call, that holds the text. `owner` is a trigger or an organization."""
-    events = Event.objects.filter(**owner)
-    calls = TriggerRun.objects.filter(cause=Cause.CALL, **owner)
+    events = within_reach(Event.objects.filter(**owner))
+    calls = within_reach(TriggerRun.objects.filter(**owner)).filter(cause=Cause.CALL)
     if not (found := latest(search.events_containing(events, text)) or _in_a_call(calls, text)):
         return None
     what = f"the event {show(found.event.event_id)}" if found.event else "a call"
@@ -35,5 +69,8 @@ def _in_a_call(calls: QuerySet[TriggerRun], text: str) -> Explanation | None:
 
 
 def nothing_holds(text: str) -> Explanation:
+    if (reach := _reach.get()) and reach.was_cut:
+        summary = f"No event has the id or subject {show(text)}, and none of the newest {reach.rows:,} holds that text."
+        return Explanation(summary, match="none")
     summary = f"Nothing that was received in the last {settings.FLUXO_HISTORY_DAYS} days holds {show(text)}."
     return Explanation(summary, match="none")

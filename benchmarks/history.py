@@ -1,0 +1,76 @@
+"""Fills either database with a month of history for all triggers, by copying two stored calls."""
+
+import sqlite3
+
+_DAYS = 29
+# By table, the columns that hold the key of the copy. All rows of one call get the same.
+_KEYS = {
+    "core_payload": ["key"],
+    "triggers_triggerrun": ["key", "payload_id"],
+    "triggers_event": ["key", "payload_id", "trigger_run_id", "run"],
+    "runs_run": ["key", "payload_id", "parent", "event"],
+}
+
+
+class _Postgres:
+    key = "(lpad(to_hex(ms), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
+    time = "to_timestamp(ms / 1000.0)"
+    hour = "date_trunc('hour', created_at)"
+
+
+class _Sqlite:
+    key = "printf('%012x%020x', ms, n)"
+    time = "datetime(ms / 1000, 'unixepoch')"
+    hour = "strftime('%Y-%m-%d %H:00:00', created_at)"
+
+
+def spread(database, count, failed, now):
+    """The first call's run succeeded, and the second's failed. The copies go to the triggers in turn."""
+    sql = _Sqlite if isinstance(database, sqlite3.Connection) else _Postgres
+    [triggers] = database.execute("SELECT count(*) FROM triggers_trigger").fetchone()
+    step, end = _DAYS * 86_400_000 // count, int(now - 60) * 1000
+    every = round(1 / failed) + 1 if failed else count + 1  # odd, so that failures go round the triggers too
+    database.execute(
+        "CREATE TEMPORARY TABLE copies AS WITH RECURSIVE "
+        f"numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count}), "
+        f"times AS (SELECT n, {end} - CAST({count} - n AS bigint) * {step} AS ms FROM numbers) "
+        f"SELECT {sql.key} AS key, {sql.time} AS at, n % {triggers} AS turn, "
+        f"CASE WHEN n % {every} = 0 THEN 2 ELSE 1 END AS sort FROM times"
+    )
+    database.execute(
+        "CREATE TEMPORARY TABLE owners AS SELECT row_number() OVER (ORDER BY t.id) - 1 AS turn, "
+        "t.id, t.slug, t.revision_id, w.id AS workflow, w.published_id FROM triggers_trigger t "
+        "JOIN triggers_route r ON r.trigger_id = t.id JOIN runs_workflow w ON w.id = r.workflow_id"
+    )
+    for table, keys in _KEYS.items():
+        _copy(database, table, keys)
+    database.execute("DELETE FROM triggers_tally")
+    database.execute(
+        "INSERT INTO triggers_tally (trigger_id, hour, verdict, route, shard, count) "
+        f"SELECT trigger_id, {sql.hour}, verdict, 0, 0, count(*) FROM triggers_event GROUP BY 1, 2, 3"
+    )
+    database.commit()
+    if sql is _Postgres:
+        database.execute("VACUUM ANALYZE")
+
+
+def _copy(database, table, keys):
+    values = {
+        **dict.fromkeys(keys, "copies.key"),
+        **dict.fromkeys(["created_at", "finished_at"], "copies.at"),
+        **dict.fromkeys(["trigger_id", "group"], "owners.id"),
+        "origin": "owners.slug",
+        "revision": "owners.revision_id",
+        "workflow_id": "owners.workflow",
+        "version_id": "owners.published_id",
+    }
+    columns = [each[0] for each in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
+    selected = ", ".join(values.get(name, f'one."{name}"') for name in columns)
+    database.execute(
+        f"CREATE TEMPORARY TABLE originals AS SELECT *, row_number() OVER (ORDER BY key) AS sort FROM {table}"
+    )
+    database.execute(
+        f"INSERT INTO {table} SELECT {selected} FROM copies JOIN owners ON owners.turn = copies.turn "
+        "JOIN originals one ON one.sort = copies.sort ORDER BY copies.key"
+    )
+    database.execute("DROP TABLE originals")
