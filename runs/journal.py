@@ -5,11 +5,12 @@ The first few lie in the run's own row, so a short run costs no further statemen
 their row, and those are read as records too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
+from django.db.models import ExpressionWrapper, F, TextField
 
 from fluxo import jsontext
 from fluxo.core.credentials import vault
@@ -87,6 +88,33 @@ def shown(run: Run, start: int = 0, step: str | None = None) -> Iterator[tuple[i
         yield number, _record(data)
 
 
+def shown_at(run: Run, number: int) -> Record:
+    """Return one record as people may see it."""
+    if number < len(run.steps):
+        return _record(run.steps[number])
+    return _record(StepRecord.objects.values_list("data", flat=True).get(run=run.key, number=number))
+
+
+class _Unparsed(Record, kw_only=True):
+    request: msgspec.Raw = msgspec.Raw()
+    output: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def skimmed(run: Run, with_results_of: Collection[str] = ()) -> Iterator[tuple[int, Record]]:
+    """Like `shown`, but far quicker for a long run, since attempts may lack their request and their result."""
+    decode = msgspec.json.Decoder(_Unparsed).decode
+    for number, data, _ in _stored(
+        run, 0, None, sealed=False, column=ExpressionWrapper(F("data"), TextField())
+    ):
+        if not isinstance(data, str):
+            yield number, _record(data)
+            continue
+        record: Record = decode(data)
+        is_needed = record.kind != Kind.ATTEMPT or record.step in with_results_of
+        record.request, record.output = None, jsontext.loads(bytes(record.output)) if is_needed else None
+        yield number, record
+
+
 def opened(run: Run, start: int = 0) -> Iterator[Record]:
     """Yield the records with their true values. Raise `CredentialError` if they were encrypted with another key."""
     for _, data, sealed in _stored(run, start, None, sealed=True):
@@ -111,7 +139,9 @@ def output_of(run: Run) -> Record | None:
     return next((record for record in opened(run, last) if record.kind == Kind.OUTPUT), None)
 
 
-def _stored(run: Run, start: int, step: str | None, *, sealed: bool) -> Iterator[tuple[int, Any, str | None]]:
+def _stored(
+    run: Run, start: int, step: str | None, *, sealed: bool, column: Any = "data"
+) -> Iterator[tuple[int, Any, str | None]]:
     for number, data in list(enumerate(run.steps))[start:]:
         if step in (None, data.get("step") or data.get("name", "")):
             yield number, data, None
@@ -119,7 +149,7 @@ def _stored(run: Run, start: int, step: str | None, *, sealed: bool) -> Iterator
         return
     rows = StepRecord.objects.filter(run=run.key).order_by("number")
     rows = rows if step is None else rows.filter(step=step)
-    columns = ("number", "data", "sealed") if sealed else ("number", "data")
+    columns = ("number", column, "sealed") if sealed else ("number", column)
     listed = rows.filter(number__lt=run.position).values_list("number", "size")
     while sizes := list(listed.filter(number__gte=start)[:_READ_AT_ONCE]):
         for first, last in _ranges(sizes):

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -37,11 +37,11 @@ class Report:
     retries: list[dict[str, Any]] = field(default_factory=list)
 
 
-def report_of(run: Run) -> Report:
+def report_of(run: Run, records: Iterable[tuple[int, Record]] | None = None) -> Report:
     progress, report = Progress(outline(run.version_id)), Report()
     nodes, room = progress.outline.nodes, _SHOWN_OF_LOOPS
     tallies: dict[str, _Tally] = {}
-    for _, record in journal.shown(run):
+    for _, record in journal.shown(run) if records is None else records:
         if record.kind == Kind.RETRY:
             report.retries.append({"by": record.by, "at": record.started_at})
             tallies = {name: each for name, each in tallies.items() if not nodes[name].handles_failure}

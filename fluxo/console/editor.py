@@ -43,6 +43,9 @@ class Submission(specs.Spec):
     source: str = ""  # the text being typed, and how it is read
     is_template: bool = False
     path: tuple[str | int, ...] = ()  # of the field that holds it
+    sample: str = ""  # the past run or event that gives values
+    tried: list[str] = []  # the results of the steps that were tried on it
+    confirmed: bool = False  # a step that is tried may reach outside
 
 
 @dataclass
@@ -170,6 +173,14 @@ class DefinitionAdmin(uses.UsedAdmin, EditorAdmin):
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
         return references.fields(self.roots(organization, given), catalog(organization.pk).types)
 
+    def assistance(
+        self, request: HttpRequest, organization: Organization, given: Submission
+    ) -> dict[str, Any]:
+        """Return the help for the text that is being typed."""
+        roots, types = self.roots(organization, given), catalog(organization.pk).types
+        found = references.check(given.source, given.is_template, roots, types) if given.source else []
+        return {"remarks": list(map(vars, found)), "fields": self.fields_on_offer(organization, given)}
+
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         changes = Change.objects.filter(
             organization=row.organization_id, section=self.section.name, slug=row.slug
@@ -211,20 +222,7 @@ class DefinitionAdmin(uses.UsedAdmin, EditorAdmin):
     def get_urls(self) -> list[URLPattern]:
         def assist(request: HttpRequest) -> HttpResponse:
             organization = require(request, Role.VIEW)
-
-            def response(given: Submission) -> dict[str, Any]:
-                roots, known = self.roots(organization, given), catalog(organization.pk)
-                found = (
-                    references.check(given.source, given.is_template, roots, known.types)
-                    if given.source
-                    else []
-                )
-                return {
-                    "remarks": list(map(vars, found)),
-                    "fields": self.fields_on_offer(organization, given),
-                }
-
-            return respond_with(response, request)
+            return respond_with(lambda given: self.assistance(request, organization, given), request)
 
         return [self.route("assist/", require_POST(assist), "assist"), *super().get_urls()]
 

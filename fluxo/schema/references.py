@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from fluxo import expressions, jsontext
-from fluxo.schema.problems import Problem, unknown
+from fluxo.schema.problems import Path, Problem, unknown
 from fluxo.schema.types import Types
 
 Roots = dict[str, Any]  # names that a reference can start at, each with its schema
@@ -33,17 +33,23 @@ def check(source: str, is_template: bool, roots: Roots, types: Types) -> list[Pr
         return [Problem((), f"{error}.")]
 
 
-def fields(roots: Roots, types: Types) -> list[str]:
-    def below(reference: str, schema: Any, depth: int) -> Iterator[str]:
-        yield f"{{{reference}}}"
-        schema = types.resolve(schema) if depth < _DEEPEST else {}
+def paths(root: str, schema: Any, types: Types) -> Iterator[tuple[str, Path]]:
+    """Yield the references from one root into its schema, each with its path below that root."""
+
+    def below(reference: str, path: Path, schema: Any) -> Iterator[tuple[str, Path]]:
+        yield f"{{{reference}}}", path
+        schema = types.resolve(schema) if len(path) < _DEEPEST else {}
         if "items" in schema:
-            yield from below(f"{reference}[0]", schema["items"], depth + 1)
+            yield from below(f"{reference}[0]", (*path, 0), schema["items"])
         for name, own in schema.get("properties", {}).items():
             step = f".{name}" if name.isidentifier() else f"[{jsontext.dumps(name)}]"
-            yield from below(reference + step, own, depth + 1)
+            yield from below(reference + step, (*path, name), own)
 
-    return [each for root, schema in roots.items() for each in islice(below(root, schema, 0), _MOST_FIELDS)]
+    return islice(below(root, (), schema), _MOST_FIELDS)
+
+
+def fields(roots: Roots, types: Types) -> list[str]:
+    return [reference for root, schema in roots.items() for reference, _ in paths(root, schema, types)]
 
 
 def shape_of(value: Any) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from fluxo.work import queues
 from runs.models import Run
 
 Output = dict[str, Any]
+_LONGEST_EXCERPT = 4096
 
 
 class StepError(Failure):
@@ -93,6 +94,11 @@ class StepContext:
     def compact_value(self, structure: Any) -> Any:
         """Like `value`, but stored files keep their key. For values that stay in the run or go to `read_file`."""
         return expressions.render_structure(structure, self.scope)
+
+    def excerpt(self, text: str) -> str:
+        """Return the start of a text, for `request`. Masking comes first, since half a secret cannot be recognised."""
+        masked: str = self.mask(text)
+        return masked[:_LONGEST_EXCERPT] + "…" * (len(masked) > _LONGEST_EXCERPT)
 
     def mask_content(self, content: bytes) -> None:
         """Mask the content of a secret file wherever it goes as a value."""

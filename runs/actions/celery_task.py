@@ -93,6 +93,8 @@ class CeleryTask(Action):
             )
         kwargs = step.run.parameters if step.settings.kwargs is None else step.value(step.settings.kwargs)
         task_id = str(step.idempotency_key)
+        shown = step.excerpt(jsontext.dumps(step.mask(kwargs)))
+        step.request = {"task": step.settings.task, "queue": step.settings.queue, "kwargs": shown}
         _publish(step.settings.task, step.settings.queue, task_id, jsontext.with_floats(kwargs))
         return {"task_id": task_id}
 

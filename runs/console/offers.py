@@ -4,7 +4,7 @@ Nothing here may assume that the definition is valid. Saving does the strict che
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fluxo.expressions import ExpressionError
@@ -56,11 +56,15 @@ class Readable:
     roots: Roots
     types: Types
     results: dict[str, Any]
-    has_result: bool = False
+    result_of: str | None = None  # the step whose result is {Result}
+    loops: list[Draft] = field(
+        default_factory=list
+    )  # the steps with `for_each` around the place, outermost first
+    handles_failure: bool = False
 
     def to_check(self) -> Roots:
         """Return the roots with results that may hold anything, since an action need not list its fields."""
-        open_ended: Roots = {"Result": {}} if self.has_result else {}
+        open_ended: Roots = {"Result": {}} if self.result_of else {}
         return self.roots | open_ended | {"Steps": {"properties": {name: {} for name in self.results}}}
 
     def to_offer(self) -> Roots:
@@ -87,6 +91,7 @@ class Readable:
         if path[0] == "for_each":
             return
         if "for_each" in step:
+            self.loops.append(step)
             element = self._element(step["for_each"])
             self._put_first("Loop", LOOP)
             self._put_first(str(step.get("as") or "Each"), element)
@@ -98,7 +103,7 @@ class Readable:
         if path[0] in ("repeat", "fail_if"):
             self._after(_steps_in(step))
         if path[0] == "fail_if":
-            self.has_result = True
+            self.result_of = str(step.get("name"))
             self._put_first("Result", {"properties": _own_result(step)})
         if path[0] == "steps":
             self.go_to(step, path)
@@ -111,6 +116,6 @@ class Readable:
 
 
 def readable_at(holder: Any, path: Path, roots: Roots, types: Types) -> Readable:
-    readable = Readable(roots, types, {})
+    readable = Readable(roots, types, {}, handles_failure=path[:1] == ("on_failure",))
     readable.go_to(holder, path)
     return readable

@@ -3,17 +3,18 @@ from uuid import UUID
 
 from django.contrib.admin import display, register
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from fluxo.console import markup
-from fluxo.console.operations import Operation
+from fluxo.console.operations import Operation, page_of
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
 from fluxo.console.scoped import Tool, choice_filter, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
+from fluxo.db.keys import short
 from runs import control, search
-from runs.console import files, steps
+from runs.console import files, run_page
 from runs.models import Run, Status
 from runs.workflows.section import Workflows
 
@@ -81,13 +82,23 @@ class RunAdmin(RecordAdmin):
         return str(row.started_by or "")
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        return steps.listed(request, row) | files.listed(row)
+        return run_page.context(request, row, self.starter(row)) | files.listed(row)
+
+    def starter(self, row: Run) -> dict[str, Any]:
+        """Return what stands at the top of the diagram."""
+        if row.parent_run:
+            url, title = page_of(Run, row.parent_run), f"Run {short(row.parent_run)}"
+            return {"title": title, "kind": "Parent run", "icon": "account_tree", "url": url}
+        return {"title": row.origin}
 
     def get_urls(self) -> list[URLPattern]:
         def download(request: HttpRequest, object_id: str, file: UUID | int) -> Any:
             return files.download_of(self.find(request, object_id), file)
 
+        def state(request: HttpRequest, object_id: str) -> HttpResponse:
+            return HttpResponse(run_page.state_of(self.find(request, object_id)), content_type="text/plain")
+
         routes = (
             self.route(f"<object_id>/files/<{kind}:file>", download, "file") for kind in ("uuid", "int")
         )
-        return [*routes, *super().get_urls()]
+        return [*routes, self.route("<object_id>/state/", state, "state"), *super().get_urls()]

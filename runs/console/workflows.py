@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib.admin import display, register
@@ -14,10 +13,13 @@ from fluxo.console.site import site
 from fluxo.core.catalog import catalog
 from fluxo.core.definitions.apply import apply
 from fluxo.core.models import Organization, Role
+from fluxo.db.fields import printable
 from fluxo.schema import references
 from runs.actions.base import actions
-from runs.console.offers import Readable, readable_at
-from runs.models import Version, Workflow
+from runs.console import samples
+from runs.console.assistance import AssistedAdmin, InSteps
+from runs.console.offers import readable_at
+from runs.models import Run, Version, Workflow
 from runs.workflows import checks
 from runs.workflows.section import Workflows
 from runs.workflows.spec import Content, WorkflowSpec
@@ -30,8 +32,6 @@ choice_lists["workflows"] = lambda organization: [
     {"value": row.slug, "label": str(row), "parameters": list(row.definition.get("parameters", {}))}
     for row in Workflows().rows(organization)
 ]
-# The layer above adds what starts a workflow: safe HTML for the top of its page.
-panels: list[Callable[[Workflow], str]] = []
 
 
 def action_schemas() -> dict[str, dict[str, Schema]]:
@@ -56,7 +56,7 @@ def _has_draft(workflow: Workflow) -> bool:
 
 
 @register(Workflow, site=site)
-class WorkflowAdmin(CopyableAdmin):
+class WorkflowAdmin(AssistedAdmin, CopyableAdmin):
     template = "runs/workflow.html"
     list_display = ["name", "slug", "state", "version", "steps"]
     slug_label = "Slug"
@@ -85,7 +85,8 @@ class WorkflowAdmin(CopyableAdmin):
         for key in schema["properties"].keys() - Content.model_fields.keys():
             own = schema["properties"][key]
             own |= {"x-at-once": True, "description": f"{own['description']} {_NO_DRAFT}"}
-        schema["properties"]["output"]["x-widget"] = "values"
+        for key, widget in {"steps": "steps", "on_failure": "on_failure", "output": "values"}.items():
+            schema["properties"][key]["x-widget"] = widget
         tabs = {
             "Settings": [],
             "Parameters": ["parameters"],
@@ -95,7 +96,7 @@ class WorkflowAdmin(CopyableAdmin):
         }
         return Layout(schema, tabs, action_schemas())
 
-    def _readable(self, organization: Organization, given: Submission) -> Readable:
+    def in_steps(self, organization: Organization, given: Submission) -> InSteps:
         declared = given.definition.get("parameters")
         parameters = {
             name: {"$ref": str(each.get("type"))} if isinstance(each, dict) else {}
@@ -103,14 +104,26 @@ class WorkflowAdmin(CopyableAdmin):
         }
         known = catalog(organization.pk)
         roots: references.Roots = parameters | {"Steps": {}} | checks.step_roots(known)
-        return readable_at(given.definition, given.path, roots, known.types)
+        return InSteps(
+            given.definition, given.path, readable_at(given.definition, given.path, roots, known.types)
+        )
+
+    def saved(self, organization: Organization, given: Submission) -> Workflow | None:
+        return Workflows().rows(organization).filter(slug=printable(given.slug)).first()
+
+    def sample(
+        self, organization: Organization, given: Submission, kind: str, name: str
+    ) -> samples.Sample | None:
+        if kind == "run" and (run := Run.objects.filter(organization=organization, key=name).first()):
+            return samples.Sample.of(run)
+        return super().sample(organization, given, kind, name)
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
-        return self._readable(organization, given).to_check()
+        return self.in_steps(organization, given).readable.to_check()
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
         return references.fields(
-            self._readable(organization, given).to_offer(), catalog(organization.pk).types
+            self.in_steps(organization, given).readable.to_offer(), catalog(organization.pk).types
         )
 
     def details(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
@@ -119,7 +132,6 @@ class WorkflowAdmin(CopyableAdmin):
         )
         return super().details(request, row) | {
             "versions": [*([row.draft] if _has_draft(row) else []), *versions],
-            "panels": [panel(row) for panel in panels],
         }
 
 

@@ -76,13 +76,14 @@ class Secrets:
         ] = {}  # "" has those of all steps, "name[]" those of a loop's elements
         self._in_parameters: Tainted = {}
 
-    def note(self, record: Record) -> None:
+    def note(self, record: Record, node: Node | None = None) -> None:
+        """Give `node` for a record that is of another version."""
         if record.shown is None:
             return
         found = _tainted_in(record)
         if record.kind == Kind.PARAMETERS:
             self._in_parameters = found
-        elif node := self._outline.nodes.get(record.step):
+        elif node := node or self._outline.nodes.get(record.step):
             names = (
                 [f"{node.name}[]"]
                 if record.kind == Kind.ELEMENTS

@@ -20,7 +20,7 @@ class Stop(Exception):
     """The run cannot be followed any further. Unlike a `StepError`, this is no failure of the workflow."""
 
 
-class _StandIn(Action):
+class StandIn(Action):
     """Takes the place of an action, whose `prepare` is then left out too."""
 
     def __init__(self, action: Action, effect: Effect) -> None:
@@ -62,7 +62,7 @@ class Driver:
             return attempt.perform(
                 within=nullcontext if attempt.action.effect == "none" else transaction.atomic
             )
-        attempt.action = stand_in = _StandIn(attempt.action, effect)
+        attempt.action = stand_in = StandIn(attempt.action, effect)
         record = attempt.perform()
         if stand_in.stop:
             raise stand_in.stop

@@ -111,7 +111,7 @@ class ReferenceCheck:
         if problem := reference_problem(reference, roots, self.catalog.types):
             where = None if problem.is_warning else _ONLY_WITHIN.get(reference.root.casefold())
             yield Problem((), f"{reference.source}: {reference.root} {where}.") if where else problem
-        elif (name := _step_named_by(reference)) and name.casefold() not in earlier:
+        elif (name := step_named_by(reference)) and name.casefold() not in earlier:
             yield self._unreadable(reference, name, reader, earlier)
 
     def _unreadable(
@@ -135,7 +135,7 @@ class ReferenceCheck:
         return Problem((), f"{reference.source}: {said}", is_warning=True)
 
     def _null_if_skipped(self, reference: Reference, when: str) -> Iterator[Problem]:
-        node = self.nodes.get((_step_named_by(reference) or "").casefold())
+        node = self.nodes.get((step_named_by(reference) or "").casefold())
         always_there = reference.path[2:] in (("skipped",), ("failed",), ("error",))
         is_tested = node and f"{{steps.{node.name}.skipped}}".casefold() in when.casefold()
         if node and node.has_when and not (node.loops or always_there or is_tested):
@@ -143,5 +143,5 @@ class ReferenceCheck:
             yield Problem((), said, is_warning=True)
 
 
-def _step_named_by(reference: Reference) -> str | None:
+def step_named_by(reference: Reference) -> str | None:
     return str(reference.path[1]) if reference.starts_at("Steps") and len(reference.path) > 1 else None

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -65,8 +64,6 @@ class Repeat(specs.Spec):
 
 
 class Step(specs.Spec):
-    model_config = ConfigDict(json_schema_extra={"x-widget": "step"})
-
     name: specs.Identifier = Field(description="Later steps read the result as {Steps.name}.")
     action: Annotated[str, AfterValidator(actions.check), specs.Hint(choices="actions")] | None = None
     settings: Annotated[Any, specs.Hint(settings_of="action")] = Field(

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from fluxo.core.definitions.yaml_file import Document
 from tests.support.browser import serious_axe_findings
 from tests.support.documents import webhook, workflow
+from tests.support.steps import act, block, compute, run_of, send
 
 pytestmark = pytest.mark.once
 LINES = {"type": "array", "items": {"type": "object", "properties": {"sku": {}, "price": {}}}}
@@ -21,10 +22,10 @@ def picture(page, name):
 
 
 class StepForm:
-    """One step on the page. Its own fields come before those of the steps in it."""
+    """The form of the step that is selected."""
 
-    def __init__(self, page, index):
-        self.page, self.box = page, page.locator(".fx-step").nth(index)
+    def __init__(self, page):
+        self.page, self.box = page, page.locator(".fx-step.fx-selected")
 
     def __getitem__(self, label):
         return self.box.get_by_label(label, exact=True).first
@@ -35,14 +36,18 @@ class StepForm:
         return self
 
     def press(self, name):
-        self.box.get_by_role("button", name=name, exact=True).last.click()
+        self.page.get_by_role("button", name=name, exact=True).last.click()
 
     def unfold(self, group):
-        self.box.locator("summary", has_text=group).filter(has_not=self.page.locator("strong")).first.click()
+        self.box.locator("summary", has_text=group).first.click()
 
     def pick(self, label, typed, reference):
         self[label].fill(typed)
         self.page.locator(".fx-current").get_by_role("button", name=reference, exact=True).click()
+
+
+def card(page, name):
+    return page.locator(".fx-node").filter(has=page.locator("strong").get_by_text(name, exact=True))
 
 
 def test_blocks_loops_and_an_output_are_built_without_json(fluxo, console):
@@ -54,17 +59,16 @@ def test_blocks_loops_and_an_output_are_built_without_json(fluxo, console):
     page = console()
     page.goto("/admin/runs/workflow/")
     page.get_by_role("link", name="flow", exact=True).first.click()
-    page.get_by_role("tab", name="Steps").click()
 
-    block = StepForm(page, 0).start("lines", "Run a block of steps")
+    block = StepForm(page).start("lines", "Run a block of steps")
     page.get_by_role("button", name="Save and publish").click()
     expect(page.get_by_text("A block needs at least one step.")).to_be_visible()
     block.unfold("Loop")
     block.pick("For each", "{Order.l", "{Order.lines}")
     block["Parallel"].fill("4")
-    block.press("Add step to the block")
+    block.press("Add a step at the end of lines")
 
-    call = StepForm(page, 1).start("call", "Call a URL")
+    call = StepForm(page).start("call", "Call a URL")
     call.pick("URL", "https://erp.example.com/{Each.s", "{Each.sku}")
     call["Action"].select_option("log")
     call["Message"].fill("not saved")
@@ -82,18 +86,19 @@ def test_blocks_loops_and_an_output_are_built_without_json(fluxo, console):
     call["Sensitive"].check()
 
     page.get_by_role("button", name="Add step", exact=True).click()
-    put = StepForm(page, 2).start("put", "Put an item in a collection")
+    put = StepForm(page).start("put", "Put an item in a collection")
     put["Collection"].select_option("seen")
     put["Key"].fill("{Loop.index}")
     expect(put.box.get_by_text('There is no parameter or root "Loop"')).to_be_visible()
-    put.press("Move into the block above")
+    put.press("Move to…")
+    put.press("Move here, at the end of lines")
     put.pick("Key", "{Loop.i", "{Loop.index}")
     put.unfold("More options")
     put["Only new"].check()
     put["Expires after"].fill("7d")
 
     page.get_by_role("button", name="Add step", exact=True).click()
-    total = StepForm(page, 3).start("total", "Compute values")
+    total = StepForm(page).start("total", "Compute values")
     total.press("Add value")
     total.box.locator(".fx-key input").fill("sum")
     total.pick("Value", "{= sum(map({Order.lines}, {Each.p", "{Each.price}")
@@ -157,10 +162,11 @@ def test_a_routes_own_steps_nest_and_show_a_problem_where_it_is(fluxo, console):
     page.goto("/admin/triggers/trigger/")
     page.get_by_role("link", name="hook").first.click()
     page.get_by_role("tab", name="Routes").click()
-    note = StepForm(page, 1)
+    card(page, "note").click()
+    note = StepForm(page)
     note.pick("When", "{Ro", "{Row}")
     note["When"].fill("{Each} > 1")
-    note.box.locator("summary").first.click()
+    card(page, "rows").click()
     picture(page, "route")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(note.box.get_by_text("Each exists only inside")).to_be_visible()
@@ -169,6 +175,109 @@ def test_a_routes_own_steps_nest_and_show_a_problem_where_it_is(fluxo, console):
     expect(page.get_by_text("was saved.")).to_be_visible()
     steps = exported(fluxo, "triggers")["hook"]["routes"][0]["steps"]
     assert steps == [loop | {"steps": [inner | {"when": "{Row} > 1"}]}]
+
+
+def test_steps_are_added_moved_copied_and_removed_by_keyboard_and_by_dragging(fluxo, console):
+    inner = compute("price", {"n": "{Each}"}), compute("twice", {"n": "{= {Steps.price.n} * 2}"})
+    last = act("log", "last", {"message": "<img src=x onerror=alert(1)> {Steps.first.n}"})
+    steps = compute("first", {"n": 1}), block("lines", *inner, for_each=[1, 2]), last
+    fluxo.apply(workflows={"flow": workflow(*steps, output="{Steps.first.n}")}, triggers={"hook": webhook()})
+    page = console()
+    page.goto("/admin/runs/workflow/")
+    page.get_by_role("link", name="flow", exact=True).first.click()
+    expect(page.locator(".fx-starters").get_by_role("link")).to_contain_text("hook Webhook")
+    expect(card(page, "last")).to_contain_text("<img src=x onerror=alert(1)>")
+    drawn = page.locator(".fx-steps .fx-node strong")
+
+    def keys(*names):
+        for name in names:
+            page.keyboard.press(name)
+
+    card(page, "first").focus()
+    keys("Enter", "End", "2", "Escape", "ArrowDown", "c")
+    expect(drawn).to_have_text(["first2", "lines", "price", "twice", "lines_2", "price_2", "twice_2", "last"])
+    keys("Shift+ArrowRight", "Shift+ArrowUp")
+    expect(drawn).to_have_text(["first2", "lines", "price", "lines_2", "price_2", "twice_2", "twice", "last"])
+    keys("Shift+ArrowLeft", "Shift+ArrowDown", "Delete")
+    expect(drawn).to_have_text(["first2", "lines", "price", "twice", "last"])
+    page.get_by_role("button", name="Undo").click()
+    keys("+")
+    picture(page, "palette")
+    page.get_by_role("button", name="Fail with a message").click()
+    StepForm(page)["Message"].fill("no")
+    card(page, "fail").drag_to(page.get_by_role("button", name="Add a step on failure"))
+    expect(page.locator(".fx-on-failure .fx-node strong")).to_have_text(["fail"])
+    card(page, "lines").click()
+    page.get_by_role("button", name="Move to…").click()
+    expect(page.get_by_role("button", name="Move here, before last")).to_be_visible()
+    expect(page.get_by_role("button", name="Move here, before price", exact=True)).to_have_count(0)
+    keys("Escape")
+    page.get_by_role("button", name="Save and publish").click()
+    expect(page.get_by_text("was saved.")).to_be_visible()
+
+    saved = exported(fluxo, "workflows")["flow"]
+    copies = compute("price_2", {"n": "{Each}"}), compute("twice_2", {"n": "{= {Steps.price_2.n} * 2}"})
+    assert saved["steps"] == [
+        compute("first2", {"n": 1}),
+        steps[1],
+        act("log", "last", {"message": "<img src=x onerror=alert(1)> {Steps.first2.n}"}),
+        block("lines_2", *copies, for_each=[1, 2]),
+    ]
+    assert (saved["on_failure"], saved["output"]) == (
+        [act("fail", "fail", {"message": "no"})],
+        "{Steps.first2.n}",
+    )
+
+
+def test_a_failed_run_leads_to_its_step_in_the_editor_where_the_mended_step_is_tried(
+    fluxo, console, receiver
+):
+    receiver.default = lambda request, _: (
+        (200, {"id": "L-1"}) if "sku" in request.json else (400, {"needs": "sku"})
+    )
+    book = send(receiver, "book", {"article": "{Each.sku}"}, for_each="{Data.lines}")
+    after = act("log", "after", {"message": "done"})
+    run = run_of(
+        fluxo, {"lines": [{"sku": "<b>tea</b>"}, {"sku": "jam"}]}, compute("first", {"n": 1}), book, after
+    )
+    page = console()
+    page.goto(f"/admin/runs/run/{run['key']}/change/")
+    expect(card(page, "book")).to_contain_text("1 failed · 1 not started")
+    expect(card(page, "after")).to_contain_text("not reached")
+    expect(page.locator("#step")).to_contain_text('"article": "<b>tea</b>"')
+    card(page, "first").click()
+    expect(page.locator("#step")).to_contain_text('"n": 1')
+    page.go_back()
+    page.get_by_role("button", name="Retry from the failed step").click()
+    expect(page.get_by_text("was retried.")).to_be_visible()
+    fluxo.work()
+    expect(page.locator("#step summary", has_text="attempt 2")).to_contain_text("after a retry by boss")
+    assert serious_axe_findings(page) == []
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator("#step pre").first.bounding_box()["width"] > 250
+    assert page.evaluate("document.querySelector('#run').scrollWidth") < 390
+    page.set_viewport_size({"width": 1440, "height": 1000})
+
+    page.get_by_role("link", name="Edit with this data").click()
+    form = StepForm(page)
+    form.box.locator(".fx-key input").fill("sku")
+    form["Value"].fill("{= upp")
+    form.press("upper(text)")
+    form["Value"].press_sequentially("{Each.s")
+    expect(page.get_by_role("button", name="{Each.sku}")).to_contain_text('"<b>tea</b>"')
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    page.keyboard.press("End")
+    page.keyboard.press("}")
+    expect(form.box.locator(".fx-result")).to_have_text("<B>TEA</B>")
+    form.press("Try this step")
+    expect(form.box.get_by_text("This step reaches outside Fluxo")).to_be_visible()
+    assert len(receiver.requests) == 2
+    form.press("Yes, do it for real")
+    expect(form.box.locator(".fx-trial")).to_contain_text('"id": "L-1"')
+    assert [each.json for each in receiver.requests[2:]] == [{"sku": "<B>TEA</B>"}]
+    assert serious_axe_findings(page) == []
+    picture(page, "tried")
 
 
 def test_a_collections_items_are_added_edited_and_deleted(fluxo, console):

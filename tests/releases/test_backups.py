@@ -121,6 +121,11 @@ def test_what_a_release_stored_on_sqlite_opens_here(fluxo, clock, receiver, monk
     for seen in (then, now):
         seen["file"] = YAML(typ="safe").load(seen["file"])
     assert [name for name in then if not holds_all_of(now[name], then[name])] == []
+    viewer = fluxo.member("reader-of-old-runs", "view")
+    for run in then["runs"]:
+        for step in run["steps"]:
+            page = viewer.get(f"/admin/runs/run/{run['key']}/change/", {"step": step["name"]})
+            assert f"<strong>{step['name']}" in page.text
     clock.skip(seconds=1)  # so that new keys sort after the stored ones
     everything.stand_in(receiver, monkeypatch, stories=4)
     go_on(fluxo, clock)

@@ -1,6 +1,7 @@
 """A trigger's editor: only its kind's fields, help while typing, and a backtest before saving."""
 
 import secrets
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -19,16 +20,21 @@ from fluxo.core.models import Organization, Role
 from fluxo.db.fields import printable
 from fluxo.schema import references, specs
 from fluxo.schema.problems import Refused
-from runs.console.offers import Readable, readable_at
+from runs.console.assistance import AssistedAdmin, InSteps
+from runs.console.offers import readable_at
+from runs.console.samples import Sample
 from runs.console.workflows import action_schemas, named_in
+from runs.models import Run
 from runs.workflows import checks
 from runs.workflows.section import Workflows
+from triggers.console import samples
 from triggers.contacts.channels import channels_of
 from triggers.insight.backtest import backtest
+from triggers.kinds.poll import settings as poll_settings
 from triggers.kinds.webhook.kind import url_of
 from triggers.kinds.webhook.spec import USUAL_REPLIES
 from triggers.models import Event, Trigger
-from triggers.pipeline import Incoming, plan_named
+from triggers.pipeline import plan_named
 from triggers.spec.kinds import Kind, kinds
 from triggers.spec.schedules import Schedule
 from triggers.spec.triggers import Policy, TriggerSpec
@@ -47,7 +53,15 @@ def _has_own_key(definition: dict[str, Any]) -> bool:
     return definition["kind"] == "webhook" and definition.get("with", {}).get("auth", "api_key") == "api_key"
 
 
-class TriggerEditor(CopyableAdmin, PickedAdmin):
+def _route_at(given: Submission) -> dict[str, Any]:
+    """Return the route that holds the field, or {} if none does."""
+    match given.path, given.definition.get("routes"):
+        case ("routes", int(index), *_), list(routes) if 0 <= index < len(routes):
+            return routes[index] if isinstance(routes[index], dict) else {}
+    return {}
+
+
+class TriggerEditor(AssistedAdmin, CopyableAdmin, PickedAdmin):
     picked_key = "kind"
     slug_label, slug_help = "Slug", "Names the trigger in URLs and commands. It cannot change later."
 
@@ -90,6 +104,7 @@ class TriggerEditor(CopyableAdmin, PickedAdmin):
         fields = schema["properties"]
         fields["with"] = schema_of(kind.Settings) | {"title": kind.label, "description": kind.description}
         fields["credential"]["x-types"] = kind.credential_types
+        fields["routes"]["items"]["properties"]["steps"]["x-widget"] = "steps"
         if kind.name == "webhook":
             fields["credential"]["description"] = (
                 "Leave it empty to have a key generated, which is shown once."
@@ -104,6 +119,9 @@ class TriggerEditor(CopyableAdmin, PickedAdmin):
     def _event_roots(self, organization: Organization, given: Submission) -> references.Roots:
         draft, known = given.definition, catalog(organization.pk)
         kind = kinds.get(str(draft.get("kind"))) or Kind()
+        if kind.Settings is poll_settings.Settings and given.path[:1] == ("with",) and given.path[1:]:
+            own = poll_settings.ROOTS.get(str(given.path[1]), ())
+            return {root: checks.environment_schema(known) if root == "Env" else {} for root in own}
         item = {} if draft.get("items") else kind.item_schema
         names, workflows = (named_in(draft.get("routes"), key) for key in ("parameter", "workflow"))
         if not item and not draft.get("batch") and len(names) == len(workflows) == 1:
@@ -113,36 +131,51 @@ class TriggerEditor(CopyableAdmin, PickedAdmin):
         roots = {"Item": item, "Event": checks.EVENT_SCHEMA, "Env": checks.environment_schema(known)}
         return roots | dict.fromkeys(names, item) | ({"Contact": {}} if kind.is_rule else {})
 
-    def _in_step(self, organization: Organization, given: Submission) -> Readable | None:
-        """Return what the field can read if it is in a route's own steps."""
-        routes, known = given.definition.get("routes"), catalog(organization.pk)
-        match given.path:
-            case ("routes", int(index), "steps", *_) if isinstance(routes, list) and 0 <= index < len(routes):
-                roots = checks.step_roots(known) | self._event_roots(organization, given)
-                return readable_at(routes[index], given.path[2:], roots, known.types)
-        return None
+    def in_steps(self, organization: Organization, given: Submission) -> InSteps | None:
+        route, path, known = _route_at(given), given.path[2:], catalog(organization.pk)
+        if path[:1] != ("steps",) or not route:
+            return None
+        given_names = route.get("parameters")
+        names = [*named_in([route], "parameter"), *(given_names if isinstance(given_names, dict) else ())]
+        roots = (
+            checks.step_roots(known) | {name: {} for name in names} | self._event_roots(organization, given)
+        )
+        parameters = {name: {"type": "Any", "optional": True} for name in names}
+        definition = {"parameters": parameters, "steps": route.get("steps")}
+        return InSteps(definition, path, readable_at(route, path, roots, known.types))
+
+    def sample_choices(self, organization: Organization, given: Submission) -> dict[str, str]:
+        plan = plan_named(organization.pk, given.slug)
+        return samples.recent_events([plan.trigger.pk] if plan else []) | {"blank:": "No data"}
+
+    def sample(self, organization: Organization, given: Submission, kind: str, name: str) -> Sample | None:
+        environment = str(given.definition.get("environment"))
+        if kind != "event" or (case := samples.case_of(organization, name)) is None:
+            return super().sample(organization, given, kind, environment)
+        sample = replace(samples.sample_of(case, _route_at(given)), environment=environment)
+        if given.path[:1] == ("items",) and case.event.parent is not None:
+            sample.context["Item"] = case.event.parent  # which this field splits
+        elif given.path[2:3] == ("steps",):
+            started = Event.objects.filter(key=case.key).values("run")
+            sample.past = Run.objects.filter(key__in=started, workflow__inline=True).first()
+        return sample
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
-        in_step = self._in_step(organization, given)
-        return in_step.to_check() if in_step else self._event_roots(organization, given)
+        in_step = self.in_steps(organization, given)
+        return in_step.readable.to_check() if in_step else self._event_roots(organization, given)
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
-        """List the fields that the types and the channel declare, and those that the last event had."""
-        in_step = self._in_step(organization, given)
-        roots = in_step.to_offer() if in_step else self._event_roots(organization, given)
+        """List the fields that the types and the channel declare."""
+        in_step = self.in_steps(organization, given)
+        roots = in_step.readable.to_offer() if in_step else self._event_roots(organization, given)
         offered = references.fields(roots, catalog(organization.pk).types)
-        plan, settings = plan_named(organization.pk, given.slug), given.definition.get("with")
+        settings = given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None
         if channel := channels_of(organization.pk).get(str(named)):
             contact: dict[str, Any] = {
                 "properties": {name: {} for name in ("id", "audiences", *channel.spec.types)}
             }
             offered += references.fields({"Contact": contact}, catalog(organization.pk).types)
-        if last := plan and Event.objects.filter(trigger=plan.trigger).order_by("-key").first():
-            event = Incoming.of(last)
-            seen = {"Item": event.item} | ({"Contact": event.contact} if event.contact else {})
-            shapes = {name: references.shape_of(value) for name, value in seen.items()}
-            offered += references.fields(shapes, catalog(organization.pk).types)
         return list(dict.fromkeys(offered))
 
     def store(

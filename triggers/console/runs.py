@@ -12,6 +12,8 @@ from fluxo.schema.problems import Refused
 from runs.console.runs import RunAdmin
 from runs.files.showing import download
 from runs.models import Run
+from triggers.console import starters
+from triggers.models import Trigger
 from triggers.testing import saving
 
 site.unregister(Run)
@@ -23,6 +25,10 @@ class TriggeredRunAdmin(RunAdmin):
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
         return super().details(request, row) | {"can_be_saved": saving.can_be_saved(row)}
+
+    def starter(self, row: Run) -> dict[str, Any]:
+        trigger = Trigger.objects.filter(pk=row.group).first() if row.parent and not row.parent_run else None
+        return starters.drawn(trigger) if trigger else super().starter(row)
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("<object_id>/test/", self._as_test, "test"), *super().get_urls()]

@@ -17,8 +17,7 @@ from fluxo.console.scoped import choice_filter, has_role
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db import history
-from runs.console import workflows
-from runs.models import Run, Workflow
+from runs.models import Run
 from triggers import operations
 from triggers.console import charts
 from triggers.console.editing import TriggerEditor
@@ -186,10 +185,3 @@ class TriggerAdmin(TriggerEditor):
             .defer("item", "trace", "envelope")
             .order_by("-key")[:_RECENT],
         }
-
-
-@workflows.panels.append
-def _what_starts(workflow: Workflow) -> str:
-    starters = with_health(Trigger.objects.filter(routes__workflow=workflow).distinct().order_by("slug"))
-    rows = [(each, _kind(each), health_of(each)) for each in starters]
-    return render_to_string("triggers/starters.html", {"starters": rows})

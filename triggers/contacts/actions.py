@@ -154,6 +154,7 @@ class LinePush(ContactAction):
             raise StepError(
                 f'The credential "{credential.slug}" may go to {", ".join(credential.hosts)} only.'
             )
+        step.request = body = {"to": contact_id, "messages": _messages(step)}
         response = outbound.request(
             "POST",
             url,
@@ -162,7 +163,7 @@ class LinePush(ContactAction):
                 "Content-Type": "application/json",
                 "X-Line-Retry-Key": str(step.idempotency_key),
             },
-            body=jsontext.encode({"to": contact_id, "messages": _messages(step)}),
+            body=jsontext.encode(body),
             timeout=_LINE_SECONDS,
             same_host_only=True,
         )

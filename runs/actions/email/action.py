@@ -1,7 +1,7 @@
 from contextlib import suppress
 from email.encoders import encode_base64
 from email.mime.base import MIMEBase
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
@@ -43,6 +43,7 @@ class Email(Action):
             raise StepError("No mail server is set up. The operator sets one in EMAIL_URL.")
         to, cc, bcc = _recipients(step)
         message = _message(step, to, cc)
+        step.request = _recorded(step, message, bcc)
         everyone = {each.address: each.on_the_wire for each in (*to, *cc, *bcc)}
         accepted, refused = _settled(step.previous or {})
         if due := {key: wire for key, wire in everyone.items() if key not in accepted and key not in refused}:
@@ -108,6 +109,19 @@ def _message(step: StepContext, to: list[Mailbox], cc: list[Mailbox]) -> EmailMu
     for value in flattened(step.compact_value(step.settings.attachments)):
         message.attach(_attachment(read_file(step, value)))
     return message
+
+
+def _recorded(step: StepContext, message: EmailMultiAlternatives, bcc: list[Mailbox]) -> dict[str, Any]:
+    shown = {
+        "to": message.to,
+        "cc": message.cc,
+        "bcc": [each.header for each in bcc],
+        "subject": message.subject,
+        "text": step.excerpt(str(message.body)),
+        "html": step.excerpt("".join(str(content) for content, _ in message.alternatives)),
+        "attachments": [part.get_filename() for part in message.attachments if isinstance(part, MIMEBase)],
+    }
+    return {key: value for key, value in shown.items() if value}
 
 
 def _attachment(file: File) -> MIMEBase:

@@ -1,64 +1,46 @@
-// Expressions and templates, checked as they are typed, with the fields on offer.
+// Expressions and templates, checked as they are typed, with what they give for the sample.
 
+import { icon } from "../diagram/draw.js";
 import { openBuilder } from "./builder.js";
 import { button, el, whenTyped } from "./dom.js";
 import { control, widgets } from "./fields.js";
 import { asText, numberFrom } from "./json.js";
+import { offerList } from "./offers.js";
+import { sample } from "./samples.js";
 
-const MOST_OFFERED = 16;
-
-// In the second argument of `map` and its like, {Each} has the fields of the first argument's elements.
-function elementFields(before, fields) {
-  const open = [];
-  for (const found of before.matchAll(/"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(\w*)\(|\)/g)) {
-    if (found[0] === ")") open.pop();
-    else if (found[1] !== undefined) open.push(found);
-  }
-  const call = open.findLast((found) => /^(map|filter|sort|group_by)$/i.test(found[1]) && before.includes(",", found.index));
-  if (!call) return fields;
-  const list = before.slice(call.index + call[0].length).match(/^\s*(?:(?:filter|sort|reverse|slice|unique)\(\s*)*(\{[^{}]+)\}/)?.[1];
-  const start = `${list}[0]`.toLowerCase();
-  const own = fields.filter((each) => each.toLowerCase().startsWith(start)).map((each) => `{Each${each.slice(start.length)}`);
-  return [...new Set(["{Each}", ...own]), ...fields.filter((each) => !/^\{Each\b/.test(each))];
-}
+const resultOf = ({ text, tone }) =>
+  el(`p.fx-note.fx-result.fx-${tone}`, { title: "What this gives with the sample" }, icon("subdirectory_arrow_right"), el(tone === "plain" ? "code" : "span", {}, text));
 
 function assisted(place, isTemplate) {
   const { editor, schema, label } = place;
   const rows = schema["x-long"] ? 4 : 1;
   const input = el("textarea.fx-input.fx-code", { "aria-label": label, rows, spellcheck: "false" }, place.value ?? "");
   const remarks = el("div.fx-remarks", { "aria-live": "polite" });
-  const offers = el("div.fx-offers");
+  const offers = offerList(input, isTemplate);
+  const suggestions = el("div.fx-suggestions", {}, offers.element);
   let here = [];
   const read = (path) => ((here = path ?? here), input.value || undefined);
   const ask = () => {
     const definition = editor.draft([]); // which tells this field its path, as rows may have moved
-    return editor.post(`${editor.home}assist/`, { definition, source: input.value, is_template: isTemplate, path: here });
+    return editor.post(`${editor.home}assist/`, { definition, source: input.value, is_template: isTemplate, path: here, ...sample.asked() });
   };
 
-  // The reference that the caret is in, as far as it is typed.
-  const begun = () => input.value.slice(0, input.selectionStart).match(/\{[^{}=\s]*$/)?.[0] ?? "";
-  const insert = (reference) => {
-    input.setRangeText(reference, input.selectionStart - begun().length, input.selectionEnd, "end");
-    input.focus();
-    input.dispatchEvent(new Event("input", { bubbles: true }));
-  };
-  const check = whenTyped(ask, ({ remarks: found = [], fields = [] }) => {
+  const check = whenTyped(ask, (response) => {
+    const { remarks: found = [], result } = response;
     const notes = found.map((each) => el(`p.fx-note.fx-${each.is_warning ? "warn" : "bad"}`, {}, each.message));
     const fine = !isTemplate && input.value && !found.length && el("p.fx-help", {}, "✓ This expression is valid.");
-    remarks.replaceChildren(...notes, fine || "");
-    const wanted = begun().slice(1).toLowerCase();
-    const readable = elementFields(input.value.slice(0, input.selectionStart), fields);
-    const fitting = readable.filter((each) => each.toLowerCase().includes(wanted)).slice(0, MOST_OFFERED);
-    offers.replaceChildren(...fitting.map((each) => button(each, () => insert(each))));
+    remarks.replaceChildren(...notes, (result && resultOf(result)) || fine || "");
+    sample.heard(response);
+    offers.show(response);
   });
   input.addEventListener("input", check);
   // Offers stay until another field shows its own: hidden on blur, they would move a button from under the click.
   input.addEventListener("focus", () => {
-    document.querySelector(".fx-offers.fx-current")?.classList.remove("fx-current");
-    offers.classList.add("fx-current");
+    document.querySelector(".fx-suggestions.fx-current")?.classList.remove("fx-current");
+    suggestions.classList.add("fx-current");
+    if (suggestions.children.length === 1) suggestions.append(sample.picker(check));
     check();
   });
-  offers.addEventListener("mousedown", (event) => event.preventDefault()); // the caret stays where it is
 
   const build = async () =>
     openBuilder((await ask()).fields ?? [], input.value, (source) => {
@@ -66,7 +48,7 @@ function assisted(place, isTemplate) {
       input.dispatchEvent(new Event("input", { bubbles: true }));
     });
   const tools = !isTemplate && el("div", {}, button("Build from rows or a split test", build));
-  return { element: el("div.fx-assist", {}, input, tools, remarks, offers), input, read };
+  return { element: el("div.fx-assist", {}, input, tools, remarks, suggestions), input, read };
 }
 
 widgets.expression = (place) => assisted(place, false);

@@ -150,7 +150,6 @@ function settingsOf(place) {
   return { element, read: (path) => inner.read(path), isBlank: inner.isBlank };
 }
 
-// By element, so that a row can move to another list.
 const rows = new WeakMap();
 
 // Rows that can be added, removed and, if `ordered`, moved. `make(value)` gives {parts, boxed, read(path, index)}.
@@ -184,7 +183,7 @@ export function entries({ editor, label }, values, make, { ordered = false, noun
 }
 
 const isBoxed = (schema) => Boolean(schema.properties);
-const nounOf = (place, schema) => (isBoxed(schema) ? ({ "On failure": "step on failure", "Per environment": "environment" }[place.label] ?? place.label.toLowerCase().replace(/s$/, "")) : "");
+const nounOf = (place, schema) => (isBoxed(schema) ? ({ "Per environment": "environment" }[place.label] ?? place.label.toLowerCase().replace(/s$/, "")) : "");
 
 export function list(place) {
   const { schema, editor } = place;

@@ -5,10 +5,10 @@ import { dialog, el, newId } from "./dom.js";
 import "./expressions.js";
 import { control, field, labelOf, record } from "./fields.js";
 import { parse } from "./json.js";
-import "./steps.js";
 import { backtest, decidesDifferently } from "./triggers.js";
 import "./types.js";
 import "./values.js";
+import "./workbench.js";
 
 const root = document.getElementById("editor");
 const summary = el("div.fx-note.fx-bad", { role: "alert", tabindex: -1, hidden: true });
@@ -67,6 +67,7 @@ const editor = {
     summary.replaceChildren(el("strong", {}, "Nothing was saved."), count ? ` ${count} ${count > 1 ? "fields need" : "field needs"} attention.` : "", ...unplaced);
     const first = found.find(Boolean);
     if (first) open(first.error.closest("[data-tab]"));
+    document.dispatchEvent(new CustomEvent("fx-problems", { detail: first?.error }));
     (first?.input ?? summary).focus();
   },
 };
@@ -158,7 +159,7 @@ for (const panel of [...panels, ...root.querySelectorAll("[data-tab]")]) {
   tabs.set(panel, tab);
 }
 root.prepend(el("div.fx-tabs", { role: "tablist" }, [...tabs.values()]), summary, ...panels);
-open([...tabs.keys()].find((panel) => `#${encodeURIComponent(panel.dataset.tab)}` === location.hash) ?? panels[0]);
+open([...tabs.keys()].find((panel) => `#${encodeURIComponent(panel.dataset.tab)}` === (location.hash || root.dataset.opens)) ?? panels[0]);
 
 root.addEventListener("change", editor.changed);
 editor.changed();

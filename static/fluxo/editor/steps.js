@@ -1,9 +1,14 @@
-// A step: an action with its settings, or a block of further steps. Either can loop and handle its failure.
+// The form of one step: an action with its settings, or a block. Either can loop and handle its failure.
 
-import { button, el } from "./dom.js";
-import { record, widgets } from "./fields.js";
+import { face } from "../diagram/draw.js";
+import { lookOf } from "../diagram/words.js";
+import { el } from "./dom.js";
+import { record } from "./fields.js";
+import { trial } from "./trial.js";
 
 const BLOCK = "(block)"; // offered among the actions, and never saved
+const BLOCK_CHOICE = { value: BLOCK, label: "Run a block of steps" };
+const FAMILIES = ["call", "other", "data", "wait", "child", "stop"];
 const GROUPS = {
   "Loop or parallel": ["for_each", "as", "parallel"],
   Repeat: ["repeat"],
@@ -11,49 +16,23 @@ const GROUPS = {
   Secrecy: ["sensitive"],
 };
 
-// What the step does, in the line that stays when it is folded.
-function headline(read) {
-  const [action, forEach] = [read("action"), read("for_each")];
-  const notes = [
-    action === BLOCK ? "block" : action,
-    forEach !== undefined && (typeof forEach === "string" ? `for each of ${forEach}` : "for each"),
-    read("repeat") && "repeats",
-    read("when") && "has a condition",
-    read("on_error") === "continue" && "continues on error",
-    read("sensitive") && "sensitive",
-  ];
-  return [el("strong", {}, read("name") ?? "New step"), ...notes.filter(Boolean).map((note) => el("span.fx-badge", {}, note))];
+// All actions as tiles, for a step that has none yet.
+function palette(editor, pick) {
+  const choices = [...editor.choices.actions, BLOCK_CHOICE].map((each) => ({ ...each, ...lookOf(each.value), ...(each === BLOCK_CHOICE && { icon: "stacks" }) }));
+  choices.sort((one, other) => FAMILIES.indexOf(one.family) - FAMILIES.indexOf(other.family));
+  const tile = (each) => el("button", { type: "button", onclick: () => pick(each.value) }, face({ ...each, title: each.label }));
+  return el("div.fx-palette", {}, choices.map(tile));
 }
 
-// Buttons that move the step, with all that was typed in it, into the block above it or out of its own.
-function nesting(step, editor) {
-  const entry = () => step.closest(".fx-entry");
-  const blockAbove = () => entry().previousElementSibling?.querySelector(".fx-step")?.querySelector(":scope > .fx-form > .fx-block:not([hidden]) .fx-entries");
-  const blockAround = () => entry().parentElement.closest(".fx-step")?.closest(".fx-entry");
-  const move = (act) => () => {
-    act();
-    editor.changed();
-    step.firstElementChild.focus();
-  };
-  const inwards = button("Move into the block above", move(() => blockAbove().append(entry())));
-  const outwards = button("Move out of the block", move(() => blockAround().after(entry())));
-  const row = el("div.fx-row.fx-tight", {}, inwards, outwards);
-  editor.onChange(row, () => {
-    [inwards.hidden, outwards.hidden] = [!blockAbove(), !blockAround()];
-    row.hidden = inwards.hidden && outwards.hidden;
-  });
-  return row;
-}
-
-widgets.step = (place) => {
-  const { editor, schema, value = {} } = place;
-  const { action, steps } = schema.properties;
+// A block's steps are not in its form: the diagram holds them. `nameFor(action)` suggests a name.
+export function stepForm(place, value, nameFor) {
+  const { editor, schema } = place;
+  const { steps: _, ...own } = schema.properties;
   const properties = {
-    ...schema.properties,
-    action: { ...action, "x-also": [{ value: BLOCK, label: "Run a block of steps" }] },
-    with: { ...schema.properties.with, title: "Settings" },
-    repeat: { ...schema.properties.repeat, title: "Do it again and again" },
-    steps: { ...steps, items: schema, title: "Steps of the block", description: undefined, "x-noun": "step to the block" },
+    ...own,
+    action: { ...own.action, "x-also": [BLOCK_CHOICE] },
+    with: { ...own.with, title: "Settings" },
+    repeat: { ...own.repeat, title: "Do it again and again" },
   };
   const given = value.steps ? { ...value, action: BLOCK } : value;
   const inner = record({ ...place, schema: { ...schema, properties, required: ["name", "action"] }, value: given, compact: false });
@@ -61,35 +40,40 @@ widgets.step = (place) => {
   const isBlock = () => fields.action.read() === BLOCK;
   const of = (...keys) => keys.map((key) => fields[key].element);
 
-  fields.steps.element.classList.add("fx-block");
+  const pick = (action) => {
+    fields.action.input.value = action;
+    fields.name.input.value ||= nameFor(action.replace(/^.*\.|\W/g, ""));
+    fields.action.input.dispatchEvent(new Event("change", { bubbles: true }));
+    fields.name.input.focus();
+    fields.name.input.select();
+  };
+  let here;
+  const tiles = value.action || value.steps ? el("div") : palette(editor, pick);
+  const trying = trial(editor, () => (editor.draft([]), here));
+  const error = el("p.fx-error", { role: "alert" });
   const groups = Object.entries(GROUPS).map(([title, keys]) =>
     el("details", { open: keys.some((key) => key in value) }, el("summary", {}, title), el("div.fx-form", {}, of(...keys))),
   );
-  const summary = el("summary.fx-headline");
-  const element = el("details.fx-step", { open: true }, summary, inner.element);
-  inner.element.prepend(el("div.fx-fields", {}, of("name", "action")), ...of("with", "when"), el("div.fx-options", {}, groups));
-  inner.element.append(fields.steps.element, nesting(element, editor));
+  inner.element.prepend(error, el("div.fx-fields", {}, of("name", "action")), tiles, ...of("with", "when"), el("div.fx-options", {}, groups));
+  inner.element.append(trying.element);
+  inner.element.classList.add("fx-step");
 
-  const show = () => {
-    fields.steps.element.hidden = !isBlock();
+  editor.onChange(inner.element, () => {
+    tiles.hidden = Boolean(fields.action.read());
     fields.retries.element.hidden = isBlock();
-    // Unchanged text stays, or a click on it that ends the typing in a field would be lost.
-    const line = el("span", {}, headline((key) => fields[key].read()));
-    if (line.textContent !== summary.textContent) summary.replaceChildren(...line.childNodes);
-  };
-  editor.onChange(element, show);
-  element.addEventListener("input", show);
-  show();
+    trying.element.hidden = isBlock() || !fields.action.read();
+  });
 
   const read = (path) => {
+    here = path ?? here;
+    editor.locate(path, error);
     const found = {};
-    const left = isBlock() ? ["action", "with", "retries"] : ["steps"];
-    for (const [key, own] of Object.entries(fields).filter(([key]) => !left.includes(key))) {
-      const typed = own.read(path && [...path, key]);
+    const left = isBlock() ? ["action", "with", "retries"] : [];
+    for (const [key, each] of Object.entries(fields).filter(([key]) => !left.includes(key))) {
+      const typed = each.read(path && [...path, key]);
       if (typed !== undefined) found[key] = typed;
     }
-    if (isBlock() && !found.steps) editor.object(path && [...path, "steps"], "A block needs at least one step.");
     return found;
   };
-  return { element, read };
-};
+  return { element: inner.element, read, isBlock, name: fields.name.input, trial: trying };
+}

@@ -86,7 +86,8 @@ def test_only_a_transient_refusal_is_tried_again_and_only_for_its_recipient(flux
     assert (run["status"], output["to"]) == ("succeeded", ["ok@example.com", "grey@example.com"])
     assert output["refused"] == ["gone@example.com"] and mailbox.asked.count("gone@example.com") == 1
     page = fluxo.member("ann", "manage").get(f"/admin/runs/run/{run['key']}/", follow=True)
-    assert "No such user" in page.text
+    assert "<strong>gone@example.com</strong> was refused." in page.text and "No such user" in page.text
+    assert "1 partly refused" in page.text and "&quot;subject&quot;" in page.text
 
 
 def test_mail_that_reached_somebody_succeeds_when_its_attempts_run_out(fluxo, mailbox, clock):

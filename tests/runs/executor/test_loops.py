@@ -66,9 +66,6 @@ def test_a_failed_loop_goes_on_at_its_element_and_every_attempt_stays_on_record(
     assert datetime.fromisoformat(failed["started_at"]) < datetime.fromisoformat(failed["finished_at"])
     assert 'The nearest is \\"book' in fluxo.api("GET", f"runs/{run['key']}/attempts", step="bok").text
 
-    page = fluxo.member("viewer", "view").get(f"/admin/runs/run/{run['key']}/change/", {"step": "book"}).text
-    assert "book[2], attempt 1" in page and f"after a retry by {by}" in page and "no such line" in page
-
 
 def test_parallel_elements_go_at_once_and_none_starts_after_a_failure(fluxo, receiver):
     together = threading.Barrier(3, timeout=60)
