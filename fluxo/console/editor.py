@@ -204,7 +204,9 @@ class DefinitionAdmin(uses.UsedAdmin, EditorAdmin):
             report = saving.save(organization, entry, entries, actor, carry=given.carry, accept=given.accept)
         except Refused as refusal:
             raise self.within(slug, refusal) from None
-        messages.success(request, f"{slug} was saved." if report.changes else "Nothing had changed.")
+        messages.success(
+            request, f"{slug} was saved." if report.changes or given.carry else "Nothing had changed."
+        )
         for warning in report.warnings:
             messages.warning(request, in_words(Problem(warning.path[2:], warning.message)))
         return {"next": page_of(self.section.rows(organization).get(slug=slug))}

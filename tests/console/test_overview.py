@@ -4,6 +4,7 @@ import pytest
 from django.utils.html import strip_tags
 
 from fluxo.console import paging
+from fluxo.core.models import ApiToken
 from fluxo.work import periodic
 from tests.support.documents import webhook, workflow
 from tests.support.forms import forms_of
@@ -91,7 +92,13 @@ def test_changes_show_who_changed_which_value_but_no_secret(fluxo):
     ]
     rows, text = listed(section="tokens")
     assert rows == [("tokens", "added")] and "API token erp" in text and "→ view" in text
-    assert listed(fluxo.member("viewer", "view"), section="tokens")[0] == []
+    forms_of(boss, f"/admin/core/apitoken/{ApiToken.objects.get().pk}/change/").press(boss, "Revoke")
+    assert listed(section="tokens", actor="boss")[0] == [("tokens", "revoked")]
+    viewer = fluxo.member("viewer", "operate")
+    member = fluxo.organization.members.get(role="operate")
+    forms_of(boss, f"/admin/core/member/{member.pk}/change/").press(boss, "Save", role="view")
+    assert "role: operate → view" in listed(section="members")[1]
+    assert listed(viewer, section="tokens")[0] == []
 
 
 def test_a_search_that_runs_out_of_time_says_how_far_it_came_and_goes_on_from_there(fluxo, monkeypatch):

@@ -4,16 +4,15 @@ import html
 import re
 
 import pytest
-from django.contrib.auth.models import User
 from django.utils.html import strip_tags
 
 from fluxo.console.operations import page_of
 from fluxo.core.definitions.sections import sections
-from fluxo.core.models import Change
+from fluxo.core.models import Change, Member
 from runs.models import Version
 from tests.forms_app.support import GROUPS, define, submit
 from tests.support.documents import webhook, workflow
-from tests.support.forms import forms_of
+from tests.support.forms import Forms, forms_of
 from tests.support.polled_api import PolledApi
 from tests.support.steps import act, again, compute, retried
 from triggers.contacts.models import ContactEvent
@@ -313,12 +312,22 @@ def test_approvals_that_nobody_can_answer_are_warned_of_and_need_attention(fluxo
     boss.rename("groups", "Approvers", "Finance")
     assert "Pay 5?" in approver.get("/approvals").text
     assert "Nobody can answer" not in said(boss.client.get("/admin/"))
-    User.objects.filter(username="ann").update(is_active=False)  # which leaves only who asked
+    clerk, ann = (page_of(Member.objects.get(user__username=name)) for name in ("clerk", "ann"))
+    assert "Nobody could answer" not in said(boss.client.get(ann.replace("change", "delete")))
+    assert forms_of(boss.client, ann).press(boss.client, "Save", groups=[]).status_code == 302
     assert "Nobody can answer 1 open approval, since it has no approver" in said(boss.client.get("/admin/"))
+
+    warning = "Nobody could answer the 1 open approval of Finance"
+    assert warning in said(boss.client.get(clerk.replace("change", "delete")))
+    warned = forms_of(boss.client, clerk).press(boss.client, "Save", groups=[])
+    assert warning in said(warned) and f'href="{boss.url("workflows", "flow")}"' in warned.text
+    assert boss.row("groups", "Finance").members.count() == 1
+    assert Forms(warned).press(boss.client, "Save").status_code == 302
+    assert boss.row("groups", "Finance").members.count() == 0
 
     boss.edit("workflows", "flow", steps=[WAIT])
     removal = boss.url("groups", "Finance", "delete")
-    assert "Nobody could answer the 1 open approval of Finance" in said(boss.client.get(removal))
+    assert warning in said(boss.client.get(removal))
     boss.client.post(removal)
     assert "since the group was removed" in said(boss.client.get("/admin/"))
 

@@ -12,6 +12,7 @@ from fluxo.console.editor import DefinitionAdmin
 from fluxo.console.operations import Operation
 from fluxo.console.scoped import ScopedAdmin, require
 from fluxo.console.site import site
+from fluxo.core import changes
 from fluxo.core.models import ApiToken, Group, Role
 
 
@@ -32,7 +33,12 @@ class GroupAdmin(DefinitionAdmin):
 
 
 def _revoke(request: HttpRequest, token: ApiToken) -> None:
-    ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+    if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        _record(request, token, before={"role": token.role}, summary="revoked")
+
+
+def _record(request: HttpRequest, token: ApiToken, **change: Any) -> None:
+    changes.record(token.organization, changes.TOKENS, token.name, request.user.get_username(), **change)
 
 
 @register(ApiToken, site=site)
@@ -63,6 +69,7 @@ class ApiTokenAdmin(ScopedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.organization = require(request, Role.MANAGE)
         obj.text = obj.issue()
+        _record(request, obj, after={"role": obj.role})
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
         """Show the new token at once, since a redirect would mean storing its text somewhere."""

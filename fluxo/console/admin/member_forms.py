@@ -7,14 +7,20 @@ from django.contrib.auth.forms import UsernameField
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.http import HttpRequest
+from django.utils.html import format_html
 from unfold import widgets
 
+from fluxo.console import uses
 from fluxo.console.admin.account_help import why_not_theirs
 from fluxo.core.models import Group, Member, Organization, Role
+from fluxo.core.uses import consequences
 from fluxo.people import accounts, mail, members
 from fluxo.people.accounts import PERSONAL
 
 _NO_MAIL = "No mail server is set up: you get a link to pass on, and no mail will reach them for now."
+_LAST_APPROVER = (
+    "Nothing is saved yet: they are the last member of a group that approves. {} Save again to go on."
+)
 _TAKEN = "This name has an account. Choose another, or give no password to invite its owner."
 
 
@@ -45,6 +51,8 @@ class _Form(forms.ModelForm[Member]):
 
 
 class MemberForm(_Form):
+    warned = forms.BooleanField(required=False, widget=forms.HiddenInput)
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         user = self.instance.user
@@ -60,6 +68,15 @@ class MemberForm(_Form):
         if steps_down and members.would_leave_no_manager(self.organization, [self.instance]):
             raise forms.ValidationError(members.LAST_MANAGER)
         return role
+
+    def clean_groups(self) -> Any:
+        groups = self.cleaned_data["groups"]
+        lost = consequences.of_leaving(self.organization, [self.instance], kept=groups)
+        if lost and not self.data.get("warned"):
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data["warned"] = "on"  # type: ignore[index]
+            raise forms.ValidationError(format_html(_LAST_APPROVER, uses.listed(lost)))
+        return groups
 
 
 class NewMemberForm(_Form):

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 
+from fluxo.console import uses
 from fluxo.console.admin import invitations
 from fluxo.console.admin.account_help import AccountHelp
 from fluxo.console.admin.member_forms import MemberForm, NewMemberForm
@@ -21,6 +22,7 @@ from fluxo.console.site import site
 from fluxo.core import changes
 from fluxo.core.access import may
 from fluxo.core.models import Member, Role
+from fluxo.core.uses import consequences
 from fluxo.people import accounts, members
 from fluxo.people.accounts import PERSONAL
 from fluxo.people.models import Invitation
@@ -57,7 +59,7 @@ class MemberAdmin(AccountHelp, ScopedAdmin):
         return ", ".join(group.slug for group in row.groups.all())
 
     def get_fields(self, request: HttpRequest, obj: Member | None = None) -> list[str]:
-        return [*PERSONAL, *([] if obj else ["username", "password"]), "role", "groups"]
+        return [*PERSONAL, *(["warned"] if obj else ["username", "password"]), "role", "groups"]
 
     def get_form(
         self, request: HttpRequest, obj: Member | None = None, change: bool = False, **kwargs: Any
@@ -94,9 +96,10 @@ class MemberAdmin(AccountHelp, ScopedAdmin):
         return _unless_stepped_down(request, super().response_delete(request, *args, **kwargs))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Return what the page that asks first shows: each member's fate, and what forbids the removal."""
+        """Return what the page that asks first shows: each member's fate, what breaks, and what forbids the removal."""
         leaving = list(objs)
-        return [_fate(member) for member in leaving], {}, set(), _obstacles(request, leaving)
+        lost = uses.listed(consequences.of_leaving(require(request, Role.MANAGE), leaving))
+        return [*map(_fate, leaving), lost], {}, set(), _obstacles(request, leaving)
 
     def delete_model(self, request: HttpRequest, obj: Member) -> None:
         self.delete_queryset(request, [obj])

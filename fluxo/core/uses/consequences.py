@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Model
 
-from fluxo.core.models import Group, Member
+from fluxo.core.models import Group, Member, Organization
 from fluxo.core.uses.graph import Graph, Holder, Use, singular_of
 from fluxo.core.uses.mentions import Thing
 from fluxo.schema.problems import Problem, Refused
@@ -71,14 +71,16 @@ def of_edit(before: Graph, after: Graph, section: str, slug: str) -> list[Conseq
     return list(dict.fromkeys(found))
 
 
-def of_leaving(member: Member, kept: Iterable[Group] = ()) -> list[Consequence]:
-    """Say what breaks if the member leaves all groups but these."""
-    others = Member.objects.filter(user__is_active=True).exclude(pk=member.pk)
-    emptied = member.groups.exclude(members__in=others).exclude(pk__in=[group.pk for group in kept])
-    if not (groups := list(emptied.order_by("slug"))):
+def of_leaving(
+    organization: Organization, members: list[Member], kept: Iterable[Group] = ()
+) -> list[Consequence]:
+    """Say what breaks if these members leave all groups but those that are kept."""
+    others = organization.members.filter(user__is_active=True).exclude(pk__in=[each.pk for each in members])
+    left = Group.objects.filter(members__in=members).exclude(pk__in=[group.pk for group in kept])
+    if not (emptied := list(left.exclude(members__in=others).distinct().order_by("slug"))):
         return []
-    graph = Graph(member.organization)
-    return [each for group in groups for find in emptied_group_finders for each in find(graph, group)]
+    graph = Graph(organization)
+    return [each for group in emptied for find in emptied_group_finders for each in find(graph, group)]
 
 
 def _dangling(use: Use) -> Consequence:

@@ -1,0 +1,65 @@
+"""The question before a save, and the pages about what uses what, at both widths and in both themes."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from fluxo.console.operations import page_of
+from fluxo.core.models import Environment
+from runs.models import Workflow
+from tests.support.browser import serious_axe_findings
+from tests.support.documents import webhook, workflow
+from tests.support.everything import MARKUP
+from tests.support.steps import act
+
+pytestmark = pytest.mark.once
+
+
+def check(page, name):
+    """Check the page as it is, and on a phone in the dark."""
+    for width, theme in ((1440, "light"), (390, "dark")):
+        page.set_viewport_size({"width": width, "height": 1000})
+        page.evaluate("dark => document.documentElement.classList.toggle('dark', dark)", theme == "dark")
+        page.evaluate("Promise.all(document.getAnimations().map((each) => each.finish()))")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        if folder := os.environ.get("FLUXO_SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{name}-{theme}.png", full_page=True)
+        assert serious_axe_findings(page, ["color-contrast"] if theme == "dark" else None) == []
+    page.set_viewport_size({"width": 1440, "height": 1000})
+
+
+def test_a_variable_is_renamed_from_the_question_and_failed_runs_are_retried(fluxo, console):
+    stop = act("fail", "stop", {"message": f"{MARKUP} at the desk {{Env.desk}}: order {{Data.id}}"})
+    fluxo.apply(
+        environments={"Production": {"variables": {"desk": "north"}}},
+        workflows={"flow": workflow(stop)},
+        triggers={"hook": webhook()},
+    )
+    for n in range(13):
+        fluxo.call({"id": n})
+    fluxo.work()
+    page = console()
+    page.goto(page_of(Environment.objects.get()))
+    page.locator("#editor").get_by_label("Name", exact=True).last.fill("region")
+    page.get_by_role("button", name="Save").click()
+    question = page.get_by_role("dialog")
+    expect(question).to_contain_text("reads the variable desk, which would be gone")
+    expect(question.get_by_role("link", name="the workflow flow")).to_have_attribute("target", "_blank")
+    check(page, "question")
+    question.get_by_role("button", name="Rename everywhere and save").click()
+    expect(page.get_by_text("Production was saved")).to_be_visible()
+    assert "{Env.region}" in Workflow.objects.get().definition["steps"][0]["with"]["message"]
+
+    page.get_by_role("tab", name="Used by").click()
+    check(page, "used-by")
+    page.get_by_role("link", name="Rename region").click()
+    check(page, "rename")
+    page.goto("/admin/")
+    expect(page.locator("#attention")).to_contain_text(f"{MARKUP} at the desk north")
+    expect(page.get_by_role("img", name="Runs failed: highest on")).to_be_visible()
+    check(page, "overview")
+    page.get_by_role("button", name="Retry 13").click()
+    expect(page.get_by_text("Retried 13 runs.")).to_be_visible()
+    page.goto("/admin/core/change/")
+    check(page, "changes")
