@@ -8,10 +8,13 @@ from urllib.parse import urljoin, urlsplit
 class _Targets(HTMLParser):
     def __init__(self):
         super().__init__()
-        self.links, self.posts = [], []
+        self.links, self.posts, self.elements = [], [], set()
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
+        # The classes that set colours, and Fluxo's own.
+        looks = re.findall(r"(?<!\S)(?:dark:)?(?:fx|bg|text)-\S+", attrs.get("class") or "")
+        self.elements |= {(tag, attrs.get("type"), attrs.get("role")), *looks}
         if tag == "a" and attrs.get("href"):
             self.links.append(attrs["href"])
         if target := attrs.get("formaction") or (attrs.get("method") == "post" and attrs.get("action")):
@@ -50,6 +53,7 @@ def walk(client, follow=lambda url: True, start=("/admin/",)):
         if not response["Content-Type"].startswith("text/html"):
             continue
         (found := _Targets()).feed(response.content.decode())
+        response.elements = found.elements
         here = response.redirect_chain[-1][0] if response.redirect_chain else url
         response.posts = {urljoin(here, target) for target in found.posts} - {
             "/admin/logout/",

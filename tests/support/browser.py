@@ -4,16 +4,18 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import sync_playwright
 
+# The first needs far less processor time, since it has no windows of its own to draw.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 @contextmanager
 def chromium():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Needs Chromium: `apt-get install chromium`.")
+    if not (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
+        pytest.skip("Needs Chromium: `apt-get install chromium-headless-shell`.")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
         yield browser
@@ -29,9 +31,13 @@ def open_page(browser, **options):
     return page
 
 
-def serious_axe_findings(page, only=None):
-    options = {"resultTypes": ["violations"]} | ({"runOnly": only} if only else {})
-    violations = Axe().run(page, options=options).response["violations"]
+def serious_axe_findings(page, only=None, without=None):
+    """`only` lists rules, and `without` is a selector of what to leave out."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    context = {"exclude": [without] if without else []}
+    options = {"resultTypes": ["violations"], "preload": False} | ({"runOnly": only} if only else {})
+    violations = page.evaluate("async how => (await axe.run(...how)).violations", [context, options])
     return [
         f"{page.url} {violation['id']}: {node['html'][:200]}"
         for violation in violations
