@@ -34,7 +34,7 @@ class Stack:
         self, folder, *, postgres=None, scaled=servers.SCALED, fresh=False, org="acme", program=None
     ):
         self.folder, self.org, self.port, self.processes = folder, org, servers.free_port(), []
-        self.url, self.redis, self.postgres, self._token = f"http://127.0.0.1:{self.port}", None, None, None
+        self.url, self.redis, self.postgres, self._tokens = f"http://127.0.0.1:{self.port}", None, None, {}
         self.use(program := program or installs.under_test())
         self.env = migrated.base_environment(folder / "home") | {
             "FLUXO_ALLOW_NETWORKS": "127.0.0.1/32",
@@ -66,10 +66,10 @@ class Stack:
 
     def apply(self, **sections):
         (path := self.folder / "fluxo.json").write_text(json.dumps(document(self.org, **sections)))
-        if self._token:
+        if self.org in self._tokens:
             return self.run("apply", path).stdout
         commands = json.dumps([["fluxo", "apply", str(path)], ["fluxo", "token", self.org]])
-        *printed, self._token = self.run(
+        *printed, self._tokens[self.org] = self.run(
             "-c", _RUN_EACH, commands, program=[self.bin / "python"]
         ).stdout.splitlines()
         return "\n".join([*printed, ""])
@@ -148,8 +148,9 @@ class Stack:
 
     @property
     def token(self):
-        self._token = self._token or self.run("token", self.org).stdout.strip()
-        return self._token
+        if self.org not in self._tokens:
+            self._tokens[self.org] = self.run("token", self.org).stdout.strip()
+        return self._tokens[self.org]
 
     def api(self, method, route, body=None):
         route = route if route.startswith("/") else f"/api/v1/organizations/{self.org}/{route}"
