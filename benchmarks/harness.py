@@ -15,7 +15,7 @@ import psycopg
 
 from tests.support import servers
 from tests.support.documents import KEY, webhook
-from tests.support.stack import Stack
+from tests.support.stack import ROOT, Stack
 
 CONNECTIONS = 16
 LINE = {
@@ -64,10 +64,10 @@ def post_to(url, **more):
 
 
 @contextmanager
-def fluxo(scaled=True):
+def fluxo(scaled=True, program=None):
     """Not started yet. Its settings are the defaults, but for the URL of the receiver."""
     postgres = servers.Postgres(durable=True).start() if scaled else None
-    stack = Stack(servers.scratch_folder(), postgres=postgres, scaled=scaled)
+    stack = Stack(servers.scratch_folder(), postgres=postgres, scaled=scaled, program=program)
     del stack.env["FLUXO_LEASE_SECONDS"]
     try:
         yield stack
@@ -75,6 +75,13 @@ def fluxo(scaled=True):
         stack.close()
         if postgres:
             postgres.stop()
+
+
+def use_settings(stack, module):
+    """The processes get a link to the benchmarks alone, since the checkout would hide the installed Fluxo."""
+    (added := stack.folder / "added").mkdir()
+    (added / "benchmarks").symlink_to(ROOT / "benchmarks")
+    stack.env |= {"PYTHONPATH": str(added), "DJANGO_SETTINGS_MODULE": module}
 
 
 @contextmanager

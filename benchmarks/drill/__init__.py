@@ -1,1 +1,1 @@
-"""The fault drill: five sources under load while processes and servers fail, then a check from outside."""
+"""The fault drill: every sort of work under load while processes and servers fail, then a check from outside."""
