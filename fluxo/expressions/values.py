@@ -71,7 +71,7 @@ def show(value: Any) -> str:
 
 
 def _comparable(left: Any, right: Any, zone: tzinfo) -> tuple[Any, Any] | None:
-    if isinstance(left, str) and isinstance(right, str):
+    if type(left) is int is type(right) or (isinstance(left, str) and isinstance(right, str)):
         return left, right
     if is_number(left) or is_number(right):
         numbers = as_number(left), as_number(right)

@@ -1,6 +1,6 @@
 from django.db import connection
 
-from fluxo.db import plain
+from fluxo.db import is_postgres, plain
 from fluxo.work.models import Counter
 
 _TABLE = Counter._meta.db_table
@@ -18,6 +18,13 @@ def bump(name: str, by: int = 1) -> None:
 def read(name: str) -> int:
     found = plain.rows(f"SELECT value FROM {_TABLE} WHERE name = %s", [name])
     return found[0][0] if found else 0
+
+
+def hold(name: str) -> int | None:
+    """Read a counter and keep it so until the commit. None if another transaction is changing it."""
+    lock = " FOR SHARE SKIP LOCKED" if is_postgres() else ""
+    found = plain.rows(f"SELECT value FROM {_TABLE} WHERE name = %s{lock}", [name])
+    return found[0][0] if found else None
 
 
 def put(values: dict[str, int]) -> None:

@@ -127,6 +127,24 @@ def merge(
 
     The values named in `untyped` came without a type, so "100" does not replace 100.
     """
+    if not stored and _are_distinct(tuple(given)):  # a new contact, of which an import has many
+        merged = {name: new for name, new in given.items() if new is not None}
+        changes = {name: {"old": None, "new": new} for name, new in merged.items()}
+    else:
+        merged, changes = _merged(stored, given, untyped)
+    if changes and len(jsontext.encode(merged)) > MAX_SIZE:
+        raise Refused(f"A contact's attributes are limited to {MAX_SIZE // 1024} KB together.")
+    return merged, changes
+
+
+@lru_cache(maxsize=256)
+def _are_distinct(names: tuple[str, ...]) -> bool:
+    return len(set(map(fold, names))) == len(names)
+
+
+def _merged(
+    stored: dict[str, Any], given: Mapping[str, Any], untyped: frozenset[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     merged, known, changes = dict(stored), {fold(name): name for name in stored}, {}
     for written, new in given.items():
         name = written if written in stored else known.setdefault(fold(written), written)
@@ -138,6 +156,4 @@ def merge(
             merged.pop(name, None)
         else:
             merged[name] = new
-    if changes and len(jsontext.encode(merged)) > MAX_SIZE:
-        raise Refused(f"A contact's attributes are limited to {MAX_SIZE // 1024} KB together.")
     return merged, changes

@@ -1,6 +1,6 @@
 """The one way in which Fluxo writes to contacts. A change, its history and its pending event commit together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,11 +29,24 @@ from triggers.spec.events import contact_key
 _ATTRIBUTES, _MEMBERSHIP = Source.ATTRIBUTES.value, Source.MEMBERSHIP.value
 
 
+@dataclass(slots=True, eq=False)
+class Noted:
+    """A contact event that is about to be stored."""
+
+    profile: Profile
+    kind: str
+    id: str | None
+    item: dict[str, Any]
+    values: dict[str, Any]  # {Contact} right after it
+
+
 @dataclass(frozen=True)
 class Origin:
     name: str  # for the contact's history
     chain: Sequence[str] = ()  # the triggers whose runs led to the change
     in_batch: bool = False
+    # Decides some events at once, and returns those that must wait for the rules.
+    undecided: Callable[[Sequence[Noted]], Collection[Noted]] = list
 
 
 @dataclass(frozen=True)
@@ -143,8 +156,7 @@ class _Batch:
         self._new: dict[str, Profile] = {}  # they get their keys when they are saved
         self._changed: dict[int, Profile] = {}
         self._memberships: dict[tuple[str, str], bool] = {}
-        # The contact, then the event's kind, id and item, then the contact's values right after it.
-        self._events: list[tuple[Profile, str, str | None, str, str]] = []
+        self._events: list[Noted] = []
 
     def apply(self, edit: Edit) -> Result:
         stored = self._contacts.get(edit.contact_id)
@@ -179,7 +191,7 @@ class _Batch:
         return moves
 
     def _note(self, profile: Profile, kind: str, item: dict[str, Any], event_id: str | None = None) -> None:
-        self._events.append((profile, kind, event_id, jsontext.dumps(item), jsontext.dumps(profile.values)))
+        self._events.append(Noted(profile, kind, event_id, item, profile.values))
 
     def save(self, channel: KnownChannel, origin: Origin) -> None:
         now = timezone.now()
@@ -208,11 +220,15 @@ class _Batch:
     def _save_events(self, channel: KnownChannel, origin: Origin, now: datetime) -> None:
         name, chain = printable(origin.name), jsontext.dumps(origin.chain)
         queues = dict.fromkeys(QUEUES, IMPORT_QUEUE) if origin.in_batch else QUEUES
-        history, pending = [], []
-        for profile, kind, event_id, item, snapshot in self._events:
-            history.append((profile.pk, kind, event_id, item, name, origin.in_batch))
-            pending.append((queues[kind], channel.pk, profile.pk, kind, event_id, item, snapshot, chain))
+        shared = {
+            each: (each.profile.pk, each.kind, each.id, jsontext.dumps(each.item)) for each in self._events
+        }
+        history = [(*row, name, origin.in_batch) for row in shared.values()]
         tables.append(ContactEvent, "contact_id, kind, event_id, item, origin, in_batch", history, now)
+        pending = [
+            (queues[each.kind], channel.pk, *shared[each], jsontext.dumps(each.values), chain)
+            for each in origin.undecided(self._events)
+        ]
         tables.append(
             Pending, "queue, channel_id, contact_id, kind, event_id, item, snapshot, chain", pending, now
         )

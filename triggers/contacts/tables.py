@@ -8,7 +8,7 @@ from django.db import connection, models
 from django.db.models import F, Lookup
 
 from fluxo import jsontext
-from fluxo.db import is_postgres
+from fluxo.db import is_postgres, plain
 
 # One probe of the index for each id, in the order given, however small the planner believes the channel to be.
 _FIND = """
@@ -33,19 +33,14 @@ class Among(Lookup):  # type: ignore[type-arg]
     prepare_rhs = False
 
     def __init__(self, keys: Collection[int]) -> None:
-        super().__init__(F("pk"), jsontext.dumps(list(keys)))
+        super().__init__(F("pk"), plain.keys(keys))
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
-        return f"{compiler.compile(self.lhs)[0]} IN (SELECT value FROM json_each(%s))", [self.rhs]
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
-        return f"{compiler.compile(self.lhs)[0]} = ANY(%s::bigint[])", [f"{{{self.rhs[1:-1]}}}"]
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return plain.among(compiler.compile(self.lhs)[0]), [self.rhs]
 
 
 def _keys(statement: str, *parameters: Any) -> dict[str, int]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return dict(cursor.fetchall())
+    return dict(plain.rows(statement, parameters))
 
 
 def _moment(value: datetime) -> Any:

@@ -76,6 +76,11 @@ def refresh() -> None:
     _current(check_now=True)
 
 
+def hold_unchanged(known: int) -> bool:
+    """Whether the definitions still have this version. If so, no edit commits before the caller's transaction."""
+    return counters.hold(COUNTER) == known
+
+
 def changed() -> None:
     """Invalidate the cache, in the transaction that changes a definition. Such transactions take turns."""
     counters.bump(COUNTER)

@@ -73,7 +73,9 @@ class Column:
 
 def shape_fault(columns: list[Column], row: list[str]) -> str | None:
     """Say what is wrong with a row's shape. Cells may be missing at its end, but plain text is no contact."""
-    if any(row[len(columns) :]) or len(row) == 1 < sum(bool(column.name) for column in columns):
+    if len(row) != len(columns) and (
+        any(row[len(columns) :]) or len(row) == 1 < sum(bool(column.name) for column in columns)
+    ):
         return f"The row has {len(row)} cell{'s' * (len(row) > 1)}, and the header has {len(columns)}."
     if row[0].casefold().rstrip(":") in _TOTALS and (columns[0].name == ID or not all(row)):
         return "The row is a total, not a contact."

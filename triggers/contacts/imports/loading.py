@@ -23,6 +23,7 @@ from triggers.contacts.imports.sheet import Sheet
 from triggers.contacts.imports.survey import survey
 from triggers.contacts.models import Contact, Import, ImportStatus, RefusedRow
 from triggers.contacts.reading import Profile
+from triggers.contacts.rules.early import EarlyFilter
 
 SAMPLE_ROWS = 10
 _OUTCOMES = ("created", "updated", "unchanged", "refused")
@@ -104,10 +105,11 @@ class Loader:
             yield
 
     def _load(self, sheet: Sheet, channel: KnownChannel) -> Iterator[None]:
-        record, origin = self.record, Origin(f"import {short(self.record.key)}", in_batch=True)
+        record = self.record
         if record.columns is None:
             self._survey(sheet, channel)
         for rows in self._rest(sheet, channel):
+            origin = Origin(f"import {short(record.key)}", (), True, EarlyFilter(channel).undecided)
             with self._commit():
                 for outcome, count in self._count(rows, changes.write(channel, _edits(rows), origin)).items():
                     setattr(record, outcome, getattr(record, outcome) + count)

@@ -8,7 +8,7 @@ from triggers.contacts.attributes import fold
 from triggers.contacts.imports.options import Options, option
 
 LINES_ABOVE_HEADER = 50
-_BATCH_ROWS = 2000
+_BATCH_ROWS = 4000
 _BATCH_CHARACTERS = 2_000_000
 # The line on which a row begins, and its cells.
 Row = tuple[int, list[str]]

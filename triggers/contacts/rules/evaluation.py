@@ -5,11 +5,8 @@ and leaves alone every later event of those contacts.
 """
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import cast
 
 from django.conf import settings
 from django.db import transaction
@@ -25,11 +22,10 @@ from triggers.contacts import dead_letters
 from triggers.contacts.channels import channel_by_key
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Pending, PendingRow
 from triggers.contacts.rules import gate, prefilter
-from triggers.contacts.rules.reactive import Reactive
+from triggers.contacts.rules.candidates import Candidates, firing_of
 from triggers.contacts.tables import Among
-from triggers.models import Cause, Verdict
-from triggers.pipeline import Firing, Incoming, Plan, fire, plan_of
-from triggers.spec.kinds import kinds
+from triggers.models import Verdict
+from triggers.pipeline import Firing, Incoming, fire, plan_of
 
 Read = list[tuple[PendingRow, Incoming]]
 
@@ -88,57 +84,27 @@ def _readable(rows: Sequence[PendingRow]) -> Read:
     return read
 
 
-class _OfOneKind:
-    """The events of one kind in a batch, grouped so that each rule looks at few of them."""
-
-    def __init__(self, kind: str, read: Read) -> None:
-        self._keys = [row.pk for row, _ in read if row.kind == kind]
-        self.events = [event for row, event in read if row.kind == kind]
-        self._alike: dict[Hashable, list[int]] = defaultdict(list)
-        likeness = cast(Reactive, kinds[kind]).likeness
-        for position, event in enumerate(self.events):
-            self._alike[likeness(event.item)].append(position)
-
-    def relevant(self, plan: Plan, after: int) -> list[int]:
-        """Return the positions of those that the rule is for, and that came after it was switched on."""
-        fitting = (
-            each for each in self._alike.values() if not plan.kind.mismatch(plan, self.events[each[0]])
-        )
-        positions = sorted(chain.from_iterable(fitting))
-        return positions[bisect_right(positions, after, key=self._keys.__getitem__) :]
-
-
 def _firings(read: Read, rules: dict[str, list[gate.Listed]]) -> list[Firing]:
     firings, linked, prefiltered = [], [], {}
     in_batch = bool(read) and read[0][0].queue == IMPORT_QUEUE
     for kind in sorted({row.kind for row, _ in read} & rules.keys()):
-        own = _OfOneKind(kind, read)
-        cheaply = prefilter.Prefilter(own.events)
+        keys = [row.pk for row, _ in read if row.kind == kind]
+        events = [event for row, event in read if row.kind == kind]
+        candidates, cheaply = Candidates(kind, events), prefilter.Prefilter(events)
         for pk, after in rules[kind]:
-            relevant = own.relevant(plan := plan_of(pk), after)
-            kept = cheaply.kept(plan, relevant) if in_batch else [own.events[at] for at in relevant]
+            relevant = candidates.relevant(plan := plan_of(pk))
+            relevant = relevant[bisect_right(relevant, after, key=keys.__getitem__) :]
+            kept = [events[at] for at in (cheaply.undecided(plan, relevant) if in_batch else relevant)]
             prefiltered[pk] = len(relevant) - len(kept)
             if plan.cancels or plan.spec.cancel_on:
-                linked += [_firing(plan, [event], in_batch) for event in kept]
+                linked += [firing_of(plan, [event], in_batch) for event in kept]
                 kept = []
             if kept or prefiltered[pk]:
-                firings.append(_firing(plan, kept, in_batch, prefiltered[pk]))
+                firings.append(firing_of(plan, kept, in_batch, prefiltered[pk]))
     prefilter.count_prefiltered(prefiltered)
     # Rules that cancel each other's runs must see events in the order in which they happened.
     position = {id(event): row.pk for row, event in read}
     return firings + sorted(linked, key=lambda each: (position[id(each.events[0])], not each.plan.cancels))
-
-
-def _firing(plan: Plan, events: Sequence[Incoming], in_batch: bool, prefiltered: int = 0) -> Firing:
-    trigger_run = plan.new_trigger_run(
-        Cause.CHANGE, {"channel": plan.channel, "events": len(events) + prefiltered}
-    )
-    if in_batch:
-        trigger_run.quiet = not events
-        trigger_run.note(
-            f"Changes from an import: {len(events) + prefiltered}. Those that did not match are only counted."
-        )
-    return Firing(plan, trigger_run, events, keeps_non_matches=not in_batch)
 
 
 def _fire(firings: list[Firing]) -> None:
@@ -149,8 +115,8 @@ def _fire(firings: list[Firing]) -> None:
 def _fire_apart(firing: Firing, error: Exception) -> None:
     def fail(event: Incoming, error: Exception) -> None:
         reason = "Not started: Fluxo ran into an internal error; the worker's log has more."
-        fire([_firing(firing.plan, [replace(event, verdict=Verdict.ERROR, reason=reason)], False)])
+        fire([firing_of(firing.plan, [replace(event, verdict=Verdict.ERROR, reason=reason)], False)])
 
     isolate(
-        firing.events, lambda some: fire([_firing(firing.plan, some, not firing.keeps_non_matches)]), fail
+        firing.events, lambda some: fire([firing_of(firing.plan, some, not firing.keeps_non_matches)]), fail
     )

@@ -3,10 +3,12 @@
 A condition is tested one `and` part at a time, and each part once for all events that agree on what it reads.
 """
 
-from collections.abc import Sequence
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
 from django.utils import timezone
 
@@ -20,21 +22,18 @@ from triggers.pipeline.cases import Case
 
 # Whether it starts at the contact (or else at the item), and the steps from there.
 Path = tuple[bool, tuple[str | int, ...]]
+Groups = list[list[int]]  # of positions
 
 
 class Prefilter:
     """Filters one list of events for any number of rules, which share the work of reading them."""
 
-    def __init__(self, events: Sequence[Incoming]) -> None:
-        self._events = events
-        self._columns: dict[Path, list[bytes]] = {}
+    def __init__(self, events: Sequence[Incoming], deadline: float = math.inf) -> None:
+        self._events, self._deadline = events, deadline
+        self._groups: dict[frozenset[Path], Groups] = {}
 
-    def kept(self, plan: Plan, positions: Sequence[int] | None = None) -> list[Incoming]:
-        """Return the events, or those at `positions`, but for those that the pipeline is certain to filter out."""
-        positions = range(len(self._events)) if positions is None else positions
-        return [self._events[at] for at in self._undecided(plan, positions)]
-
-    def _undecided(self, plan: Plan, positions: Sequence[int]) -> Sequence[int]:
+    def undecided(self, plan: Plan, positions: Sequence[int]) -> Sequence[int]:
+        """Return the positions, but for those of events that the pipeline is certain to filter out."""
         if (
             not (positions and (source := plan.spec.condition))
             or plan.spec.subject
@@ -46,52 +45,56 @@ class Prefilter:
             return positions
         parts, names, unsure = condition.conjuncts(), ("Item", *plan.item_names), list[int]()
         for part in parts:
-            keys = self._keys(part, names, positions)
-            examples = dict(zip(keys, positions, strict=True))
-            holds = self._test(part, case.scope, names, examples, MAX_WORK / len(parts))
-            if None in holds.values():
-                unsure += [at for at, key in zip(positions, keys, strict=True) if holds[key] is None]
-            if not (positions := [at for at, key in zip(positions, keys, strict=True) if holds[key]]):
-                break
+            groups, positions = self._alike(part, names, positions), []
+            for group, holds in zip(
+                groups, self._test(part, case.scope, names, groups, len(parts)), strict=True
+            ):
+                if holds is not False:
+                    (positions if holds else unsure).extend(group)
         return sorted([*unsure, *positions])
 
     def _test(
-        self, part: Expression, scope: Scope, names: Sequence[str], examples: dict[Any, int], budget: float
-    ) -> dict[Any, bool | None]:
+        self, part: Expression, scope: Scope, names: Sequence[str], groups: Groups, parts: int
+    ) -> Iterator[bool | None]:
         """None is for the pipeline to decide: an error, or so much work that the whole condition may be one."""
-        scope, holds = replace(scope, values=(values := dict(scope.values))), {}
-        for key, at in examples.items():
-            values["Contact"] = (event := self._events[at]).contact
+        scope = replace(scope, values=(values := dict(scope.values)))
+        for group in groups:
+            if time.monotonic() > self._deadline:
+                yield None
+                continue
+            values["Contact"] = (event := self._events[group[0]]).contact
             for name in names:
                 values[name] = event.item
             outcome = part.test(scope)
-            holds[key] = None if outcome.error or outcome.run.work > budget else outcome.holds
-        return holds
+            yield None if outcome.error or outcome.run.work * parts > MAX_WORK else outcome.holds
 
-    def _keys(self, part: Expression, item_names: Sequence[str], positions: Sequence[int]) -> list[Any]:
-        """Return a key for each of these events. Events with the same key look alike to this part."""
-        paths = {
+    def _alike(self, part: Expression, item_names: Sequence[str], positions: Sequence[int]) -> Groups:
+        """Group the events that agree on all that this part reads."""
+        paths = frozenset(
             (each.starts_at("Contact"), tuple(takewhile(_is_stored, each.path[1:])))
             for each in part.references
             if any(map(each.starts_at, ("Contact", *item_names)))
-        }
-        columns = [list(map(self._column(path).__getitem__, positions)) for path in paths]
-        if len(columns) == 1:
-            return columns[0]
-        return list(zip(*columns, strict=True)) if columns else [None] * len(positions)
+        )
+        is_all = len(positions) == len(self._events)
+        if is_all and paths in self._groups:
+            return self._groups[paths]
+        events, groups = [self._events[at] for at in positions], defaultdict(list)
+        for key in zip(positions, *(_column(events, path) for path in paths), strict=True):
+            groups[key[1:]].append(key[0])
+        if is_all:
+            self._groups[paths] = list(groups.values())
+        return list(groups.values())
 
-    def _column(self, path: Path) -> list[bytes]:
-        """Return each event's value as JSON, which tells 1 from 1.0 and from true."""
-        if path not in self._columns:
-            in_contact, steps = path
-            values = [event.contact if in_contact else event.item for event in self._events]
-            for step in steps:
-                values = [
-                    each[step] if type(each) is dict and step in each else member(each, step)
-                    for each in values
-                ]
-            self._columns[path] = list(map(jsontext.encode, values))
-        return self._columns[path]
+
+def _column(events: Sequence[Incoming], path: Path) -> Iterator[bytes]:
+    """Return each event's value as JSON, which tells 1 from 1.0 and from true."""
+    in_contact, steps = path
+    values = [event.contact if in_contact else event.item for event in events]
+    for step in steps:
+        values = [
+            each[step] if type(each) is dict and step in each else member(each, step) for each in values
+        ]
+    return map(jsontext.encode, values)
 
 
 def _is_stored(step: str | int) -> bool:

@@ -155,7 +155,7 @@ class Pass(jobs.Handler):
             if stopped := _reason_to_stop(plan, trigger_run):
                 return stopped
             events = [Incoming(None, time=planned, contact=each.values) for each in batch]
-            kept = prefilter.Prefilter(events).kept(plan)
+            kept = [events[at] for at in prefilter.Prefilter(events).undecided(plan, range(len(events)))]
             firing = Firing(plan, trigger_run, kept, keeps_non_matches=False)
             with jobs.holding(job):
                 prefilter.count_prefiltered({plan.trigger.pk: len(batch) - len(kept)})
