@@ -58,7 +58,7 @@ class ChannelSpec(specs.Spec):
         {},
         alias="attributes",
         title="Attribute types",
-        description="Optional. Values of these attributes are checked, and read from CSV as this type.",
+        description="Optional. Values of these attributes are checked, and imported as this type.",
     )
 
 
