@@ -162,7 +162,7 @@ def delays_ms(stack, sink, slug, seconds):
     def send(name):
         body = order(name)
         sent[name] = now()
-        assert stack.call(body, slug).status == 200
+        assert stack.call(body, slug, id=name).status == 200
 
     for n in range(seconds * 10):
         time.sleep(max(0, start + n / 10 - now()))

@@ -10,11 +10,15 @@ from benchmarks.harness import LOG, median_of, now, post_to, until
 from tests.support.stack import ROOT
 
 _HISTORY = {
-    "triggers_triggerrun": [],
-    "triggers_event": ["trigger_run_id", "run"],
-    "runs_run": ["parent", "event"],
+    "triggers_whole": [],
+    "triggers_triggerrun": ["payload_id"],
+    "triggers_event": ["trigger_run_id", "run", "payload_id"],
+    "runs_run": ["parent", "event", "payload_id"],
+    "triggers_seen": ["trigger_run", "event", "run"],
 }
+_DIGESTS = ("identity", "id_key")
 _UNFINISHED = 'SELECT 1 FROM runs_run WHERE finished_at IS NULL ORDER BY "group", slot LIMIT 1'
+_UNPRUNED = "SELECT 1 FROM triggers_seen WHERE forget_at < now() ORDER BY forget_at LIMIT 1"
 
 
 def rate(stack, slug, seconds):
@@ -41,18 +45,36 @@ def rates(stack, sink, seconds, note=""):
     return found
 
 
-def add_history(stack, count):
-    """Copies of one stored call, with its event and its run, a second apart."""
-    milliseconds = f"({int(time.time()) - 3600}::bigint - n) * 1000"
-    key = f"(lpad(to_hex({milliseconds}), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
+def add_history(stack, count, days_old=0):
+    """Copies of one stored call, with its id, payload, event and run, a second apart."""
+    second = f"({int(time.time()) - 3600 - days_old * 86400}::bigint - n)"
+    key = f"(lpad(to_hex({second} * 1000), 12, '0') || substr(md5(n::text), 1, 20))::uuid"
+    fresh = dict.fromkeys(_DIGESTS, f"md5({second}::text)::uuid")
+    if days_old:
+        fresh |= dict.fromkeys(("finished_at", "forget_at"), f"to_timestamp({second})")
     with harness.database(stack) as database:
         for table, links in _HISTORY.items():
             columns = [each.name for each in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
-            values = ", ".join(key if name in ("key", *links) else f'one."{name}"' for name in columns)
+            own = fresh | dict.fromkeys(("key", *links), key)
+            values = ", ".join(own.get(name, f'one."{name}"') for name in columns)
             source = f"(SELECT * FROM {table} LIMIT 1) one, generate_series({count}, 1, -1) n"
             database.execute(f"INSERT INTO {table} SELECT {values} FROM {source}")
         database.execute("VACUUM ANALYZE")
         database.execute("CHECKPOINT")
+
+
+def while_pruning(stack, seconds, count):
+    """Runs finished per second while `count` old events are pruned, under load from start to end."""
+    add_history(stack, count, days_old=100)
+    with harness.database(stack) as database:
+        # A worker prunes at once when the last time is long ago.
+        database.execute("UPDATE core_counter SET value = 0 WHERE name = 'started:fluxo.prune'")
+        start, found = now(), []
+        while not found or database.execute(_UNPRUNED).fetchall():
+            found.append(rate(stack, "log", seconds))
+    print(f"Webhook to finished run, per second, while pruning: {statistics.median(found):,.1f}")
+    print(f"Events pruned per second meanwhile, at least: {count / (now() - start):,.0f}")
+    return statistics.median(found)
 
 
 def ceiling(seconds):
@@ -93,6 +115,8 @@ def main():
                 "Share of the rates before:",
                 *(f"{new / old:.0%}" for old, new in zip(before, after, strict=True)),
             )
+            pruning = while_pruning(stack, options.seconds, options.history // 10)
+            print(f"Share of the rate before: {pruning / before[0]:.0%}")
     return None
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, UUIDField
 
 from fluxo import db
 from fluxo.work import base, counters, node, queues
 
-_PRUNED_AT_ONCE = 500
+_PRUNED_AT_ONCE = 1000
+_PAUSE_PER_SECOND = 3
 # A worker starts a periodic task by itself when beat's message is this late.
 _LATE_SECONDS = 5
 
@@ -57,7 +58,16 @@ base.register(prune)
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:
-    """Short transactions, so that live work never waits long for a lock."""
-    while not node.stopping.is_set() and (keys := list(rows.values_list("pk", flat=True)[:_PRUNED_AT_ONCE])):
+    """Short transactions with pauses, so that live work neither waits for a lock nor loses much of the machine."""
+    # History goes on after the last batch, or each would start by passing all that is kept or dead.
+    is_history = rows.model._meta.pk.name == "key" and isinstance(rows.model._meta.pk, UUIDField)
+    left = rows = rows.order_by("pk") if is_history else rows
+    while not node.stopping.is_set():
+        began = time.monotonic()
+        if not (keys := list(left.values_list("pk", flat=True)[:_PRUNED_AT_ONCE])):
+            return
         with transaction.atomic():
-            rows.filter(pk__in=keys).delete()
+            rows.filter(**{"pk__among" if is_history else "pk__in": keys}).delete()
+        left = rows.filter(pk__gt=keys[-1]) if is_history else rows
+        if len(keys) == _PRUNED_AT_ONCE:
+            node.stopping.wait((time.monotonic() - began) * _PAUSE_PER_SECOND)
