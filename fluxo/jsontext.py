@@ -1,6 +1,7 @@
 """JSON that keeps every digit: fractions are `Decimal`, and integers have no size limit."""
 
 import json
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -50,6 +51,10 @@ def pretty(value: Any) -> str:
 def normalise(value: Any) -> Any:
     """Return the value as it reads back from storage: dates as text, floats as decimals, tuples as lists."""
     return loads(encode(value))
+
+
+def time_text(moment: datetime) -> str:
+    return _encoder.encode(moment)[1:-1].decode()
 
 
 def with_floats(value: Any) -> Any:

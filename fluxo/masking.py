@@ -137,6 +137,8 @@ class Masker:
 
     def __call__(self, value: Any) -> Any:
         """Return a masked copy, or the value itself if it holds no secret."""
+        if not self.secrets:
+            return value
         if not isinstance(value, dict | list | tuple):
             return self._leaf(value)
         if not self.holds_secret(value):
@@ -164,10 +166,11 @@ class Masker:
         return type(value) in (int, Decimal) and str(Decimal(value)) in self.secrets
 
     def _leaf(self, value: Any) -> Any:
-        if not self.secrets:
-            return value
-        if not isinstance(value, str):
-            return MASK if self._is_secret_number(value) else value
+        if isinstance(value, str):
+            return self.text(value)
+        return MASK if self._is_secret_number(value) else value
+
+    def text(self, value: str) -> str:
         if not (spans := self._spans(value)):
             return value
         pieces, done = [], 0
@@ -183,7 +186,7 @@ class Masker:
         return (_index_of if is_small else _index_of.__wrapped__)(self.secrets)
 
     def _spans(self, text: str, layers: tuple[_Escaping, ...] = _LAYERS) -> list[Span]:
-        if len(text) < self._shortest:
+        if not 0 < self._shortest <= len(text):
             return []
         spans = self._written_plainly(_folded(text))
         for depth, layer in enumerate(layers, 1):

@@ -155,7 +155,7 @@ if "sqlite" in _database["ENGINE"]:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    _database["CONN_HEALTH_CHECKS"] = True
+    _database["ENGINE"] = "fluxo.db.postgresql"
     _database["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": 16, "timeout": 4, "max_idle": 60, "reconnect_timeout": 4},
         "connect_timeout": 4,

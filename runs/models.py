@@ -138,13 +138,13 @@ class Run(Leased, HasPayloads):
             id=str(self.event),
             kind="webhook",
             trigger=self.origin,
-            time=jsontext.normalise(self.created_at.astimezone(ZoneInfo(known["zone"]))),
+            time=jsontext.time_text(self.created_at.astimezone(ZoneInfo(known["zone"]))),
             subject=None,
             depth=1,
             parent=None,
             meta=self.payload_meta or {},
         )
-        item = self.payload.value if self.payload else None
+        item = payload.value if (payload := self.payload) else None
         return Implied(
             Item=item, Event=event, Contact=None, channel=None, chain=[self.origin], started_by=None
         )

@@ -9,5 +9,4 @@ class CoreConfig(AppConfig):
         from fluxo.core import pruning  # noqa: F401
         from fluxo.core.sections import builtin  # noqa: F401
         from fluxo.core.uses import builtin as _  # noqa: F401
-        from fluxo.db import sessions  # noqa: F401
         from fluxo.work import health  # noqa: F401

@@ -43,13 +43,16 @@ def log_unavailable(what: str, error: BaseException) -> None:
 
 
 @contextmanager
-def log_and_continue(what: str) -> Iterator[None]:
+def log_and_continue(what: str, *, keep_connection: bool = False) -> Iterator[None]:
     """Log any error and suppress it, so that a background loop goes on."""
+    is_sound = False
     try:
         yield
+        is_sound = True
     except UNAVAILABLE as error:
         log_unavailable(what, error)
     except Exception:
         logger.exception("%s failed", what)
     finally:
-        release()
+        if not (keep_connection and is_sound):
+            release()

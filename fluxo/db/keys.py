@@ -5,12 +5,21 @@ import os
 import threading
 import time
 from datetime import datetime, timedelta
-from uuid import UUID
+from uuid import UUID, SafeUUID
 
 _TICKS_PER_MS = 4096
 _RANDOM_BITS = 2**62 - 1
 _lock = threading.Lock()
 _last = 0
+_UNKNOWN = SafeUUID.unknown
+
+
+def _key(number: int) -> UUID:
+    """Return `UUID(int=number)` at a fifth of its cost, since each event needs half a dozen keys."""
+    key = object.__new__(UUID)
+    object.__setattr__(key, "int", number)
+    object.__setattr__(key, "is_safe", _UNKNOWN)
+    return key
 
 
 def new_key() -> UUID:
@@ -23,7 +32,7 @@ def new_key() -> UUID:
         _last = ticks
     milliseconds, fraction = divmod(ticks, _TICKS_PER_MS)
     random = int.from_bytes(os.urandom(8)) & _RANDOM_BITS
-    return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | random)
+    return _key(milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | random)
 
 
 def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
@@ -33,7 +42,7 @@ def first_key_at(moment: datetime, shift: timedelta = timedelta()) -> UUID:
 def digest(*parts: object) -> UUID:
     """Hash texts into a fixed-size key. Their lengths are included, to keep ("ab", "c") apart from ("a", "bc")."""
     joined = "".join([f"{len(text)}:{text}" for text in map(str, parts)])
-    return UUID(bytes=hashlib.sha256(joined.encode(errors="surrogatepass")).digest()[:16])
+    return _key(int.from_bytes(hashlib.sha256(joined.encode(errors="surrogatepass")).digest()[:16]))
 
 
 def short(key: UUID | str) -> str:

@@ -142,6 +142,8 @@ class HasPayloads(models.Model):
     def _without_parts(self, value: dict[str, Any], at: Path, links: list[tuple[Path, Path]]) -> Any:
         rest = value.copy()
         for name, member in value.items():
+            if not member:
+                continue
             if _may_be_large(member) and (source := self._source_of(member)):
                 links.append(((*at, name), source))
                 rest[name] = None

@@ -26,6 +26,8 @@ from fluxo.outbound.errors import OutboundError
 from fluxo.schema.bodies import MAX_DEPTH, is_too_deep
 from fluxo.schema.specs import write_size
 
+Headers = dict[str, str]
+
 _MAX_REDIRECTS = 5
 _CHUNK = 64 * 1024
 _LONGEST_RETRY_AFTER = timedelta(days=1)
@@ -107,7 +109,7 @@ def host_matches(host: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(host.lower().rstrip("."), pattern.lower()) for pattern in patterns)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def parse_url(url: str) -> Url:
     try:
         parsed = urllib3.util.parse_url(url)
@@ -137,8 +139,7 @@ def request(
     host drops the headers that could hold a secret, and `same_host_only` refuses it. With `hosts`, no other host
     is called. With `cookies`, even none, a redirect on the same host also gets those that were set on the way.
     """
-    sent = urllib3.HTTPHeaderDict(_DEFAULT_HEADERS)
-    sent.update(_checked(headers or {}))
+    sent = _merged(_DEFAULT_HEADERS, _checked(headers or {}))
     of_this_site = of_all_sites = dict(cookies or {})
     with Deadline(timeout):
         permanent = True
@@ -158,7 +159,7 @@ def request(
                 sent, of_this_site = _for_another_site(sent, target, same_host_only), {}
             if status == 303:
                 method, body = "GET", None
-                sent.discard("Content-Type")
+                sent = {name: value for name, value in sent.items() if name.lower() != "content-type"}
     raise OutboundError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.", transient=False)
 
 
@@ -175,20 +176,26 @@ def _follows(method: str, status: int) -> bool:
     return status in (303, 307, 308) or (status in (301, 302) and method in ("GET", "HEAD"))
 
 
-def _with_cookies(headers: urllib3.HTTPHeaderDict, cookies: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
-    if cookies:
-        headers = headers.copy()
-        added = _checked({"Cookie": as_header(cookies)})["Cookie"]
-        headers["Cookie"] = "; ".join([*headers.getlist("Cookie"), added])
-    return headers
+def _merged(headers: Headers, more: Headers) -> Headers:
+    """Return both sets of headers. A later name replaces an earlier one, whatever its case."""
+    return dict({name.lower(): (name, value) for name, value in (*headers.items(), *more.items())}.values())
 
 
-def _for_another_site(headers: urllib3.HTTPHeaderDict, old: Url, refused: bool) -> urllib3.HTTPHeaderDict:
+def _with_cookies(headers: Headers, cookies: Mapping[str, str]) -> Headers:
+    if not cookies:
+        return headers
+    given = [value for name, value in headers.items() if name.lower() == "cookie"]
+    return _merged(
+        headers, {"Cookie": "; ".join([*given, _checked({"Cookie": as_header(cookies)})["Cookie"]])}
+    )
+
+
+def _for_another_site(headers: Headers, old: Url, refused: bool) -> Headers:
     if refused:
         raise OutboundError(
             f"{old.host} redirects to another host, where a secret does not follow.", transient=False
         )
-    return urllib3.HTTPHeaderDict({k: v for k, v in headers.items() if k.lower() in _HARMLESS_HEADERS})
+    return {name: value for name, value in headers.items() if name.lower() in _HARMLESS_HEADERS}
 
 
 def _joined(url: str, location: str) -> str:
@@ -204,27 +211,31 @@ def _same_site(old: Url, new: Url) -> bool:
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+    checked = {}
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name) or _CONTROL_CHARACTER.search(value):
             raise OutboundError(
                 f"The header {name!r} has a line break or another forbidden character.", transient=False
             )
-    # http.client writes Latin-1; this way the bytes on the wire are UTF-8.
-    return {name: value.encode().decode("latin-1") for name, value in headers.items()}
+        # http.client writes Latin-1; this way the bytes on the wire are UTF-8.
+        checked[name] = value.encode().decode("latin-1")
+    return checked
 
 
 def _exchange(
     method: str,
     target: Url,
-    headers: urllib3.HTTPHeaderDict,
+    headers: Headers,
     body: bytes | None,
     timeout: float,
     max_size: int,
 ) -> tuple[int, urllib3.HTTPHeaderDict, bytes]:
-    too_slow = OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", transient=True)
+    def too_slow() -> OutboundError:
+        return OutboundError(f"{target.host} did not answer in full within {timeout:g} s.", transient=True)
+
     with Deadline(timeout) as deadline:
         if deadline.passed:
-            raise too_slow
+            raise too_slow()
         proxy_url = proxy.for_target(target)
         try:
             response = (pools(proxy_url) if proxy_url else pools()).urlopen(
@@ -234,9 +245,9 @@ def _exchange(
             content = _read(response, target, max_size)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             timed_out = deadline.passed or isinstance(error, urllib3.exceptions.TimeoutError)
-            raise (too_slow if timed_out else _worded(error, target)) from None
+            raise (too_slow() if timed_out else _worded(error, target)) from None
         if deadline.passed:  # a body without a length ends quietly when its socket is shut
-            raise too_slow
+            raise too_slow()
     if proxy_url and response.status == 407:
         raise OutboundError("The proxy wants another user name or password: see FLUXO_PROXY_URL.")
     return response.status, response.headers, content

@@ -11,7 +11,7 @@ from fluxo import db
 
 T = TypeVar("T")
 
-# The thread keeps its connection this long, since the pool tests each one that it lends.
+# The thread keeps its connection this long, which has its statements prepared.
 _IDLE_SECONDS = 1.0
 # Callers that were answered together come back together. Their batch waits for the last, but not for long.
 _GAP_SECONDS, _GATHER_SECONDS = 0.0005, 0.005

@@ -12,7 +12,7 @@ from fluxo.work import node
 SHIFT_SECONDS = 5.0
 # A task that found work keeps checking for this long, so one message in that time is enough.
 LINGER_SECONDS = 0.05
-_LINGER_PAUSE = 0.01
+_SHORTEST_PAUSE, _LINGER_PAUSE = 0.001, 0.01
 _IDLE_PAUSE = 0.5
 
 
@@ -20,6 +20,7 @@ class Work:
     """One kind of rows on one queue, and the Celery task that takes them."""
 
     task: str
+    is_announced_early = False  # then its task may start before the rows are committed; see `wake.ahead`
 
     def __init__(self, queue: str) -> None:
         self.queue = queue
@@ -87,17 +88,19 @@ class Work:
     def _repeat(
         self, take_batch: Callable[[], bool], woken: threading.Event, in_hand: Callable[[], int], end: float
     ) -> None:
-        linger_until = 0.0
+        linger_until, pause = time.monotonic() + LINGER_SECONDS * self.is_announced_early, _SHORTEST_PAUSE
         while time.monotonic() < end and not node.stopping.is_set():
             woken.clear()
             found = False
-            with db.log_and_continue(self.name):
+            with db.log_and_continue(self.name, keep_connection=True):
                 found, self.has_moved = take_batch(), True
             if found:
-                linger_until = time.monotonic() + LINGER_SECONDS
+                linger_until, pause = time.monotonic() + LINGER_SECONDS, _LINGER_PAUSE
             elif time.monotonic() < linger_until:
-                woken.wait(_LINGER_PAUSE)
+                woken.wait(pause)
+                pause = min(pause * 1.5, _LINGER_PAUSE)
             elif in_hand():
+                db.release()
                 woken.wait(_IDLE_PAUSE)
             else:
                 return

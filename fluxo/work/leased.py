@@ -110,7 +110,7 @@ class UnderWay(Generic[L, R]):
             future.set_exception(error)
         finally:
             self.woken.set()
-            connections.close_all()
+            connections["default"].close()
 
     def wait_for_new(self, seconds_each: float, longest: float) -> bool:
         """Give the calls that were started since the last time a moment to finish. Say whether there were any."""

@@ -35,6 +35,15 @@ def wake(*topics: str) -> None:
             counters.bump(COUNTER_PREFIX + topic)
 
 
+def ahead(*topics: str) -> None:
+    """Announce work that is about to be written, since starting a task takes as long as the transaction.
+
+    This only saves time. The transaction must still call `wake`.
+    """
+    for topic in topics if settings.REDIS_URL else ():
+        _publisher.send(topic)
+
+
 class _Publisher:
     """Sends a topic's first message at once, and then at most one for each time that its task lingers."""
 

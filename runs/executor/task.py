@@ -12,7 +12,7 @@ _MOST_CALLS = 1024
 
 
 class Execute(LeasedWork[Run]):
-    task, model = "fluxo.execute", Run
+    task, model, is_announced_early = "fluxo.execute", Run, True
     payloads = ("parameters", "context", "steps", "payload__data")
 
     def limits(self) -> tuple[int, int]:

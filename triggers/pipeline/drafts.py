@@ -157,7 +157,7 @@ def run_row(decision: Decision, trigger_run: TriggerRun, event: Event) -> Run:
     payload, parent = event.payload, event.parent_payload
     run.refer_to(payload, parent)
     about = {
-        "time": jsontext.normalise(case.context["Event"]["time"]),
+        "time": jsontext.time_text(case.context["Event"]["time"]),
         "parent": program.part_read(case.event.parent, "Event", "parent") if parent else None,
     }
     context = case.context | {

@@ -12,6 +12,7 @@ from psycopg.errors import DeadlockDetected
 from fluxo.db import bulk
 from fluxo.db.payloads import Payload
 from fluxo.memo import Memo
+from fluxo.work import wake
 from runs import control
 from triggers.models import Cause, Seen, TriggerRun, Verdict
 from triggers.pipeline import awaited, loading, records, tallies
@@ -77,6 +78,8 @@ def fire(firings: Sequence[Firing]) -> None:
         return
     now = timezone.now()
     drafts = [firing.prepare(now).drafts or [] for firing in firings]
+    if not any(firing.is_large for firing in firings):
+        wake.ahead(*{draft.run.queue for own in drafts for draft in own if draft.run})
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             with transaction.atomic():

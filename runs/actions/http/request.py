@@ -41,7 +41,7 @@ class Request:
 
     def record(self, mask: Masker) -> dict[str, Any]:
         """Return the request as people may see it."""
-        headers = dict(self.headers) | ({"Cookie": as_header(self.cookies)} if self.cookies else {})
+        headers = dict(self.headers.items()) | ({"Cookie": as_header(self.cookies)} if self.cookies else {})
         return {
             "method": self.method,
             "url": mask(USER_IN_URL.sub("", mask(self.url), count=1)),
@@ -84,7 +84,9 @@ def url_of(step: StepContext) -> str:
 
 def _url(step: StepContext) -> str:
     settings, url = step.settings, url_of(step)
-    if query := urlencode(_as_texts(_pairs(step.value(settings.query))), quote_via=quote):
+    if settings.query and (
+        query := urlencode(_as_texts(_pairs(step.value(settings.query))), quote_via=quote)
+    ):
         url = url.partition("#")[0]
         url += ("" if url.endswith(("?", "&")) and "?" in url else "&" if "?" in url else "?") + query
     return url

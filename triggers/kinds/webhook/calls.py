@@ -134,10 +134,10 @@ class Masking:
         self._mask = Masker(secret for secret in self._secrets if len(secret) >= _UNMISTAKABLE)
 
     def __call__(self, call: Call) -> Call:
-        body = self._mask(call.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        body = self._mask.text(call.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         headers = {name: self._header(name, value) for name, value in call.headers.items()}
         if not call.query:
-            return replace(call, headers=headers, body=body)
+            return Call(call.method, headers, "", body, call.url, was_decompressed=call.was_decompressed)
         pairs = [(self._text(name), self._text(value)) for name, value in parse_qsl(call.query, True)]
         query = urlencode([(name, MASK if _names_a_secret(name[:100]) else value) for name, value in pairs])
         return replace(call, headers=headers, body=body, query=query, data_query=urlencode(pairs))
@@ -168,4 +168,4 @@ class Masking:
         return self._text(value)
 
     def _text(self, text: str) -> str:
-        return MASK if text in self._secrets else str(self._mask(text))
+        return MASK if text in self._secrets else self._mask.text(text)
