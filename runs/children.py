@@ -101,7 +101,7 @@ def _parameter_problems(given: dict[str, Any], child: Program) -> Iterator[Probl
     declared, slug = child.content.parameters, child.workflow.slug
     for name in given:
         if name not in declared:
-            yield Problem(("parameters", name), unknown(f"parameter of {slug}", name, declared))
+            yield Problem(("parameters", name), unknown("parameter", name, declared, f"The workflow {slug}"))
     fixed = {name: value for name, value in given.items() if "{" not in str(value)}
     for problem in child.bind(child.converted(fixed))[1]:
         if (name := str(problem.path[0])) in fixed:

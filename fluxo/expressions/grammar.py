@@ -57,6 +57,12 @@ _HINTS = {"=": "compare with ==", "&": "write and", "|": "write or", "!": "write
     "“”‘’",  # noqa: RUF001
     "use straight quotes",
 )
+# By how the text up to the mistake ends.
+_HINTS_IN_BRACES = {
+    r"\{\{$": "a reference has single braces, as in {Item.id}",
+    r"\{=$": "this is an expression already, so leave out {= and its }",
+    r"\{\s*\w+\($": "only the reference goes in braces, as in length({Item.lines})",
+}
 
 
 @cache
@@ -83,7 +89,10 @@ def _worded(error: UnexpectedInput, source: str) -> ExpressionSyntaxError:
     found = source[offset]
     if found in "\"'" and not isinstance(error, UnexpectedToken):
         return ExpressionSyntaxError("A quote is never closed", offset)
-    hint = f" ({_HINTS[found]})" if found in _HINTS else ""
+    advice = next(
+        (said for sign, said in _HINTS_IN_BRACES.items() if re.search(sign, source[: offset + 1])), None
+    )
+    hint = f" ({advice})" if (advice := advice or _HINTS.get(found)) else ""
     word = error.token[:20] if isinstance(error, UnexpectedToken) else found
     return ExpressionSyntaxError(f"Unexpected {word!r}{hint}", offset)
 

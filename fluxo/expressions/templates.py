@@ -16,6 +16,8 @@ from fluxo.expressions.values import as_text
 _BRACE = re.compile(r"\{\{|\}\}|[{}]")
 _BRACE_OR_QUOTED = re.compile(r"""[{}]|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|["']""", re.DOTALL)
 _BRACE_HINT = "write {{ and }} for plain braces"
+_COMPUTES = re.compile(r"\{\s*(?:\w+\(|(?:[\w.\[\]]+|\{[^{}]*\})\s*(?:[+*/<>]|[=!]=|\s-))")
+_COMPUTING_HINT = "to compute, start with {= and put references in braces, as in {= length({Item.lines}) + 1}"
 
 
 class Template:
@@ -93,7 +95,10 @@ def _placeholder(source: str, start: int, end: int) -> Expression:
     try:
         return parse(source[start:end])
     except ExpressionSyntaxError as error:
-        problem = error.problem if computed else f"{error.problem} in a reference ({_BRACE_HINT})"
+        problem = error.problem
+        if not computed:
+            hint = _COMPUTING_HINT if _COMPUTES.match(source, start) else _BRACE_HINT
+            problem = f"{problem.partition(' (')[0]} in a reference ({hint})"
         raise ExpressionSyntaxError(problem, start + error.offset) from None
 
 

@@ -42,9 +42,10 @@ class Conflict(Refused):
     """The input is valid, but the current state does not allow the operation."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
+def unknown(what: str, name: str, known: Iterable[str], within: str = "") -> str:
     names = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold()[:200], names, n=1)
-    return f'There is no {what} "{name[:200]}".' + (
+    opening = f"{within} has" if within else "There is"
+    return f'{opening} no {what} "{name[:200]}".' + (
         f' The nearest is "{names[nearest[0]]}".' if nearest else ""
     )

@@ -17,6 +17,7 @@ from fluxo.schema.problems import Path, Problem, Refused, unknown
 S = TypeVar("S", bound="Spec")
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _SIZES = {"GB": 1024**3, "MB": 1024**2, "KB": 1024, "B": 1}
+_KEYS_NAMED = 4
 _LONGEST = timedelta(days=36500)
 _MESSAGES = {
     "missing": "This is required.",
@@ -37,15 +38,27 @@ class Spec(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, data: Any) -> Any:
+        if isinstance(data, str | int | list):
+            raise ValueError(cls._not_a_map(data))
         if not isinstance(data, dict):
             return {} if data is None else data
         known = _keys(cls)
-        if strangers := [key for key in data if key not in known]:
-            raise invalid(*(Problem((key,), unknown("key", str(key), known)) for key in strangers))
+        if problems := list(_misplaced_keys(cls, data)):
+            raise invalid(*problems)
         # `key:` with nothing behind it means the same as leaving it out.
         given = {key: value for key, value in data.items() if value is not None}
         # Errors in a default would be placed under the field's Python name, which users never see.
         return {"with": None} | given if "with" in known else given
+
+    @classmethod
+    def _not_a_map(cls, given: Any) -> str:
+        keys = [field.alias or name for name, field in cls.model_fields.items()][:_KEYS_NAMED]
+        return f"This must be a map of names to values{', with keys such as ' * bool(keys)}{', '.join(keys)}."
+
+    @classmethod
+    def _model_of_with(cls, data: dict[str, Any]) -> "type[Spec] | None":
+        """Return the model of the settings under `with`, if this one has such a key."""
+        return None
 
     @classmethod
     def read(cls: type[S], data: Any) -> S:
@@ -63,6 +76,19 @@ class Spec(pydantic.BaseModel):
 @cache
 def _keys(spec: type[Spec]) -> frozenset[str]:
     return frozenset(field.alias or name for name, field in spec.model_fields.items())
+
+
+def _misplaced_keys(spec: type[Spec], data: dict[Any, Any]) -> Iterator[Problem]:
+    """Yield the unknown keys, and those on the wrong side of `with`."""
+    known, inner = _keys(spec), spec._model_of_with(data)
+    settings = _keys(inner) if inner else frozenset()
+    for key in (key for key in data if key not in known):
+        said = "This key goes under `with`." if key in settings else unknown("key", str(key), known)
+        yield Problem((key,), said)
+    given = data.get("with")
+    if inner and isinstance(given, dict) and inner.model_config.get("extra") == "forbid":
+        for key in (key for key in given if key in known and key not in settings):
+            yield Problem(("with", key), "This key goes beside `with`, not under it.")
 
 
 def invalid(*problems: Problem) -> pydantic.ValidationError:
@@ -177,6 +203,12 @@ def _structure(value: Any) -> Any:
     return value
 
 
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Write a number here, such as 4.")
+    return value
+
+
 def _one_or_more(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -221,6 +253,7 @@ def syntax_of(mark: Any) -> str | None:
 _EXPRESSION = AfterValidator(_expression)
 _TEMPLATE, _STRUCTURE = AfterValidator(_template), AfterValidator(_structure)
 OneOrMore = BeforeValidator(_one_or_more)
+NoBoolean = BeforeValidator(_no_boolean)  # for a number, which would take true as 1
 
 Name = Annotated[str, AfterValidator(_name)]
 Slug = Annotated[str, AfterValidator(_slug)]
@@ -251,5 +284,11 @@ Size = Annotated[
 class Rate(Spec):
     """At most `times` within any `per`."""
 
-    times: int = Field(ge=1, le=10_000)
+    times: Annotated[int, Field(ge=1, le=10_000), NoBoolean]
     per: Duration
+
+    @classmethod
+    def _not_a_map(cls, given: Any) -> str:
+        found = re.fullmatch(r"([0-9]{1,5}) *(?:/|per) *([0-9]{0,9}) *([smhd])[a-z]*", str(given))
+        times, per = (found[1], f"{found[2] or 1}{found[3]}") if found else (2, "1s")
+        return f"Write a rate as {{times: {times}, per: {per}}}."

@@ -31,6 +31,9 @@ _HOLD_DATA = ("const", "default", "enum", "examples")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
+OPEN = "x-open"  # marks a schema whose fields are known to be only some of them
+
+
 def record(names: str, **typed: dict[str, Any]) -> dict[str, Any]:
     """Return the schema of an object with these fields; those in `names` can hold anything."""
     return {"type": "object", "properties": {name: {} for name in names.split()} | typed}
@@ -197,11 +200,12 @@ class Types:
             if isinstance(step, int):
                 schema = schema.get("items")
             elif properties := schema.get("properties"):
+                is_open = schema.get(OPEN)
                 schema = next(
                     (own for name, own in properties.items() if name.casefold() == step.casefold()), None
                 )
                 if schema is None:
-                    return unknown("field", step, properties)
+                    return None if is_open else unknown("field", step, properties)
             else:
                 break
         return None

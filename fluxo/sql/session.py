@@ -1,5 +1,6 @@
 """What both engines offer: one connection with one transaction, whose rows are read one at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,13 @@ from fluxo.sql.statements import Statement
 from fluxo.sql.values import Bound
 
 CONNECT_SECONDS = 10
+# By the words with which libpq, PyMySQL and the servers tell of it.
+_TLS_CURES = {
+    "certificate": "The credential has tls: verify. Give it the server's ca_certificate and a host that the "
+    "certificate names, or set tls: require to encrypt without checking.",
+    "support SSL|SSL is required but": "To connect without encryption, set tls: off in the credential.",
+    "no encryption|insecure transport": "The credential has tls: off, and the server may want verify or require.",
+}
 
 
 class SqlError(OutboundError):
@@ -57,7 +65,8 @@ class Session:
 
     def not_connected(self, reason: str, *, transient: bool) -> SqlError:
         where = f"{self.fields.host}:{self.fields.port_number}"
-        return SqlError(f"Could not connect to {where}: {reason.rstrip('.')}.", transient=transient)
+        cure = next((f" {cure}" for sign, cure in _TLS_CURES.items() if re.search(sign, reason)), "")
+        return SqlError(f"Could not connect to {where}: {reason.rstrip('.')}.{cure}", transient=transient)
 
     def refused(self, reason: str, *, transient: bool = False, writes: bool = False) -> SqlError:
         if self.deadline.passed:

@@ -127,7 +127,8 @@ class Action:
     # "none": only computes, outside any transaction; it writes nothing and uses no network.
     effect: Literal["outside", "database", "none"] = "outside"
     queue = queues.ACTIONS
-    result_fields = ""  # with spaces between them; the console offers them to later steps
+    result_fields = ""  # with spaces between them; later steps are offered these, and warned of others
+    gives_its_settings = False  # its result is its `with`, filled in
     unlisted: tuple[str, ...] = ()  # secret keys of its result, which only a reference by name gets
     reads: tuple[Path, ...] = ()  # what it reads of the run without a template, such as ("Event",)
 

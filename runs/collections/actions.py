@@ -21,7 +21,7 @@ from runs.files.store import Reader
 MAX_LISTED = 10_000
 _MAX_LISTED_SIZE = 20 * 1024**2
 _READ_AT_ONCE = 50
-Limit = Annotated[int, Field(ge=1, le=MAX_LISTED)]
+Limit = Annotated[int, Field(ge=1, le=MAX_LISTED), specs.NoBoolean]
 
 
 class OfCollection(specs.Spec):

@@ -10,43 +10,19 @@ from typing import Any
 from fluxo.expressions import ExpressionError
 from fluxo.schema.problems import Path
 from fluxo.schema.references import Roots
-from fluxo.schema.types import Types, record
-from runs.actions.base import actions
+from fluxo.schema.types import Types
 from runs.workflows.outline import hiding
 from runs.workflows.references import LOOP, element_schema
-
-Draft = dict[str, Any]
-_ON_EVERY_RESULT = "failed error skipped"
+from runs.workflows.result_schemas import Draft, pass_schema, result_schema, steps_in
 
 
-def _steps_in(holder: Any, key: str = "steps") -> list[Draft]:
-    steps = holder.get(key) if isinstance(holder, dict) else None
-    return [step if isinstance(step, dict) else {} for step in steps] if isinstance(steps, list) else []
-
-
-def _own_result(step: Draft) -> dict[str, Any]:
-    """Return the fields of one call or one pass through a block."""
-    if inner := _steps_in(step):
-        return {name: _result(each) for name, each in _by_name(inner, deep=False)}
-    action, settings = actions.get(str(step.get("action"))), step.get("with")
-    if action and action.Settings.model_config.get("extra") == "allow" and isinstance(settings, dict):
-        return {name: {} for name in settings}
-    return {name: {} for name in (action.result_fields if action else "").split()}
-
-
-def _result(step: Draft) -> dict[str, Any]:
-    fields: dict[str, Any] = _own_result(step) | ({"collected": {}} if "repeat" in step else {})
-    one = {"properties": fields | record(_ON_EVERY_RESULT)["properties"]}
-    return record(f"errors {_ON_EVERY_RESULT}", results={"items": one}) if "for_each" in step else one
-
-
-def _by_name(steps: list[Draft], deep: bool = True) -> Iterator[tuple[str, Draft]]:
+def _by_name(steps: list[Draft]) -> Iterator[tuple[str, Draft]]:
     """Yield the steps that can be read by name once these are over."""
     for step in steps:
         if isinstance(name := step.get("name"), str):
             yield name, step
-        if deep and "for_each" not in step:
-            yield from _by_name(_steps_in(step))
+        if "for_each" not in step:
+            yield from _by_name(steps_in(step))
 
 
 @dataclass
@@ -72,7 +48,7 @@ class Readable:
         return self.roots | {"Steps": {"properties": dict(reversed(self.results.items()))}}
 
     def _after(self, steps: list[Draft]) -> None:
-        self.results |= {name: _result(step) for name, step in _by_name(steps)}
+        self.results |= {name: result_schema(step) for name, step in _by_name(steps)}
 
     def _put_first(self, name: str, schema: Any) -> None:
         self.roots = {name: schema} | hiding(self.roots, {name: schema})
@@ -80,8 +56,8 @@ class Readable:
     def go_to(self, holder: Any, path: Path) -> None:
         """Follow the path of a field from a workflow, a route or a block."""
         if path[:1] in (("on_failure",), ("output",)):
-            self._after(_steps_in(holder))
-        steps = _steps_in(holder, str(path[0])) if len(path) > 2 else []
+            self._after(steps_in(holder))
+        steps = steps_in(holder, str(path[0])) if len(path) > 2 else []
         if steps and isinstance(index := path[1], int) and 0 <= index < len(steps):
             if holder.get("parallel", 1) == 1 or "for_each" in holder:
                 self._after(steps[:index])
@@ -99,12 +75,12 @@ class Readable:
             return
         if "repeat" in step or path[0] == "repeat":
             self._put_first("Loop", LOOP)
-            self.results[str(step.get("name"))] = {"properties": _own_result(step)}
+            self.results[str(step.get("name"))] = pass_schema(step)
         if path[0] in ("repeat", "fail_if"):
-            self._after(_steps_in(step))
+            self._after(steps_in(step))
         if path[0] == "fail_if":
             self.result_of = str(step.get("name"))
-            self._put_first("Result", {"properties": _own_result(step)})
+            self._put_first("Result", pass_schema(step))
         if path[0] == "steps":
             self.go_to(step, path)
 

@@ -23,7 +23,7 @@ from runs.interpreter.decisions import check_fail_if
 from runs.interpreter.records import Record, State, path_of
 from runs.interpreter.results import of_record
 from runs.interpreter.scopes import Scopes
-from runs.interpreter.secrets import concealed
+from runs.interpreter.secrets import concealed, concealed_by_part
 from runs.interpreter.walk import Todo
 from runs.models import Run
 
@@ -169,6 +169,9 @@ class Attempt:
             known["attempts"] = (previous.attempts if previous else 0) + self.lost + 1
         record = self.todo.record(self._scopes.clock(), **known | fields)
         record.unlisted = tuple(key for key in self.action.unlisted if key in (record.output or ()))
+        if context and self.action.gives_its_settings and not self.node.sensitive:
+            mask_of = partial(self._scopes.masker_of_part, self.todo, "with", context.scope)
+            return concealed_by_part(record, self.step.settings.model_extra, self._mask, mask_of)
         return concealed(record, self._mask, whole=self.node.sensitive)
 
     def _failed(self, error: StepError, started: datetime) -> Record:

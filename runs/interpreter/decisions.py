@@ -1,6 +1,7 @@
 """Evaluates the keys that steer a run: `when`, `for_each`, `repeat`, `fail_if` and `output`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fluxo import expressions
@@ -9,7 +10,7 @@ from fluxo.expressions import Scope
 from runs.actions.base import StepError
 from runs.interpreter.records import Kind, Record, State
 from runs.interpreter.scopes import Scopes
-from runs.interpreter.secrets import concealed
+from runs.interpreter.secrets import concealed_by_part
 from runs.interpreter.walk import Todo
 from runs.workflows.steps import MAX_ELEMENTS, Step
 
@@ -35,7 +36,8 @@ def _filled_in(key: str, structure: Any, todo: Todo, scopes: Scopes, scope: Scop
         raise StepError(f"`{key}` failed: {error}.") from None
     if key != "output" and not isinstance(value := [] if value is None else value, list):
         raise StepError(f"`{key}` needs a list, and {structure} is {expressions.show(mask(value))}.")
-    return concealed(todo.record(scope.now, output=value), mask)
+    record = todo.record(scope.now, output=value)
+    return concealed_by_part(record, structure, mask, partial(scopes.masker_of_part, todo, key, scope))
 
 
 def _step(todo: Todo, scopes: Scopes) -> Step:

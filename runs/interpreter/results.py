@@ -72,9 +72,14 @@ def skipped_once(node: Node) -> Result:
     return Result(State.SKIPPED, {name: each.value() for name, each in inner.items()}, None, inner=inner)
 
 
+def stops(node: Node, result: Result) -> bool:
+    """Say whether this step's result ends its list. In a loop `continue` holds per element, so not for a bad list."""
+    return bool(result.cause) and (not node.continues or (node.loops and not result.fields["errors"]))
+
+
 def first_cause(nodes: list[Node], results: Mapping[str, Result]) -> Cause | None:
-    causes = (results[node.name].cause for node in nodes if node.name in results and not node.continues)
-    return next(filter(None, causes), None)
+    reached = ((node, results[node.name]) for node in nodes if node.name in results)
+    return next((result.cause for node, result in reached if stops(node, result)), None)
 
 
 def of_block(node: Node, reached: dict[str, Result]) -> Result:

@@ -1,12 +1,12 @@
 """What the expressions of a todo can see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from fluxo.core.catalog import Catalog
-from fluxo.expressions import Scope
+from fluxo.expressions import Expression, Scope, placeholders_in
 from fluxo.masking import Masker
 from runs.interpreter import limits
 from runs.interpreter.progress import Progress
@@ -54,7 +54,15 @@ class Scopes:
 
     def masker(self, todo: Todo, key: str, scope: Scope) -> Masker:
         """Return the masker for what is made of the templates under this key of the todo's step."""
-        read = self.program.placeholders(todo.node.name if todo.node else None, key)
+        return self._masker_of(
+            self.program.placeholders(todo.node.name if todo.node else None, key), todo, key, scope
+        )
+
+    def masker_of_part(self, todo: Todo, key: str, scope: Scope, part: Any) -> Masker:
+        """Like `masker`, for only some of those templates."""
+        return self._masker_of(placeholders_in(part), todo, key, scope)
+
+    def _masker_of(self, read: Iterable[Expression], todo: Todo, key: str, scope: Scope) -> Masker:
         # In `for_each` itself, {Each} is still the element of a loop further out.
         reader = todo.node.parent if todo.node and key == "for_each" else todo.node
         return self.secrets.masker(read, reader, scope, self._known())

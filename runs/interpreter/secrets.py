@@ -4,8 +4,9 @@ A step's masker knows the secrets in what that step reads, and no others. So it 
 sensitive status 200 does not hide every other 200.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 from fluxo.expressions import Expression, Reference, Scope, as_text, files
@@ -17,6 +18,7 @@ from runs.workflows.outline import Node, Outline
 
 # A text or a number, with the secrets in it.
 Tainted = dict[Any, Collection[str]]
+_SHORT = 8  # a secret of fewer characters is in other values by chance
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -42,6 +44,44 @@ def concealed(record: Record, mask: Masker, *, whole: bool = False) -> Record:
     )
 
 
+def concealed_by_part(
+    record: Record, structure: Any, mask: Masker, mask_of: Callable[[Any], Masker]
+) -> Record:
+    """Like `concealed`, for an output that is this structure of templates filled in.
+
+    A short secret is hidden only in the values of the templates that read it, for which `mask_of` gives the masker.
+    """
+    long = [secret for secret in mask.secrets if len(secret) >= _SHORT]
+    if len(long) == len(mask.secrets) or not mask.holds_secret(record.output):
+        return concealed(record, mask)
+    found: set[str] = set()
+
+    def shown(part: Any, value: Any) -> Any:
+        if isinstance(part, dict) and isinstance(value, dict) and part.keys() == value.keys():
+            return {key: shown(part[key], value[key]) for key in value}
+        if isinstance(part, list) and isinstance(value, list) and len(part) == len(value):
+            return list(map(shown, part, value))
+        own = mask_of(part).plus(long)
+        found.update(own.found_in(value))
+        return own(value)
+
+    masked = shown(structure, record.output)
+    return record.but(shown=masked, secrets=tuple(sorted(found))) if found else record
+
+
+def _masked_leaves(value: Any, shown: Any) -> Iterator[Any]:
+    """Yield the texts and numbers of a value that are not shown as they are."""
+    pending = [(value, shown)]
+    while pending:
+        value, shown = pending.pop()
+        if isinstance(value, dict) and isinstance(shown, dict):
+            pending += ((own, shown.get(key)) for key, own in value.items())
+        elif isinstance(value, list) and isinstance(shown, list):
+            pending += zip_longest(value, shown)
+        elif value != shown:
+            yield from leaves(value)
+
+
 def _tainted_in(record: Record) -> Tainted:
     mask, hidden = Masker(record.secrets), record.output
     if isinstance(record.shown, dict):
@@ -49,7 +89,7 @@ def _tainted_in(record: Record) -> Tainted:
     elif record.shown != MASK:
         hidden = None
     found: Tainted = {leaf: (as_text(leaf),) for leaf in leaves(hidden)}
-    for leaf in leaves(record.output) if mask.secrets else ():
+    for leaf in _masked_leaves(record.output, record.shown) if mask.secrets else ():
         if (text := as_text(leaf)) in mask.secrets:
             found[leaf] = (text,)
         elif mask.holds_secret(leaf):

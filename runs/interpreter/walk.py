@@ -100,7 +100,7 @@ class Walker:
         result = yield from (self._loop if node.loops else self._guarded)(node, frame)
         results.expose(node, result, frame.steps)
         self._keep(node, result)
-        return result, bool(result.cause) and not node.continues
+        return result, results.stops(node, result)
 
     def _keep(self, node: Node, result: Result) -> None:
         kept = self.results.get(node.name)

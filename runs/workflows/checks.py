@@ -10,6 +10,7 @@ from fluxo.schema.references import reference_problem
 from fluxo.schema.types import record
 from runs.actions.base import actions
 from runs.workflows.references import ReferenceCheck
+from runs.workflows.slips import slips_in
 from runs.workflows.spec import Content
 
 EVENT_SCHEMA = record("id kind trigger time subject depth parent meta")
@@ -61,4 +62,5 @@ def step_roots(catalog: Catalog) -> dict[str, Any]:
 
 def step_reference_problems(content: Content, catalog: Catalog) -> Iterator[Problem]:
     roots = {name: each.json_schema for name, each in content.parameters.items()} | step_roots(catalog)
-    return ReferenceCheck(content, catalog).problems(roots)
+    yield from ReferenceCheck(content, catalog).problems(roots)
+    yield from slips_in(content, roots)

@@ -1,20 +1,24 @@
 """What the steps of a workflow read, and whether it is there when they do."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
-from fluxo.expressions import Reference
+from fluxo.expressions import Expression, Reference
 from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, unknown
 from fluxo.schema.references import Roots, reference_problem
 from fluxo.schema.types import Types, record
 from runs.workflows.outline import Node, Outline, hiding
+from runs.workflows.result_schemas import pass_schema, result_schema
 from runs.workflows.spec import Content
 from runs.workflows.steps import Step
 
 LOOP = record("index")
+_RESULT: dict[str, Any] = {}  # tells {Result} from a parameter of that name
 _ONLY_WITHIN = {
     "each": "exists only inside a `for_each` without `as`",
     "loop": "exists only inside a `for_each` or a `repeat`",
@@ -30,18 +34,21 @@ def templates_of(step: Step) -> Iterator[tuple[Path, Any]]:
     yield ("repeat", "collect"), step.repeat.collect if step.repeat else None
 
 
-def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
-    """Yield the references in a step's templates and conditions, each with its key."""
+def expressions_of(step: Step) -> Iterator[tuple[Path, Expression]]:
+    """Yield the placeholders in a step's templates, and its conditions, each with its key."""
     for key, structure in templates_of(step):
-        yield from ((key, each) for each in expressions.references_in(structure))
+        yield from ((key, each) for each in expressions.placeholders_in(structure))
     until = step.repeat.until if step.repeat else None
     conditions: dict[Path, str | None] = {
         ("when",): step.when,
         ("fail_if",): step.fail_if,
         ("repeat", "until"): until,
     }
-    for key, source in conditions.items():
-        yield from ((key, each) for each in (expressions.parse(source).references if source else ()))
+    yield from ((key, expressions.parse(source)) for key, source in conditions.items() if source)
+
+
+def references_of(step: Step) -> Iterator[tuple[Path, Reference]]:
+    return ((key, each) for key, expression in expressions_of(step) for each in expression.references)
 
 
 def element_schema(for_each: Any, roots: Roots, types: Types) -> Any:
@@ -66,8 +73,9 @@ class ReferenceCheck:
 
     def __init__(self, content: Content, catalog: Catalog) -> None:
         self.content, self.catalog = content, catalog
-        self.outline = Outline(content.data())
+        self.outline = Outline(data := content.data())
         self.steps = {step.name: step for _, step in content.placed_steps()}
+        self.written = {name: reduce(getitem, node.place, data) for name, node in self.outline.nodes.items()}
         self.nodes = {name.casefold(): node for name, node in self.outline.nodes.items()}
 
     def problems(self, roots: Roots) -> Iterator[Problem]:
@@ -95,7 +103,7 @@ class ReferenceCheck:
             "for_each": (roots, earlier),
             "when": (per_element, earlier),
             "with": (inside, before),
-            "fail_if": (hiding(inside, {"Result": {}}), after),
+            "fail_if": (hiding(inside, {"Result": _RESULT}), after),
             "repeat": (inside, after),
         }
         for key, reference in references_of(step):
@@ -113,6 +121,21 @@ class ReferenceCheck:
             yield Problem((), f"{reference.source}: {reference.root} {where}.") if where else problem
         elif (name := step_named_by(reference)) and name.casefold() not in earlier:
             yield self._unreadable(reference, name, reader, earlier)
+        elif name:
+            yield from self._of_result(reference, earlier[name.casefold()], reference.path[2:], reader)
+        elif reader and reference.starts_at("Result") and roots.get("Result") is _RESULT:
+            yield from self._of_result(reference, reader, reference.path[1:], reader)
+
+    def _of_result(
+        self, reference: Reference, node: Node, path: Path, reader: Node | None
+    ) -> Iterator[Problem]:
+        """A step reads one pass of its own result, also where later steps get a loop's."""
+        is_own = reader is not None and node in reader.and_above()
+        schema = (pass_schema if is_own else result_schema)(self.written[node.name])
+        if lacking := self.catalog.types.lacks(schema, path):
+            fields = f' The result of "{node.name}" has {", ".join(schema["properties"])}.'
+            is_first = self.catalog.types.lacks(schema, path[:1]) is not None
+            yield Problem((), f"{reference.source}: {lacking}{fields * is_first}", is_warning=True)
 
     def _unreadable(
         self, reference: Reference, name: str, reader: Node | None, earlier: dict[str, Node]

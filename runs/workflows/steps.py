@@ -59,7 +59,9 @@ class Repeat(specs.Spec):
 
     until: specs.Expression = Field(description="Tested after each round.")
     every: specs.Duration | None = Field(None, description="The pause between rounds.")
-    max: int = Field(100, ge=1, le=MAX_ELEMENTS, description="After this many rounds the step fails.")
+    max: Annotated[int, Field(ge=1, le=MAX_ELEMENTS), specs.NoBoolean] = Field(
+        100, description="After this many rounds the step fails."
+    )
     collect: ListTemplate | None = Field(None, description="A list from each round, joined into `collected`.")
 
 
@@ -75,8 +77,8 @@ class Step(specs.Spec):
     )
     for_each: ListTemplate | None = Field(None, description="Once per element of this list, which is {Each}.")
     element_name: specs.Identifier | None = Field(None, alias="as", description="Another name for {Each}.")
-    parallel: int = Field(
-        1, ge=1, le=MAX_PARALLEL, description="How many elements, or else steps of the block, go at once."
+    parallel: Annotated[int, Field(ge=1, le=MAX_PARALLEL), specs.NoBoolean] = Field(
+        1, description="How many elements, or else steps of the block, go at once."
     )
     repeat: Repeat | None = None
     on_error: Literal["fail", "continue"] = Field(
@@ -85,6 +87,10 @@ class Step(specs.Spec):
     fail_if: specs.Expression | None = Field(None, description="Fail for good if this holds of {Result}.")
     sensitive: bool = Field(False, description="Store the result encrypted, and show it to nobody.")
     steps: list["Step"] = Field([], description="Instead of an action: a block of steps.")
+
+    @classmethod
+    def _model_of_with(cls, data: dict[str, Any]) -> type[specs.Spec] | None:
+        return action.Settings if (action := actions.get(str(data.get("action")))) else None
 
     @field_validator("settings")
     @classmethod

@@ -5,6 +5,7 @@ from typing import Any
 
 from fluxo import expressions
 from fluxo.core.variables import credential_named_by
+from fluxo.schema import slips, specs
 from fluxo.schema.problems import Path, Problem, unknown
 from runs.models import Workflow
 from runs.workflows import checks as workflow_checks
@@ -27,6 +28,7 @@ def problems(plan: Plan) -> Iterator[Problem]:
     for index, route in enumerate(plan.routes):
         yield from (problem.under("routes", index) for problem in _route_problems(plan, route))
     yield from _reference_problems(plan)
+    yield from _slips(plan)
     yield from _cancel_problems(plan)
     yield from _awaited_problems(plan)
     yield from plan.kind.check(plan)
@@ -98,7 +100,7 @@ def _parameter_problems(plan: Plan, route: RoutePlan, program: Program) -> Itera
         named[spec.parameter] = ("parameter",)
     for name, path in named.items():
         if name not in declared:
-            yield Problem(path, unknown(f"parameter of {route.workflow.slug}", name, declared))
+            yield Problem(path, unknown("parameter", name, declared, f"The workflow {route.workflow.slug}"))
     fixed = {name: value for name, value in spec.parameters.items() if "{" not in str(value)}
     for problem in program.bind(route.converted(fixed))[1]:
         name = str(problem.path[0])
@@ -137,6 +139,21 @@ def _reference_problems(plan: Plan) -> Iterator[Problem]:
                 path,
                 f"{reference.source} is secret, and this value would be stored. Read it in a step instead.",
             )
+
+
+def _slips(plan: Plan) -> Iterator[Problem]:
+    templates = dict(specs.templates(plan.spec))
+    conditions: dict[Path, str | None] = {("condition",): plan.spec.condition}
+    for index, route in enumerate(plan.spec.routes):
+        templates["routes", index, "parameters"] = route.parameters
+        conditions["routes", index, "filter"] = route.filter
+    computed = [(path, expressions.parse(source)) for path, source in conditions.items() if source]
+    roots = [*expressions.RESERVED_NAMES, *plan.item_names, "Page", "Cursor"]
+    for path, structure in templates.items():
+        yield from (problem.under(*path) for problem in slips.double_braces(structure, roots))
+        computed += [(path, each) for each in expressions.placeholders_in(structure)]
+    for path, expression in computed:
+        yield from (problem.under(*path) for problem in slips.item_for_each(expression))
 
 
 def _reads_any(reference: expressions.Reference, variables: set[str]) -> bool:

@@ -35,7 +35,7 @@ def _obstacle(case: Case, hold: Hold, subject: SubjectFacts) -> tuple[Verdict, s
         due, last = plan.clock(hold.planned_at), plan.clock(hold.expires_at)
         return Verdict.EXPIRED, f"Expired: it was due at {due}, and could not start by {last}."
     has_turn = hold.in_line and (not subject.front or subject.front[0] == hold.run_key)
-    reason = queueing.why_waiting(case, subject, has_turn=has_turn)
+    reason = queueing.why_waiting(case, subject, has_turn=has_turn, is_queued=hold.in_line)
     return (Verdict.HELD, reason) if reason else None
 
 

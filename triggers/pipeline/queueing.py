@@ -3,7 +3,7 @@
 from bisect import bisect_right, insort
 from datetime import datetime, timedelta
 
-from fluxo.schema.specs import write_duration
+from fluxo.schema.specs import Rate, write_duration
 from triggers.pipeline.cases import Case
 from triggers.pipeline.facts import SubjectFacts
 from triggers.spec.triggers import Policy
@@ -31,7 +31,29 @@ def room(policy: Policy, subject: SubjectFacts, now: datetime) -> int:
     return max(0, min(limits))
 
 
-def why_waiting(case: Case, subject: SubjectFacts, *, has_turn: bool = False) -> str | None:
+def _turn_behind(rate: Rate, subject: SubjectFacts, now: datetime) -> datetime:
+    """Return when the throttle lets a run start that joins the queue, if all before it start as soon as they may."""
+    periods, place = divmod(subject.queued, rate.times)
+    earlier = len(subject.starts) - rate.times + place
+    return (max(now, subject.starts[earlier] + rate.per) if earlier >= 0 else now) + periods * rate.per
+
+
+def _how_long(case: Case, subject: SubjectFacts, *, is_behind: bool, is_queued: bool) -> str:
+    policy = case.plan.spec
+    if not is_behind:
+        until = throttled_until(policy, subject, case.now)
+        return f", until {case.plan.clock(until)} or later" if until else ""
+    # Its place is not known: the count has those behind it too, or the single events of batches.
+    if is_queued or policy.batch or not policy.throttle:
+        return ""
+    until = _turn_behind(policy.throttle, subject, case.now)
+    when = f", until about {case.plan.clock(until)}{' or later' * bool(policy.concurrency)}"
+    return f" behind {subject.queued:,}{when * (until > case.now)}"
+
+
+def why_waiting(
+    case: Case, subject: SubjectFacts, *, has_turn: bool = False, is_queued: bool = False
+) -> str | None:
     """Return the reason why a run may not start now, if there is one. Nothing overtakes the queue."""
     policy, causes = case.plan.spec, []
     is_behind = subject.queued > 0 and not has_turn
@@ -43,8 +65,8 @@ def why_waiting(case: Case, subject: SubjectFacts, *, has_turn: bool = False) ->
         causes.append(f"at most {runs} per {write_duration(rate.per)} (throttle)")
     if not causes:
         return None
-    earliest = f", until {case.plan.clock(until)} or later" if until else ""
-    return f"Held: {' and '.join(causes)}{case.whom}, so it waits its turn{earliest}."
+    how_long = _how_long(case, subject, is_behind=is_behind, is_queued=is_queued)
+    return f"Held: {' and '.join(causes)}{case.whom}, so it waits its turn{how_long}."
 
 
 def count_start(case: Case, subject: SubjectFacts) -> None:

@@ -8,5 +8,5 @@ class PollingConfig(AppConfig):
     label = "looks"  # the released label, which the tables carry
 
     def ready(self) -> None:
-        for module in ("triggers.polling.handler", "triggers.polling.metrics"):
+        for module in ("triggers.polling.handler", "triggers.polling.metrics", "triggers.polling.restarts"):
             import_module(module)

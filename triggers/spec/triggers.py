@@ -73,7 +73,9 @@ def _named_frequency(value: Any) -> Any:
 class BatchSpec(specs.Spec):
     """Events of one subject and route are held, and then one run gets the list of their items."""
 
-    size: int = Field(MAX_BATCH, ge=1, le=MAX_BATCH, description="Start as soon as it has this many events.")
+    size: Annotated[int, Field(ge=1, le=MAX_BATCH), specs.NoBoolean] = Field(
+        MAX_BATCH, description="Start as soon as it has this many events."
+    )
     within: specs.Duration | None = Field(None, description="Else start this long after its first event.")
     schedule: Schedule | None = Field(None, description="Or else start at the next of these times.")
 
@@ -150,6 +152,10 @@ class Setup(specs.Spec):
     routes: list[Annotated[RouteSpec, specs.Hint(widget="route")]] = Field(
         max_length=100, description="In order: an event goes to the first route whose filter holds."
     )
+
+    @classmethod
+    def _model_of_with(cls, data: dict[str, Any]) -> type[specs.Spec] | None:
+        return kind.Settings if (kind := kinds.get(str(data.get("kind")))) else None
 
     @field_validator("settings")
     @classmethod

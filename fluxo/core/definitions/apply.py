@@ -62,6 +62,8 @@ class Report:
 
 # Upper layers check the organization's own settings, such as its alarm workflow.
 organization_checks: list[Callable[[Organization], Iterator[Problem]]] = []
+# They also warn of what valid changes do to entries that the user may not have named.
+change_checks: list[Callable[[Report], Iterator[Problem]]] = []
 
 
 @contextmanager
@@ -111,9 +113,10 @@ def save_and_check(
     problems += _check(report, entries, broken)
     if errors := [problem for problem in problems if not problem.is_warning]:
         raise Refused(*errors)
-    report.warnings = [
-        warning for warning in problems if warning.path[1] in entries.get(str(warning.path[0]), ())
-    ]
+    named = [warning for warning in problems if warning.path[1] in entries.get(str(warning.path[0]), ())]
+    report.warnings = list(
+        dict.fromkeys([*named, *(each for check in change_checks for each in check(report))])
+    )
     return report
 
 

@@ -22,7 +22,7 @@ Addresses = Annotated[list[specs.Template], specs.OneOrMore]
 @actions.register
 class Email(Action):
     name, label = "email", "Send an email"
-    result_fields = "to refused message_id"
+    result_fields = "to refused refusals message_id"
 
     class Settings(specs.Spec):
         to: Addresses = Field(

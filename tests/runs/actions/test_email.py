@@ -1,15 +1,20 @@
 import base64
 import email
 import email.policy
+import json
 import os
+import ssl
 import subprocess
 import sys
 
 import pytest
+from aiosmtpd.controller import Controller
 
+from tests.support import servers
 from tests.support.actions import run_step
+from tests.support.certificates import write_certificate
 from tests.support.documents import KEY
-from tests.support.smtp import read
+from tests.support.smtp import Mailbox, read
 from tests.support.stack import ROOT
 
 pytestmark = pytest.mark.once
@@ -131,11 +136,35 @@ def test_every_attachment_arrives_byte_for_byte(fluxo, mailbox):
     assert (parts[4].get_content(), parts[5].get_content()) == ("é\nb\rc", "€")
 
 
-@pytest.mark.parametrize(("port", "expected"), [(465, "SSL"), (587, "TLS")])
-def test_smtps_is_implicit_tls_on_port_465_alone(port, expected):
-    code = "from fluxo import settings as s; print(*(n for n in ('SSL', 'TLS') if vars(s).get('EMAIL_USE_' + n)))"
-    env = os.environ | {"EMAIL_URL": f"smtps://127.0.0.1:{port}"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == expected
+def settings_from(url):
+    wanted = "{name: value for name, value in vars(settings).items() if name.startswith('EMAIL_')}"
+    code = f"import json; from fluxo import settings; print(json.dumps({wanted}))"
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"EMAIL_URL": url})
+    )
+
+
+@pytest.mark.parametrize(("port", "tls"), [(465, "ssl_context"), (587, "tls_context")])
+def test_smtps_is_implicit_tls_on_port_465_and_starttls_elsewhere(
+    fluxo, settings, monkeypatch, tmp_path, port, tls
+):
+    write_certificate(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
+    how = {tls: context, "require_starttls": port != 465}
+    server = Controller(Mailbox(), hostname="127.0.0.1", port=servers.free_port(), ready_timeout=60, **how)
+    # Only root may listen on these ports, so the port is swapped once the URL has been read.
+    for name, value in (settings_from(f"smtps://127.0.0.1:{port}") | {"EMAIL_PORT": server.port}).items():
+        setattr(settings, name, value)
+    mail = {"to": "a@example.com", "subject": "Sealed"}
+    server.start()
+    try:
+        assert "CERTIFICATE_VERIFY_FAILED" in run_step(fluxo, "email", mail)["error"]
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
+        assert run_step(fluxo, "email", mail)["status"] == "succeeded"
+    finally:
+        server.stop()
+    assert {read(each)["Subject"] for each in server.handler.envelopes} == {"Sealed"}
 
 
 def test_the_example_in_the_docs_mails_the_invoice_that_it_downloaded(fluxo, mailbox, receiver, monkeypatch):

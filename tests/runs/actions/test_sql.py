@@ -1,5 +1,6 @@
 import base64
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -139,8 +140,24 @@ def test_each_tls_mode_does_what_it_says(fluxo, database):
     ]:
         [step] = run(fluxo, database.credential(**changes), sql(query))
         assert bool(step["output"]["rows"][0]["Value"]) == is_encrypted
-    assert "certificate" in error_of(fluxo, database.credential(tls=None))
-    assert "certificate" in error_of(fluxo, database.credential(tls="verify", host="localhost", **trusted))
+    assert "or set tls: require" in error_of(fluxo, database.credential(tls=None))
+    assert "tls: verify" in error_of(fluxo, database.credential(tls="verify", host="localhost", **trusted))
+
+
+@pytest.mark.once
+def test_a_server_without_tls_is_told_with_the_setting(fluxo):
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as thread:
+
+        def decline():
+            with server.accept()[0] as client:
+                client.recv(8)  # PostgreSQL's SSLRequest
+                client.sendall(b"N")
+                client.recv(1)
+
+        server.settimeout(60)
+        thread.submit(decline)
+        where = {"engine": "postgresql", "host": "127.0.0.1", "port": server.getsockname()[1]}
+        assert "set tls: off" in error_of(fluxo, {"type": "database", "name": "a", "username": "a", **where})
 
 
 def test_a_refused_connection_names_its_cause(fluxo, database, settings, monkeypatch, tmp_path):

@@ -80,3 +80,22 @@ def test_a_sensitive_result_stays_hidden_through_loops_children_and_a_new_key(
     assert (run["steps"][0]["output"], run["steps"][1]["error"]) == (MASK, f"127.0.0.1 answered 401: {MASK}.")
     everything = all_that_is_kept_or_shown(fluxo)
     assert [secret for secret in (TOKEN[:6], TOKEN[4:], str(PIN)) if secret in everything] == []
+
+
+def test_a_short_secret_hides_only_the_values_that_read_it(fluxo):
+    run = run_of(
+        fluxo,
+        {"name": "order 12", "count": 1},
+        compute("secret", {"pin": 1, "letter": "e"}, sensitive=True),
+        compute("both", {"told": "pin{Steps.secret.pin}", "name": "{Data.name}"}),
+        output={
+            "letter": ["{Steps.secret.letter}", "here"],
+            "next": "{= {Steps.secret.pin} + 1}",
+            "count": "{Data.count}",
+            "again": {"told": "{Steps.both.told}", "name": "{Steps.both.name}"},
+        },
+    )
+    both = {"told": f"pin{MASK}", "name": "order 12"}
+    assert run["steps"][1]["output"] == both
+    assert run["output"] == {"letter": [MASK, "here"], "next": MASK, "count": 1, "again": both}
+    assert "pin1" not in all_that_is_kept_or_shown(fluxo)

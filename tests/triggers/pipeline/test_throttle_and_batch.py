@@ -230,3 +230,19 @@ def test_a_backtest_knows_both(fluxo, clock):
     clock.skip(hours=1)
     assert summary(throttle=TWO_A_MINUTE, expires_after="30s") == "Of 4 events, 2 fewer would start."
     assert summary(batch={"size": 3, "within": "1m"}) == "Of 4 events, 4 would get other parameters."
+
+
+@pytest.mark.once
+def test_each_place_in_the_queue_is_told_the_time_at_which_it_then_starts(fluxo, clock):
+    fluxo.simple(throttle=TWO_A_MINUTE)
+    call(fluxo, 1)
+    clock.skip(seconds=20)
+    call(fluxo, 2, 3, 4, 5, 6)
+    reasons = [event["reason"].partition("its turn")[2] for event in fluxo.events(verdict="held")]
+    assert [reason.partition(",")[0] for reason in reasons] == ["", " behind 1", " behind 2", " behind 3"]
+    for count, (seconds, time) in enumerate(
+        ((40, "12:01"), (20, "12:01:20"), (40, "12:02"), (20, "12:02:20"))
+    ):
+        assert time in reasons[count]
+        later(fluxo, clock, seconds=seconds)
+        assert len(fluxo.runs()) == 3 + count

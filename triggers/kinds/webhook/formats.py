@@ -85,7 +85,14 @@ def _check_media_type(call: Call, settings: Settings) -> None:
     fits = sent.startswith("text/") if data_type == "text" else sent.endswith(_ENDINGS[data_type])
     if not fits and not settings.any_content_type:
         had = f"it was {sent[:100]}" if sent else "there was none"
-        raise Refused(f"Send the body with Content-Type: {MEDIA_TYPES[data_type]}; {had}.")
+        raise Refused(f"Send the body with Content-Type: {_taken(settings)}; {had}.")
+
+
+def _taken(settings: Settings) -> str:
+    forms_taken, own = " or ".join(_FORMS), MEDIA_TYPES[settings.data_type]
+    if settings.data_type == "json" and settings.json_field:
+        return f"{own}, or as the field {settings.json_field} of {forms_taken}"
+    return forms_taken if settings.data_type == "form" else own
 
 
 def _body(call: Call) -> bytes:

@@ -11,7 +11,7 @@ from fluxo.masking import MASK
 from fluxo.schema.problems import Conflict, Problem, Refused
 from runs.workflows.checks import reference_problems
 from triggers.definitions.checks import roots_of
-from triggers.kinds.webhook import absence, keys, spec, xsd
+from triggers.kinds.webhook import absence, keys, responding, spec, xsd
 from triggers.kinds.webhook.calls import Call
 from triggers.kinds.webhook.reading import reader_of
 from triggers.kinds.webhook.senders import Standard
@@ -42,6 +42,7 @@ class Webhook(Kind[Plan]):
         yield from (problem.under("with", "schema") for problem in _schema_problems(plan))
         yield from _secret_problems(plan)
         yield from _id_problems(plan)
+        yield from responding.warnings(plan)
         if plan.settings.respond and plan.spec.items:
             yield Problem(
                 ("with", "respond"), "A call has one response, and with `items` it starts many runs."

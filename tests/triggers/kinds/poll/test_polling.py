@@ -193,3 +193,27 @@ def test_settings_that_cannot_work_are_refused_on_saving(api):
         with pytest.raises(CommandError) as refusal:
             api.apply(url, **settings)
         assert words in str(refusal.value)
+
+
+def test_the_plan_warns_of_a_change_that_makes_it_prime_again(fluxo, receiver):
+    def apply(*flags, path="a", **more):
+        trigger = {
+            "kind": "poll",
+            "environment": "Production",
+            "routes": [],
+            "with": {"url": "{Env.api}", **more},
+        }
+        variables = {"Production": {"variables": {"api": f"{receiver.url}/{path}"}}}
+        fluxo.apply(*flags, environments=variables, triggers={"list": trigger})
+        return fluxo.stderr
+
+    assert apply() == apply(query={"not": "polled yet"}) == apply() == ""
+    receiver.default = page(1)
+    fluxo.post("triggers/list/fire")
+    fluxo.work()
+    assert apply("--dry-run", headers={"Accept": "*/*"}) == ""
+    for change in ({"query": {"state": "open"}}, {"path": "b"}):
+        assert "list read another source, so it starts afresh. Its next poll only primes" in apply(
+            "--dry-run", **change
+        )
+    assert "its next poll fires everything" in apply(path="b", start="all")

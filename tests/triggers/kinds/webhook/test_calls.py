@@ -228,3 +228,14 @@ def test_a_real_server_takes_chunks_refuses_a_flood_of_bytes_before_its_end_and_
     assert [run["parameters"] for run in stack.all("runs")] == [{"Data": {"a": "1", "b": "2"}}]
     everything = json.dumps(stack.all("trigger-runs")) + stack.logs()
     assert KEY not in everything and "hidden" not in everything
+
+
+@pytest.mark.once
+def test_a_wrong_content_type_is_told_all_that_would_do(fluxo):
+    forms = "application/x-www-form-urlencoded or multipart/form-data; it was text/plain."
+    for settings, said in (
+        ({"data_type": "form"}, ": "),
+        ({"json_field": "payload"}, "the field payload of "),
+    ):
+        fluxo.simple(**{"with": settings})
+        assert errors(fluxo.call(b"a=1", content_type="text/plain"))[""].endswith(said + forms)

@@ -152,3 +152,19 @@ def test_callers_wait_without_threads_and_one_that_hangs_up_is_noticed(stack):
             assert response.read().endswith(b"\r\n\r\n%d" % number)
     outcomes = {run["parameters"]["Data"]: delivered(run) for run in stack.finished_runs(100)}
     assert outcomes == {100: [False]} | {number: [True] for number in callers}
+
+
+@pytest.mark.once
+def test_saving_warns_if_callers_cannot_get_the_response(fluxo):
+    for step, trigger, said in [
+        (respond(), {}, "flow has a respond step, but without this hook waits for none"),
+        (PAUSE, WAITS, "No route of hook leads to a respond step"),
+        (respond(), WAITS | {"batch": {"within": "1s"}}, "only the last can get its response"),
+        (respond(), WAITS | {"delay": "1m"}, "for longer than its caller waits"),
+    ]:
+        fluxo.simple(step, **trigger)
+        assert "triggers.hook.with.respond: " in fluxo.stderr and fluxo.stderr.count(said) == 1
+    fluxo.simple(respond(), **WAITS, delay="1s")
+    assert fluxo.stderr == ""
+    fluxo.apply(workflows={"flow": workflow(PAUSE)})
+    assert "No route of hook leads to a respond step" in fluxo.stderr
