@@ -15,6 +15,7 @@ from fluxo.core.definitions.document import export
 from fluxo.core.models import Change
 from tests.support.databases import Database
 from tests.support.documents import workflow
+from tests.support.forms import forms_of
 from tests.support.stack import ROOT
 from triggers.recipes.names import own_names, renamed
 from triggers.recipes.recipe import LIBRARY, recipes
@@ -218,3 +219,42 @@ def test_the_statements_work_on_postgresql(fluxo, boss):
     assert "Order 1001 is shipped" in json.dumps(fluxo.runs(trigger="slack-command")[0]["steps"][1]["output"])
     assert list(fluxo.events(trigger="new-rows")[0]["item"].values()) == [1, 1001, "shipped", 12.5]
     database.connection.close()
+
+
+def test_one_person_cannot_give_both_approvals_of_a_purchase(fluxo, boss, mailbox):
+    add(boss, "two-level-approval")
+    go_live(fluxo)
+    ann = fluxo.member("ann", groups=["Employees"])
+    fluxo.member("bo", groups=["Managers", "Finance"])
+    fluxo.member("cas", groups=["Finance"])
+    [form] = [
+        each
+        for each in forms_of(ann, "/organizations/acme/forms/request-a-purchase").all
+        if "What" in each.values
+    ]
+    assert form.send(ann, What="a van", Amount="25000", Reason="Deliveries").status_code == 302
+    for name in ("bo", "bo", "cas"):
+        fluxo.work()
+        assert mailbox.envelopes == []
+        [asked] = fluxo.get("approvals", outcome="open")["results"]
+        fluxo.post(f"approvals/{asked['key']}/answer", {"approved": True, "by": name})
+    fluxo.work()
+    assert [each.rcpt_tos for each in mailbox.envelopes] == [["purchasing@example.com"]]
+
+
+def test_the_crm_sync_follows_pages_and_takes_a_contact_again_once_it_changed(fluxo, boss, receiver):
+    def page(id, updated, **more):
+        return 200, {"results": [{"id": id, "updatedAt": updated, "properties": {}}], **more}
+
+    add(boss, "crm-sync")
+    document = live(export(fluxo.organization))
+    document["credentials"]["hubspot"]["hosts"] = ["127.0.0.1"]
+    document["triggers"]["hubspot-contacts"] |= {"schedule": None, "routes": [], "batch": None}
+    document["triggers"]["hubspot-contacts"]["with"]["url"] = receiver.url
+    fluxo.apply_text(json.dumps(document))
+    for updated in ("monday", "tuesday"):
+        receiver.replies = [page("1", "monday", paging={"next": {"after": "2"}}), page("2", updated)]
+        fluxo.post("triggers/hubspot-contacts/fire")
+        fluxo.work()
+    assert ["after=2" in each.path for each in receiver.requests] == [False, True] * 2
+    assert [event["id"] for event in fluxo.events()] == ["1@monday", "2@monday", "2@tuesday"]
