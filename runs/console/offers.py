@@ -38,12 +38,7 @@ class Readable:
     )  # the steps with `for_each` around the place, outermost first
     handles_failure: bool = False
 
-    def to_check(self) -> Roots:
-        """Return the roots with results that may hold anything, since an action need not list its fields."""
-        open_ended: Roots = {"Result": {}} if self.result_of else {}
-        return self.roots | open_ended | {"Steps": {"properties": {name: {} for name in self.results}}}
-
-    def to_offer(self) -> Roots:
+    def all_roots(self) -> Roots:
         """Return the roots with the latest step first, as only the first few fields are shown."""
         return self.roots | {"Steps": {"properties": dict(reversed(self.results.items()))}}
 
@@ -86,7 +81,7 @@ class Readable:
 
     def _element(self, for_each: Any) -> Any:
         try:
-            return element_schema(for_each, self.to_offer(), self.types)
+            return element_schema(for_each, self.all_roots(), self.types)
         except ExpressionError:
             return {}
 

@@ -119,11 +119,11 @@ class WorkflowAdmin(AssistedAdmin, CopyableAdmin):
         return super().sample(organization, given, kind, name)
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
-        return self.in_steps(organization, given).readable.to_check()
+        return self.in_steps(organization, given).readable.all_roots()
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
         return references.fields(
-            self.in_steps(organization, given).readable.to_offer(), catalog(organization.pk).types
+            self.in_steps(organization, given).readable.all_roots(), catalog(organization.pk).types
         )
 
     def details(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:

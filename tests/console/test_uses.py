@@ -222,6 +222,14 @@ def test_a_poll_keeps_its_place_when_its_variable_is_renamed(fluxo, receiver):
 
 
 @pytest.mark.once
+def test_an_edit_that_makes_a_poll_prime_again_asks_first(fluxo, receiver):
+    receiver.default = 200, []
+    assert PolledApi(fluxo).apply(receiver.url).fired() == []
+    settings = {"with": {"url": receiver.url, "query": {"state": "open"}}}
+    assert "Its next poll only primes" in said(Manager(fluxo).warning("triggers", "api", **settings))
+
+
+@pytest.mark.once
 def test_an_edit_that_would_leave_a_reader_with_nothing_says_so_before_saving(fluxo, receiver):
     boss = shop(fluxo, receiver)
     book, hook = boss.url("workflows", "book"), boss.url("triggers", "hook")

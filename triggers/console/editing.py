@@ -162,12 +162,12 @@ class TriggerEditor(AssistedAdmin, CopyableAdmin, PickedAdmin):
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:
         in_step = self.in_steps(organization, given)
-        return in_step.readable.to_check() if in_step else self._event_roots(organization, given)
+        return in_step.readable.all_roots() if in_step else self._event_roots(organization, given)
 
     def fields_on_offer(self, organization: Organization, given: Submission) -> list[str]:
         """List the fields that the types and the channel declare."""
         in_step = self.in_steps(organization, given)
-        roots = in_step.readable.to_offer() if in_step else self._event_roots(organization, given)
+        roots = in_step.readable.all_roots() if in_step else self._event_roots(organization, given)
         offered = references.fields(roots, catalog(organization.pk).types)
         settings = given.definition.get("with")
         named = settings.get("channel") if isinstance(settings, dict) else None

@@ -9,6 +9,7 @@ from fluxo import jsontext
 from fluxo.core.definitions.apply import apply, editing
 from fluxo.core.definitions.sections import sections
 from fluxo.core.models import Organization
+from fluxo.core.uses.builtin import VARIABLES
 from fluxo.schema.problems import Path, Problem, Refused
 from triggers.recipes.names import (
     OWN_SECTIONS,
@@ -64,7 +65,9 @@ def _own_entries(document: dict[str, Any], names: Names, number: int) -> dict[st
     for section, own in entries.items():
         for name, entry in document.get(section, {}).items():
             label = {"name": f"{entry['name']} ({number})"} if number > 1 and "name" in entry else {}
-            own[names[section][name]] = renamed(entry, names) | label | _AS_DRAFT.get(section, {})
+            own[names[section][name]] = (
+                renamed(section, name, entry, names) | label | _AS_DRAFT.get(section, {})
+            )
     return entries
 
 
@@ -84,7 +87,7 @@ def _environment(document: dict[str, Any], names: Names, organization: Organizat
     slug, given = names["environments"][ENVIRONMENT], document["environments"][ENVIRONMENT]
     row = sections["environments"].rows(organization).filter(slug=slug).first()
     stored = row.definition if row else {}
-    added = {names["variables"][name]: value for name, value in given.get("variables", {}).items()}
+    added = {names[VARIABLES][name]: value for name, value in given.get("variables", {}).items()}
     return {slug: stored | {"variables": stored.get("variables", {}) | added}}
 
 

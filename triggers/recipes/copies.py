@@ -6,7 +6,7 @@ from typing import Any
 
 from fluxo.core.definitions.sections import sections
 from fluxo.core.models import Organization
-from triggers.recipes.names import named_in, own_names
+from triggers.recipes.names import mentions_of, own_names
 from triggers.recipes.recipe import Recipe
 
 
@@ -22,7 +22,11 @@ class Copy:
 
     @property
     def credential_names(self) -> set[str]:
-        return set(named_in([row.definition for row in (*self.triggers, *self.workflows)], "credential"))
+        rows = [("triggers", row) for row in self.triggers] + [("workflows", row) for row in self.workflows]
+        things = (
+            each.thing for section, row in rows for each in mentions_of(section, row.slug, row.definition)
+        )
+        return {thing.name for thing in things if thing.sort == "credentials"}
 
 
 def copy_of(recipe: Recipe, organization: Organization, number: int) -> Copy | None:

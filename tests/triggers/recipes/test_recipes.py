@@ -17,7 +17,7 @@ from tests.support.databases import Database
 from tests.support.documents import workflow
 from tests.support.forms import forms_of
 from tests.support.stack import ROOT
-from triggers.recipes.names import own_names, renamed
+from triggers.recipes.names import own_names
 from triggers.recipes.recipe import LIBRARY, recipes
 from triggers.testing.runner import run_tests
 
@@ -105,7 +105,9 @@ def test_all_can_be_added_twice_as_drafts_and_the_second_copies_work_alone(fluxo
             names["triggers"][name] for name, each in document["triggers"].items() if each["kind"] == "timer"
         ]
         for name, test in document["tests"].items():
-            after["tests"][f"{slug} {name}"] = renamed(test, names) | {"schedules": timers}
+            for event in (each for each in test["events"] if "trigger" in each):
+                event["trigger"] += "-2"
+            after["tests"][f"{slug} {name}"] = test | {"schedules": timers}
     outcomes = run_tests(live(after))
     assert len(outcomes) > 24
     assert [str(failure) for each in outcomes for failure in each.failures] == []
@@ -138,7 +140,12 @@ def test_what_exists_is_used_as_it_is_and_a_removed_name_is_not_taken_again(flux
     assert "xero" not in now["credentials"]
     assert now["workflows"]["invoice-payment-3"]["steps"][2]["with"]["credential"] == "books"
     assert now["triggers"]["stripe-payments-3"]["environment"] == "Test"
-    for said in ("books does not list: offline_access", "books has no rate", "/webhooks/stripe-payments-3"):
+    for said in (
+        "books does not list: offline_access",
+        "books has no rate",
+        "/webhooks/stripe-payments-3",
+        ">books</a>",
+    ):
         assert said in page.text
     assert "/admin/recipes/stripe-invoice/3/" in boss.get("/admin/recipes/stripe-invoice/").text
     assert boss.get("/admin/recipes/stripe-invoice/2/").status_code == 404

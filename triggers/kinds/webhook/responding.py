@@ -19,11 +19,8 @@ def _why_unheard(plan: Plan) -> str | None:
     programs = [route.program for route in plan.routes]
     responding = [each.workflow.slug for each in programs if each and each.outline.uses("respond")]
     if not respond:
-        return (
-            f"{responding[0]} has a respond step, but without this {slug} waits for none."
-            if responding
-            else None
-        )
+        waits_for_none = f"has a respond step, but the callers of {slug} wait for it only with `respond`."
+        return f"{responding[0]} {waits_for_none}" if responding else None
     if not responding and all(programs):
         return f"No route of {slug} leads to a respond step, so its callers wait and then get the usual response."
     if spec.batch:

@@ -157,7 +157,7 @@ def test_callers_wait_without_threads_and_one_that_hangs_up_is_noticed(stack):
 @pytest.mark.once
 def test_saving_warns_if_callers_cannot_get_the_response(fluxo):
     for step, trigger, said in [
-        (respond(), {}, "flow has a respond step, but without this hook waits for none"),
+        (respond(), {}, "flow has a respond step, but the callers of hook wait for it only with"),
         (PAUSE, WAITS, "No route of hook leads to a respond step"),
         (respond(), WAITS | {"batch": {"within": "1s"}}, "only the last can get its response"),
         (respond(), WAITS | {"delay": "1m"}, "for longer than its caller waits"),
