@@ -116,6 +116,8 @@ def _in_value(value: Any, shape: _Shape, path: Path, beside: dict[str, Any]) -> 
     for model in shape.models:
         yield from _in_settings(value, model, path)
     for element in shape.elements:
+        if isinstance(value, str):  # as written, a list of one may be just its element
+            yield from _in_value(value, element, path, beside)
         for step, inner in _members(value):
             yield from _in_value(inner, element, (*path, step), beside)
 
