@@ -84,6 +84,12 @@ def give_back(model: type[L], rows: Iterable[L]) -> None:
     _leased(model, rows).update(ready=True, lease=None, due_at=None, claims=0)
 
 
+def shorten_overlong(model: type[L]) -> None:
+    """Bring back to their length the leases that were given before the clock was set back."""
+    overlong = model._default_manager.filter(lease__isnull=False, due_at__gt=_lease_end() + duration())
+    overlong.update(due_at=_lease_end())
+
+
 def release_due(model: type[L]) -> bool:
     """Make ready what is due: waits that ended and leases that ran out."""
     # The order keeps PostgreSQL on the index; for `exists()` it may scan the table in the hope of an early hit.

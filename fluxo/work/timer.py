@@ -5,8 +5,9 @@ from collections.abc import Collection
 from django.utils import timezone
 
 from fluxo import db
-from fluxo.work import base, leases
+from fluxo.work import base, leases, periodic
 from fluxo.work.leased import LeasedWork
+from fluxo.work.models import Leased
 
 INTERVAL = 0.5
 # While due rows are being worked on, their successors may get a time at any moment.
@@ -14,9 +15,19 @@ _WHILE_DUE = 0.1
 _SHORTEST = 0.02
 
 
+def _leased_models() -> set[type[Leased]]:
+    return {work.model for work in base.registry.values() if isinstance(work, LeasedWork)}
+
+
+@periodic.prune.add
+def shorten_leases() -> None:
+    for model in _leased_models():
+        leases.shorten_overlong(model)
+
+
 def end_waits() -> None:
     """Make ready the rows whose wait has ended or whose lease has run out."""
-    for model in {work.model for work in base.registry.values() if isinstance(work, LeasedWork)}:
+    for model in _leased_models():
         while leases.release_due(model):
             pass
 

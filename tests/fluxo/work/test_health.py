@@ -3,7 +3,8 @@ from unittest.mock import patch
 import pytest
 from django.test import Client
 
-from fluxo.work import base, health, queues, timer
+from fluxo.work import base, health, periodic, queues, timer
+from runs.executor.task import Execute
 
 pytestmark = pytest.mark.once
 
@@ -42,3 +43,15 @@ def test_heartbeats_from_before_the_clock_was_set_back_do_not_count(fluxo, clock
         "Beat is not running",
         "No worker is running",
     ]
+
+
+def test_a_dead_workers_run_goes_on_after_the_clock_was_set_back(fluxo, clock):
+    fluxo.simple()
+    fluxo.call({})
+    [run] = Execute(queues.ACTIONS).claim(1)
+    clock.skip(hours=-1)
+    periodic.prune.run()
+    clock.skip(seconds=30)
+    fluxo.work()
+    run.refresh_from_db()
+    assert run.status == "succeeded"
