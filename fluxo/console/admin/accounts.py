@@ -6,8 +6,9 @@ from django import forms
 from django.contrib.admin import display, register
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from unfold import forms as unfold_forms
 
 from fluxo.console.admin.account_help import AccountHelp
@@ -18,6 +19,11 @@ from fluxo.people.accounts import PERSONAL
 
 # Django's pages take their words from the model.
 User._meta.verbose_name, User._meta.verbose_name_plural = "account", "accounts"
+_RIGHTS = ("is_active", "is_superuser")
+
+
+def _superusers() -> QuerySet[User]:
+    return User.objects.filter(is_active=True, is_superuser=True)
 
 
 class AccountForm(unfold_forms.UserChangeForm):
@@ -34,12 +40,9 @@ class AccountForm(unfold_forms.UserChangeForm):
 
     def clean(self) -> None:
         super().clean()
-        rights = ("is_active", "is_superuser")
-        if all(self.initial[name] for name in rights) and not all(map(self.cleaned_data.get, rights)):
-            # The lock keeps two superusers from both stepping down at once.
-            superusers = User.objects.select_for_update(no_key=True).filter(is_active=True, is_superuser=True)
-            if not superusers.exclude(pk=self.instance.pk).first():
-                raise forms.ValidationError("This is the last superuser. Make someone else one first.")
+        stays_one = all(map(self.cleaned_data.get, _RIGHTS))
+        if not stays_one and not _superusers().exclude(pk=self.instance.pk).exists():
+            raise forms.ValidationError("This is the last superuser. Make someone else one first.")
 
 
 class NewAccountForm(unfold_forms.UserCreationForm):
@@ -51,11 +54,11 @@ class NewAccountForm(unfold_forms.UserCreationForm):
 
 
 @register(User, site=site)
-class AccountAdmin(AccountHelp, UserAdmin[User], WatchedAdmin):
+class AccountAdmin(AccountHelp, UserAdmin[User], WatchedAdmin):  # type: ignore[misc]
     form, add_form = AccountForm, NewAccountForm
     change_password_form = unfold_forms.AdminPasswordChangeForm
     add_form_template = None
-    fieldsets = [(None, {"fields": ["username", *PERSONAL, "is_active", "is_superuser"]})]
+    fieldsets = [(None, {"fields": ["username", *PERSONAL, *_RIGHTS]})]
     add_fieldsets = [(None, {"fields": ["username", *PERSONAL, "password1", "password2"]})]
     list_display = ["username", "name", "email", "organizations", "is_active", "is_superuser"]
     list_filter = ["is_active", "is_superuser"]
@@ -75,6 +78,12 @@ class AccountAdmin(AccountHelp, UserAdmin[User], WatchedAdmin):
     def organizations(self, row: User) -> str:
         return ", ".join(member.organization.name for member in row.memberships.all())
 
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with transaction.atomic():
+            if request.method == "POST":  # so that two superusers cannot both step down at once
+                list(_superusers().select_for_update(no_key=True).order_by("pk"))
+            return super().changeform_view(request, *args, **kwargs)
+
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         if not change:
             obj.save()
@@ -83,6 +92,9 @@ class AccountAdmin(AccountHelp, UserAdmin[User], WatchedAdmin):
             obj.save()
             if "email" in form.changed_data:
                 accounts.set_email(obj, obj.email, is_own_word=False)
+        if "is_active" in form.changed_data:
+            summary = "account activated" if obj.is_active else "account deactivated"
+            accounts.note(obj, request.user.get_username(), summary)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Forbid deleting accounts, since the history names them. They can be made inactive instead."""

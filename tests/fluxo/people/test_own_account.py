@@ -79,7 +79,7 @@ def test_a_refused_change_of_password_stores_none(boss):
 
 
 @pytest.mark.once
-def test_refusals_and_signing_out_have_fluxos_pages(fluxo, boss):
+def test_refusals_faults_and_signing_out_have_fluxos_pages(fluxo, boss, monkeypatch):
     refused = visit(fluxo.member("viewer", "view"), "/admin/core/member/")
     assert (
         refused.status == 403
@@ -90,3 +90,6 @@ def test_refusals_and_signing_out_have_fluxos_pages(fluxo, boss):
     assert "Sign out" in visit(boss, "/admin/logout/").text and who(boss)
     assert boss.post("/admin/logout/").url == boss.get("/sign-out").url == "/sign-in" and not who(boss)
     assert "cannot read this request" in Page(Client().get("/", headers={"Host": "unknown.example"})).text
+    monkeypatch.delattr("fluxo.people.mail.is_set_up")
+    broken = visit(Client(raise_request_exception=False), "/password/reset")
+    assert broken.status == 500 and "Something went wrong" in broken.text
