@@ -158,3 +158,17 @@ def test_the_last_superuser_stays_one_and_stays_active(boss):
         assert "the last superuser" in fill(root, own, **{right: None}).text
     fill(root, own, first_name="Root")
     assert User.objects.get(is_superuser=True, is_active=True).first_name == "Root"
+
+
+@pytest.mark.once
+def test_a_superuser_adds_an_account_sets_its_password_and_deactivates_it(boss):
+    root, first = superuser(), {"password1": "her first password", "password2": "her first password"}
+    fill(root, "/admin/auth/user/add/", username="zoe", email="zoe@example.com", **first)
+    assert "zoe@example.com" in visit(root, "/admin/auth/user/").text
+    own = f"/admin/auth/user/{User.objects.get(username='zoe').pk}"
+    lock_out("zoe")
+    fill(root, f"{own}/password/", password1=NEW, password2=NEW)
+    zoe = sign_in("zoe", NEW)
+    assert who(zoe)
+    fill(root, f"{own}/change/", is_active=None)
+    assert not who(zoe) and "This name has an account" in fill(boss, ADD, username="zoe", password=NEW).text
