@@ -17,8 +17,7 @@ from tests.fluxo.people.support import (
 )
 from tests.forms_app.support import Page, visit
 from tests.support import oidc
-from tests.support.servers import free_port
-from tests.support.web_servers import OidcProvider
+from tests.support.web_servers import OidcProvider, Tinyproxy
 
 pytestmark = pytest.mark.once
 
@@ -110,15 +109,24 @@ def test_it_opens_no_account_that_was_closed_or_that_a_manager_connected_before_
     assert not who(ann := sso("ann@example.com")) and "This account is closed" in ann.page.text
 
 
-def test_failures_are_told_and_logged_without_the_secret(sso, server, settings, caplog):
+def test_failures_are_told_and_logged_without_the_secret(sso, server, settings, caplog, receiver):
     back = oidc.give_consent(server, Client().post("/sign-in/sso").url, "ann@example.com")
     assert "failed" in Page((another_browser := Client()).get(back, follow=True)).text
     assert not who(another_browser)
     settings.FLUXO_OIDC_CLIENT_SECRET = "a wrong secret"
     assert "failed" in sso("ann@example.com").page.text and "invalid_client" in caplog.text
-    settings.FLUXO_OIDC_ISSUER = f"http://127.0.0.1:{free_port()}"
-    assert "failed" in Page(Client().post("/sign-in/sso", follow=True)).text
+    settings.FLUXO_OIDC_ISSUER = receiver.url
+    for status in (503, 200):
+        receiver.default = lambda *_, status=status: (status, {"not": "a discovery document"})
+        assert "failed" in Page(Client().post("/sign-in/sso", follow=True)).text
     assert "a wrong secret" not in caplog.text
     settings.FLUXO_OIDC_ISSUER = ""
     assert Client().post("/sign-in/sso").status_code == 404
     assert "single sign-on" not in visit(Client(), "/sign-in").text
+
+
+def test_it_goes_through_the_proxy(sso, server, settings):
+    with Tinyproxy() as proxy:
+        settings.FLUXO_PROXY_URL = proxy.url
+        assert who(sso("ann@example.com"))
+        assert any(line.startswith(f"POST {server.url}/token") for line in proxy.requests())
