@@ -74,7 +74,7 @@ class MemberForm(_Form):
         lost = consequences.of_leaving(self.organization, [self.instance], kept=groups)
         if lost and not self.data.get("warned"):
             self.data = self.data.copy()  # type: ignore[attr-defined]
-            self.data["warned"] = "on"  # type: ignore[index]
+            self.data["warned"] = "on"
             raise forms.ValidationError(format_html(_LAST_APPROVER, uses.listed(lost)))
         return groups
 
