@@ -1,15 +1,13 @@
 """What the steps of a workflow read, and whether it is there when they do."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from fluxo import expressions
 from fluxo.core.catalog import Catalog
 from fluxo.expressions import Expression, Reference
 from fluxo.schema import specs
-from fluxo.schema.problems import Path, Problem, unknown
+from fluxo.schema.problems import Path, Problem, unknown, value_at
 from fluxo.schema.references import Roots, reference_problem
 from fluxo.schema.types import Types, record
 from runs.workflows.outline import Node, Outline, hiding
@@ -75,7 +73,7 @@ class ReferenceCheck:
         self.content, self.catalog = content, catalog
         self.outline = Outline(data := content.data())
         self.steps = {step.name: step for _, step in content.placed_steps()}
-        self.written = {name: reduce(getitem, node.place, data) for name, node in self.outline.nodes.items()}
+        self.written = {name: value_at(data, node.place) for name, node in self.outline.nodes.items()}
         self.nodes = {name.casefold(): node for name, node in self.outline.nodes.items()}
 
     def problems(self, roots: Roots) -> Iterator[Problem]:

@@ -1,8 +1,6 @@
 """Adds a recipe to an organization as drafts: its workflows unpublished, and its triggers disabled."""
 
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from fluxo import jsontext
@@ -10,7 +8,7 @@ from fluxo.core.definitions.apply import apply, editing
 from fluxo.core.definitions.sections import sections
 from fluxo.core.models import Organization
 from fluxo.core.uses.builtin import VARIABLES
-from fluxo.schema.problems import Path, Problem, Refused
+from fluxo.schema.problems import Path, Problem, Refused, value_at
 from triggers.recipes.names import (
     OWN_SECTIONS,
     Names,
@@ -36,8 +34,8 @@ class Answers:
 def add(recipe: Recipe, organization: Organization, answers: Answers, actor: str) -> int:
     """Return the number of this copy. Raise `Refused`, with a wrong answer's problem at that answer's place."""
     document = recipe.document()
-    for (*within, key), value in answers.values.items():
-        reduce(getitem, within, document)[key] = jsontext.normalise(value)
+    for place, value in answers.values.items():
+        value_at(document, place[:-1])[place[-1]] = jsontext.normalise(value)
     with editing():  # which keeps other editors out, so the names stay free
         number = free_number(recipe, organization)
         names = own_names(recipe, number) | _shared_names(recipe, organization, answers)

@@ -5,14 +5,13 @@ import hashlib
 import hmac
 import json
 import time
-from functools import reduce
-from operator import getitem
 from urllib.parse import urlencode
 
 import pytest
 
 from fluxo.core.definitions.document import export
 from fluxo.core.models import Change
+from fluxo.schema.problems import value_at
 from tests.support.databases import Database
 from tests.support.documents import workflow
 from tests.support.forms import forms_of
@@ -33,9 +32,7 @@ def examples(slug):
         for key in question.asks:
             value = document["credentials"][name].get(key, "")
             answers[f"credentials.{name}.{key}"] = SECRET if isinstance(value, dict) else value
-    return answers | {
-        name: reduce(getitem, recipe.places_of(name)[0], document) for name in recipe.card.values
-    }
+    return answers | {name: value_at(document, recipe.places_of(name)[0]) for name in recipe.card.values}
 
 
 def post(browser, slug, **answers):

@@ -1,8 +1,6 @@
 """The form that asks a recipe's questions."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from django import forms
@@ -13,7 +11,7 @@ from fluxo.core.credentials.types import credential_types
 from fluxo.core.models import Organization
 from fluxo.outbound import OutboundError
 from fluxo.outbound.http import parse_url
-from fluxo.schema.problems import Path, Problem
+from fluxo.schema.problems import Path, Problem, value_at
 from triggers.recipes.adding import Answers
 from triggers.recipes.names import free_name
 from triggers.recipes.recipe import ENVIRONMENT, CredentialQuestion, Recipe
@@ -115,7 +113,7 @@ class RecipeForm(forms.Form):
 
     def _ask_for_value(self, name: str) -> None:
         question, places = self._recipe.card.values[name], self._recipe.places_of(name)
-        example = reduce(getitem, places[0], self._document)
+        example = value_at(self._document, places[0])
         hint = question.help if question.prefilled else f"{question.help} Such as {example}".strip()
         self.fields[name] = _value_field(
             question.format,
@@ -151,9 +149,7 @@ class RecipeForm(forms.Form):
         for place, field in self._places.items():
             if place not in asked:
                 self.errors.pop(field, None)
-            elif self.cleaned_data.get(field) == "" and place[-1] in reduce(
-                getitem, place[:-1], self._document
-            ):
+            elif self.cleaned_data.get(field) == "" and place[-1] in value_at(self._document, place[:-1]):
                 self.add_error(field, "This is required for a new credential.")
 
     def answers(self) -> Answers:
