@@ -24,6 +24,10 @@ _ASKED = [
         f"/admin/{each}/?q=nowhere"
         for each in ("triggers/event", "triggers/triggerrun", "runs/run", "core/change")
     ),
+    *(
+        f"/admin/{each}=1"
+        for each in ("triggers/event/?trigger", "triggers/triggerrun/?trigger", "runs/run/?workflow")
+    ),
     "/admin/triggers/trigger/?q=t1",
     "/admin/explain/?text=good",
     "/admin/explain/?text=nowhere",

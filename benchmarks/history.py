@@ -5,7 +5,7 @@ import sqlite3
 _DAYS = 29
 # By table, the columns that hold the key of the copy. All rows of one call get the same.
 _KEYS = {
-    "core_payload": ["key"],
+    "triggers_whole": ["key"],
     "triggers_triggerrun": ["key", "payload_id"],
     "triggers_event": ["key", "payload_id", "trigger_run_id", "run"],
     "runs_run": ["key", "payload_id", "parent", "event"],

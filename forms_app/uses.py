@@ -63,9 +63,7 @@ def _without_approvers(graph: Graph, group: Group) -> Iterator[Consequence]:
     yield from _stranded(group.pk, group.slug)
     for holder, mention in graph.uses(Thing("groups", group.slug)):
         if mention.path[-2:] == ("with", "group"):
-            yield Consequence.at(
-                holder, f"{mention.where} asks {group.slug}, which would have nobody to answer."
-            )
+            yield Consequence.at(holder, f"{group.slug} would have nobody to answer.", mention.path)
 
 
 def _stranded(group: int, slug: str) -> Iterator[Consequence]:

@@ -15,7 +15,7 @@ from fluxo.core.uses.graph import AS_TEXT, Graph, Holder, Sort, Use, more_holder
 from fluxo.core.uses.mentions import Mention, Thing, finders
 from fluxo.core.uses.reading import Reading, owners_of_settings
 from fluxo.core.uses.renaming import Renaming, followers
-from fluxo.schema.problems import Path, Refused
+from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Types
 from runs.actions.base import actions
 from runs.models import Run, Version, Workflow
@@ -145,12 +145,12 @@ def types_of(graph: Graph) -> Types:
     return Types({each.slug: each.definition for each in graph.entries("types")})
 
 
-def _field_warnings(holder: Holder, known: Catalog, types: Types) -> list[str]:
+def _field_warnings(holder: Holder, known: Catalog, types: Types) -> list[Problem]:
     known.types = types
     content = Content.read(
         {key: value for key, value in holder.definition.items() if key in Content.model_fields}
     )
-    return [str(each) for each in checks.step_reference_problems(content, known) if each.is_warning]
+    return [each for each in checks.step_reference_problems(content, known) if each.is_warning]
 
 
 @breakage_finders.append
@@ -161,12 +161,13 @@ def _fields_read(before: Graph, after: Graph, edited: Holder) -> Iterator[Conseq
     for holder in after.dependents(edited.thing, through="types"):
         if holder.section == "workflows" and (warnings := _field_warnings(holder, known, new)):
             earlier = {_place(each) for each in _field_warnings(holder, known, old)}
-            yield from (Consequence.at(holder, each) for each in warnings if _place(each) not in earlier)
+            new_ones = (each for each in warnings if _place(each) not in earlier)
+            yield from (Consequence.at(holder, each.message, each.path) for each in new_ones)
 
 
-def _place(warning: str) -> str:
+def _place(warning: Problem) -> str:
     """Leave out the hint at the nearest name, which changes with the type."""
-    return warning.partition(" The nearest")[0]
+    return str(warning).partition(" The nearest")[0]
 
 
 def _needing(graph: Graph, thing: Thing) -> QuerySet[Run]:

@@ -1,6 +1,7 @@
 """Small pieces that lists and templates share. Each escapes what it is given."""
 
 import difflib
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -42,6 +43,12 @@ def moment(value: datetime | str | None) -> str:
 
 def link(row: Model | None, text: Any = None) -> str:
     return format_html('<a class="fx-link" href="{}">{}</a>', page_of(row), text or row) if row else NOTHING
+
+
+def options(choices: Iterable[tuple[Any, Any]], chosen: str) -> str:
+    """Write the options of a `select`. Django renders a template for each, which is slow for hundreds."""
+    rows = ((value, " selected" * (str(value) == chosen), label) for value, label in choices)
+    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
 
 
 def data(value: Any) -> str:

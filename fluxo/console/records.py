@@ -9,8 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from fluxo.console import markup
+from fluxo.console.filters import choice_filter
 from fluxo.console.paging import KeyPaginator, RecordList
-from fluxo.console.scoped import ScopedAdmin, choice_filter
+from fluxo.console.scoped import ScopedAdmin
 from fluxo.core.catalog import catalog
 from fluxo.db import history
 

@@ -1,7 +1,7 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from django.contrib.admin import ShowFacets, SimpleListFilter
+from django.contrib.admin import ShowFacets
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import QuerySet
@@ -31,25 +31,6 @@ def require(request: HttpRequest, role: Role) -> Organization:
     if organization is None or not has_role(request, role):
         raise PermissionDenied
     return organization
-
-
-def choice_filter(
-    name: str, title: str, choices: Callable[[Organization], Iterable[tuple[Any, str]]], lookup: str = ""
-) -> type[SimpleListFilter]:
-    """Make a list filter with given choices. Django's own would scan the table and offer all organizations' values."""
-
-    def lookups(self: SimpleListFilter, request: HttpRequest, admin: Any) -> list[tuple[Any, str]]:
-        organization = current_organization(request)
-        return list(choices(organization)) if organization else []
-
-    def queryset(self: SimpleListFilter, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        if (value := self.value()) is None:
-            return rows
-        offered = any(str(choice) == value for choice, _ in self.lookup_choices)
-        return rows.filter(**{lookup or name: value}) if offered else rows.none()
-
-    members = {"title": title, "parameter_name": name, "lookups": lookups, "queryset": queryset}
-    return type("ChoiceFilter", (SimpleListFilter,), members)
 
 
 class Tool(NamedTuple):

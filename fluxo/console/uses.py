@@ -11,6 +11,7 @@ from django.urls import URLPattern, reverse
 from fluxo.console.guards import stale
 from fluxo.console.operations import page_of
 from fluxo.console.scoped import ScopedAdmin, require
+from fluxo.console.wording import in_words, place_of
 from fluxo.core.definitions.apply import REMOVE, apply, editing
 from fluxo.core.definitions.sections import Section, sections
 from fluxo.core.models import Role
@@ -19,7 +20,7 @@ from fluxo.core.uses.consequences import Consequence, counted, declared_in
 from fluxo.core.uses.graph import Graph, Holder, singular_of
 from fluxo.core.uses.mentions import Thing
 from fluxo.core.uses.saving import Unconfirmed
-from fluxo.schema.problems import Refused
+from fluxo.schema.problems import Problem, Refused
 
 _MOST_SHOWN = 200
 
@@ -40,7 +41,8 @@ class Usage:
 
 def listed(found: list[Consequence]) -> str:
     """Return the consequences as safe HTML. Every page that warns before a removal shows them this way."""
-    context = {"consequences": found[:_MOST_SHOWN], "more": max(0, len(found) - _MOST_SHOWN)}
+    shown = [(in_words(Problem(each.path, each.message)), each) for each in found[:_MOST_SHOWN]]
+    context = {"consequences": shown, "more": max(0, len(found) - _MOST_SHOWN)}
     return render_to_string("console/uses/consequences.html", context)
 
 
@@ -67,8 +69,8 @@ class UsedAdmin(ScopedAdmin):
     def _usage(self, graph: Graph, row: Any, thing: Thing) -> Usage:
         places: dict[Holder, dict[str, None]] = {}
         for holder, mention in graph.uses(thing):
-            places.setdefault(holder, {})[mention.where] = None
-        users = [(holder, ", ".join(own)) for holder, own in places.items()]
+            places.setdefault(holder, {})[place_of(mention.path)] = None
+        users = [(holder, "; ".join(own)) for holder, own in places.items()]
         name = f"admin:{self.opts.app_label}_{self.opts.model_name}_rename"
         arguments = [row.pk, thing.name] if thing.within else [row.pk]
         url = reverse(name, args=arguments) if renaming.can_be_renamed(thing.sort) else None

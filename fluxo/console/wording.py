@@ -15,14 +15,14 @@ _BY_NAME = ("parameters", "properties", "variables", "attributes", "environments
 
 
 def message_of(problem: Problem) -> str:
-    text = _PATH.sub(lambda found: _place(_read_path(found[0])), problem.message)
+    text = _PATH.sub(lambda found: place_of(_read_path(found[0])), problem.message)
     text = _FLAG.sub(lambda found: f"tick `{found[1]}`", text)
     return _KEY.sub(lambda found: f"“{pretty_name(found[1])}”", text)
 
 
 def in_words(problem: Problem) -> str:
     """Return the message after its place, such as: Trigger “orders”, route 1, workflow."""
-    place = _place(problem.path)
+    place = place_of(problem.path)
     return f"{place[:1].upper()}{place[1:]}: {message_of(problem)}" if place else message_of(problem)
 
 
@@ -30,7 +30,7 @@ def _read_path(text: str) -> Path:
     return tuple(int(index) if index else key for index, key in re.findall(r"\[(\d+)\]|([\w-]+)", text))
 
 
-def _place(path: Path) -> str:
+def place_of(path: Path) -> str:
     match path:
         case (str(name), str(slug), *rest) if name in sections:
             words = f"{sections[name].singular} “{slug}”"
@@ -48,7 +48,7 @@ def _place(path: Path) -> str:
             words = f"entry {step + 1}" if isinstance(step, int) else _label(step)
         case _:
             return ""
-    return ", ".join(filter(None, [words, _place(tuple(rest))]))
+    return ", ".join(filter(None, [words, place_of(tuple(rest))]))
 
 
 def _label(key: str) -> str:

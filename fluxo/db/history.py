@@ -29,6 +29,13 @@ def between(rows: QuerySet[Any], since: datetime | None, until: datetime | None)
     return rows
 
 
+def newest(rows: QuerySet[Any], count: int) -> QuerySet[Any]:
+    """Bound the rows to the newest, for a filter that no index serves. If there are no more, return them as given."""
+    for key in rows.order_by("-key").values_list("key", flat=True)[count : count + 1]:
+        return rows.filter(key__gt=key)
+    return rows
+
+
 def containing(
     rows: QuerySet[Any],
     text: str,

@@ -7,9 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from fluxo.console import markup
+from fluxo.console.filters import choice_filter
 from fluxo.console.operations import Operation, page_of
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.console.scoped import Tool, choice_filter, require
+from fluxo.console.scoped import Tool, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db.keys import short
@@ -17,6 +18,14 @@ from runs import control, search
 from runs.console import files, run_page
 from runs.models import Run, Status
 from runs.workflows.section import Workflows
+
+_MOST_SORTED = 3000
+
+
+def _if_few(runs: QuerySet[Run]) -> QuerySet[Run] | None:
+    """Their indexes are not in the list's order. A few can be sorted, and many are soon found without one."""
+    keys = runs.values("pk")[:_MOST_SORTED]
+    return Run.objects.filter(pk__in=keys) if keys.count() < _MOST_SORTED else None
 
 
 @register(Run, site=site)
@@ -60,8 +69,8 @@ class RunAdmin(RecordAdmin):
     def candidates(self, request: HttpRequest) -> QuerySet[Run] | None:
         organization, status = require(request, Role.VIEW).pk, request.GET.get("status")
         if status in (Status.QUEUED, Status.RUNNING, Status.WAITING):
-            return Run.objects.unfinished(organization)
-        return Run.objects.failed(organization) if status == Status.FAILED else None
+            return _if_few(Run.objects.unfinished(organization))
+        return _if_few(Run.objects.failed(organization)) if status == Status.FAILED else None
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], search_term: str) -> Any:
         return search.runs_containing(queryset, search_term) if search_term else queryset, False

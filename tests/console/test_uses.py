@@ -115,16 +115,16 @@ def test_each_thing_lists_what_uses_it_with_links(fluxo, receiver):
     boss = shop(fluxo, receiver)
     book, hook = boss.url("workflows", "book"), boss.url("triggers", "hook")
     for section, slug, links, place in [
-        ("types", "Order", {book, boss.url("types", "Orders")}, "parameters.Order.type"),
-        ("credentials", "erp", {book}, "steps[2].with.credential"),
+        ("types", "Order", {book, boss.url("types", "Orders")}, "parameters, “Order”, type"),
+        ("credentials", "erp", {book}, "step 3, credential"),
         ("credentials", "key", {hook}, "credential"),
-        ("collections", "seen", {book}, "steps[1].with.collection"),
-        ("environments", "Production", {hook, book}, "steps[1].with.value, steps[2].with.json"),
+        ("collections", "seen", {book}, "step 2, collection"),
+        ("environments", "Production", {hook, book}, "step 2, value; step 3, json"),
         (
             "workflows",
             "note",
             {book, page_of(fluxo.organization), boss.url("workflows", "note")},
-            "alarm_workflow",
+            "alarm workflow",
         ),
     ]:
         tab = re.search(r'data-tab="Used by".*?</section>', boss.open(section, slug).text, re.DOTALL)[0]

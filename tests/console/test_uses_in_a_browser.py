@@ -1,6 +1,7 @@
 """The question before a save, and the pages about what uses what, at both widths and in both themes."""
 
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -33,7 +34,7 @@ def test_a_variable_is_renamed_from_the_question_and_failed_runs_are_retried(flu
     stop = act("fail", "stop", {"message": f"{MARKUP} at the desk {{Env.desk}}: order {{Data.id}}"})
     fluxo.apply(
         environments={"Production": {"variables": {"desk": "north"}}},
-        workflows={"flow": workflow(stop)},
+        workflows={"flow": workflow(stop)} | {f"other-{n}": workflow() for n in range(30)},
         triggers={"hook": webhook()},
     )
     for n in range(13):
@@ -49,7 +50,7 @@ def test_a_variable_is_renamed_from_the_question_and_failed_runs_are_retried(flu
     check(page, "question")
     question.get_by_role("button", name="Rename everywhere and save").click()
     expect(page.get_by_text("Production was saved")).to_be_visible()
-    assert "{Env.region}" in Workflow.objects.get().definition["steps"][0]["with"]["message"]
+    assert "{Env.region}" in Workflow.objects.get(slug="flow").definition["steps"][0]["with"]["message"]
 
     page.get_by_role("tab", name="Used by").click()
     check(page, "used-by")
@@ -61,5 +62,11 @@ def test_a_variable_is_renamed_from_the_question_and_failed_runs_are_retried(flu
     check(page, "overview")
     page.get_by_role("button", name="Retry 13").click()
     expect(page.get_by_text("Retried 13 runs.")).to_be_visible()
+    page.goto("/admin/runs/run/?hours=1")
+    page.get_by_text("filter_list").click()
+    page.get_by_label("By workflow", exact=True).select_option(label="other-7")
+    page.get_by_role("button", name="Filter by workflow").click()
+    expect(page).to_have_url(re.compile(r"\?hours=1&workflow=\d+$"))
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
     page.goto("/admin/core/change/")
     check(page, "changes")

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
 
 from fluxo.console.markup import tone
 from fluxo.core.models import Change
@@ -14,26 +15,36 @@ from fluxo.db import history
 from triggers.models import Event, Tally, Verdict
 
 _EVENTS_COUNTED = 20_000
-
-
-@dataclass
-class Bar:
-    hour: datetime
-    counts: list[tuple[str, int]]
-    parts: list[tuple[str, float]]  # a tone, and its height in percent
+_VERDICTS = Verdict.values
 
 
 class Chart:
     def __init__(self, rows: Iterable[tuple[datetime, str, int]], hours: int) -> None:
-        by_hour = {_first_hour(hours) + timedelta(hours=n): Counter[str]() for n in range(hours)}
+        self._by_hour: dict[datetime, Counter[str]] = defaultdict(Counter)
+        totals = Counter[str]()
         for hour, verdict, count in rows:
-            by_hour.get(hour, Counter())[verdict] += count
-        self.hours, self.highest = hours, max(counts.total() for counts in by_hour.values())
-        self.totals = sum(by_hour.values(), Counter[str]()).most_common()
-        self.bars = [Bar(hour, counts.most_common(), self._parts(counts)) for hour, counts in by_hour.items()]
+            self._by_hour[hour][verdict] += count
+            totals[verdict] += count
+        self.hours, self.totals = hours, totals.most_common()
+        self.highest = max((counts.total() for counts in self._by_hour.values()), default=0)
 
-    def _parts(self, counts: Counter[str]) -> list[tuple[str, float]]:
-        return [(tone(each), 100 * counts[each] / self.highest) for each in Verdict.values if counts[each]]
+    @property
+    def bars(self) -> str:
+        """Return safe HTML, since a template would take too long for the 1,200 bars of a list of triggers."""
+        first, zone = _first_hour(self.hours), timezone.get_current_timezone()
+        hours = (first + timedelta(hours=n) for n in range(self.hours))
+        return mark_safe("".join(self._bar(hour.astimezone(zone), self._by_hour.get(hour)) for hour in hours))
+
+    def _bar(self, hour: datetime, counts: Counter[str] | None) -> str:
+        if not counts:
+            return "<span></span>"
+        title = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        parts = "".join(
+            f'<i class="fx-{tone(each)}" style="height: {100 * counts[each] / self.highest:.1f}%"></i>'
+            for each in _VERDICTS
+            if each in counts
+        )
+        return f'<span title="{hour:%a %H:%M}, {escape(title)}">{parts}</span>'
 
     @property
     def words(self) -> str:
@@ -46,7 +57,7 @@ def _first_hour(hours: int) -> datetime:
 
 
 def _recent(hours: int) -> QuerySet[Tally]:
-    return Tally.objects.filter(hour__gte=_first_hour(hours))
+    return Tally.objects.filter(hour__range=(_first_hour(hours), timezone.now()), count__gt=0)
 
 
 def chart_of(organization_id: int, hours: int) -> Chart:

@@ -10,9 +10,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import Truncator
 
 from fluxo.console import markup
+from fluxo.console.filters import choice_filter
 from fluxo.console.operations import Operation, Otherwise, page_of
 from fluxo.console.records import EnvironmentFilter, PeriodFilter, RecordAdmin
-from fluxo.console.scoped import Tool, choice_filter, require
+from fluxo.console.scoped import Tool, require
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db.keys import digest

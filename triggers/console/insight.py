@@ -4,10 +4,14 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.forms.utils import flatatt
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from fluxo import jsontext
+from fluxo.console import markup
 from fluxo.console.pages import page
 from fluxo.console.scoped import require
 from fluxo.console.site import site
@@ -26,10 +30,23 @@ _TEXT_MATCHES = 10
 _SEARCHED_AT_FIRST = 2000
 
 
+class LongSelect(forms.Select):
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        own = flatatt(self.build_attrs(self.attrs, attrs))
+        return format_html(
+            '<select name="{}"{}>{}</select>', name, own, markup.options(self.choices, value or "")
+        )
+
+
 def trigger_field(organization: Organization, **options: Any) -> forms.ModelChoiceField[Trigger]:
     triggers = Trigger.objects.filter(organization=organization, removed_at=None).order_by("slug")
     return forms.ModelChoiceField(
-        triggers, to_field_name="slug", required=False, empty_label="Any trigger", **options
+        triggers,
+        to_field_name="slug",
+        required=False,
+        empty_label="Any trigger",
+        widget=LongSelect,
+        **options,
     )
 
 

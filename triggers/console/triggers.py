@@ -10,10 +10,11 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from fluxo.console import markup
+from fluxo.console.filters import choice_filter
 from fluxo.console.operations import Operation, Otherwise
 from fluxo.console.panels import panel
 from fluxo.console.records import EnvironmentFilter
-from fluxo.console.scoped import choice_filter, has_role
+from fluxo.console.scoped import has_role
 from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db import history
@@ -85,7 +86,8 @@ class HealthFilter(SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> QuerySet[Trigger]:
         if not self.value():
             return queryset
-        return queryset.filter(pk__in=[each.pk for each in queryset if health_of(each) == self.value()])
+        plain = queryset.prefetch_related(None).defer("definition")
+        return queryset.filter(pk__in=[each.pk for each in plain if health_of(each) == self.value()])
 
 
 @register(Trigger, site=site)

@@ -103,7 +103,7 @@ def _check_uses(graph: Graph, thing: Thing) -> None:
     for use in uses:
         if len(channels := _channels_meant(graph, use)) > 1:
             raise Conflict(
-                f"In the {use.holder}, {use.mention.where} can mean the audience of {' or '.join(sorted(channels))}, "
+                f"The {use.holder} can mean the audience of {' or '.join(sorted(channels))}, "
                 "so it cannot follow. Change it first."
             )
     rules = {use.holder.pk: use.holder for use in uses if use.holder.section == "triggers"}

@@ -70,11 +70,9 @@ def _variables_lacking(before: Graph, after: Graph, edited: Holder) -> Iterator[
         earlier = set(_unset_variables(before, before.entry("triggers", trigger.slug)).values())
         for (holder, mention), key in _unset_variables(after, trigger).items():
             if key not in earlier:
-                said = (
-                    f"{mention.where} reads the variable {mention.thing.name}, which {key[2]} would not have"
-                )
+                said = f"It reads the variable {mention.thing.name}, which {key[2]} would not have"
                 since = f". The trigger {trigger.slug} runs it there." if holder != trigger else "."
-                yield Consequence.at(holder, said + since)
+                yield Consequence.at(holder, said + since, mention.path)
 
 
 @breakage_finders.append
@@ -93,7 +91,7 @@ def _fields_read(before: Graph, after: Graph, edited: Holder) -> Iterator[Conseq
             if (problem := reference_problem(reference, roots, new)) and not reference_problem(
                 reference, roots, old
             ):
-                yield Consequence.at(trigger, str(problem.under(*path)))
+                yield Consequence.at(trigger, problem.message, path)
 
 
 @followers.append

@@ -13,8 +13,9 @@ from django.utils.text import Truncator
 
 from fluxo import jsontext
 from fluxo.console import markup
+from fluxo.console.filters import choice_filter
 from fluxo.console.records import PeriodFilter, RecordAdmin
-from fluxo.console.scoped import choice_filter, has_role
+from fluxo.console.scoped import has_role
 from fluxo.console.site import site
 from fluxo.core import changes
 from fluxo.core.definitions.differences import values_between

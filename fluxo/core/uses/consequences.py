@@ -8,7 +8,7 @@ from django.db.models import Model
 from fluxo.core.models import Group, Member, Organization
 from fluxo.core.uses.graph import Graph, Holder, Use, singular_of
 from fluxo.core.uses.mentions import Thing
-from fluxo.schema.problems import Problem, Refused
+from fluxo.schema.problems import Path, Refused
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,11 @@ class Consequence:
     message: str
     about: Model | None = None  # the row whose page shows it
     label: str = ""  # of the link to that page
+    path: Path = ()  # in its definition
 
     @classmethod
-    def at(cls, holder: Holder, message: str) -> "Consequence":
-        return cls(message, holder.row, f"the {holder}")
+    def at(cls, holder: Holder, message: str, path: Path = ()) -> "Consequence":
+        return cls(message, holder.row, f"the {holder}", path)
 
 
 # Each says what its own tables have at stake if the thing goes: runs, members, items.
@@ -45,7 +46,7 @@ def declared_in(holder: Holder | None) -> list[Thing]:
 def of_uses(graph: Graph, thing: Thing) -> list[Consequence]:
     """Say what stands in the way of removing the thing."""
     others = (use for use in graph.uses(thing) if use.holder.thing != thing)
-    return [Consequence.at(holder, f"{mention.where} names it.") for holder, mention in others]
+    return [Consequence.at(holder, "It is named here.", mention.path) for holder, mention in others]
 
 
 def of_problems(graph: Graph, refusal: Refused) -> list[Consequence]:
@@ -53,8 +54,8 @@ def of_problems(graph: Graph, refusal: Refused) -> list[Consequence]:
     found = []
     for problem in refusal.problems:
         holder = graph.entry(str(problem.path[0]), str(problem.path[1])) if problem.path[1:] else None
-        inside = Problem(problem.path[2:], problem.message)
-        found.append(Consequence.at(holder, str(inside)) if holder else Consequence(str(problem)))
+        unlinked = Consequence(problem.message, path=problem.path)
+        found.append(Consequence.at(holder, problem.message, problem.path[2:]) if holder else unlinked)
     return found
 
 
@@ -85,5 +86,5 @@ def of_leaving(
 
 def _dangling(use: Use) -> Consequence:
     thing = use.mention.thing
-    said = f"{use.mention.where} reads the {singular_of(thing.sort)} {thing.name}, which would be gone."
-    return Consequence.at(use.holder, said)
+    said = f"It reads the {singular_of(thing.sort)} {thing.name}, which would be gone."
+    return Consequence.at(use.holder, said, use.mention.path)

@@ -14,7 +14,7 @@ from fluxo.core.definitions.sections import sections
 from fluxo.core.uses.reading import Reading, Text
 from fluxo.expressions import Reference, rewriting
 from fluxo.expressions.nodes import Node
-from fluxo.schema.problems import Path, Problem
+from fluxo.schema.problems import Path
 
 ORGANIZATION = "organization"
 
@@ -40,10 +40,6 @@ class Mention:
     node: Node | None = None
     position: int = 0  # of the name in the reference's path
     is_frozen: bool = False  # a run stores the name in its own data, so its version must keep it too
-
-    @property
-    def where(self) -> str:
-        return Problem(self.path, "").where
 
 
 Finder = Callable[[Reading], Iterable[Mention]]

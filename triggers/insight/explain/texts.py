@@ -38,11 +38,11 @@ def limited_to(reach: Reach | None) -> Iterator[None]:
 
 
 def within_reach(rows: QuerySet[Any]) -> QuerySet[Any]:
-    if reach := _reach.get():
-        for key in rows.order_by("-key").values_list("key", flat=True)[reach.rows : reach.rows + 1]:
-            reach.was_cut = True
-            return rows.filter(key__gt=key)
-    return rows
+    if not (reach := _reach.get()):
+        return rows
+    newest = history.newest(rows, reach.rows)
+    reach.was_cut |= newest is not rows
+    return newest
 
 
 def holding(text: str, **owner: int) -> Explanation | None:

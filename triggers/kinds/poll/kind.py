@@ -50,7 +50,7 @@ class PollKind(PollingKind):
         # Variables count by their values, so that renaming one does not make it another source.
         unnamed, values = (
             rewritten(naming, read, "_"),
-            [(each.where, member(public, each.thing.name)) for each in read],
+            [(str(each.path), member(public, each.thing.name)) for each in read],
         )
         # A secret may be a new key or another server, and only the host can tell which.
         host = parse_url(self._first_url(plan)).host

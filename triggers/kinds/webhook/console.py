@@ -12,8 +12,10 @@ from fluxo.console.guards import stale
 from fluxo.console.pages import page
 from fluxo.console.scoped import require
 from fluxo.core.credentials.vault import CredentialError
+from fluxo.core.definitions import cache
 from fluxo.core.definitions.apply import editing
 from fluxo.core.models import Organization, Role
+from fluxo.db import history
 from fluxo.schema.problems import Refused
 from triggers.kinds.webhook import examples, keys, openapi
 from triggers.kinds.webhook.reading import reader_of
@@ -22,6 +24,7 @@ from triggers.pipeline import Plan, plan_named, plan_of
 
 _OVERLAPS = [(24, "For a day"), (1, "For an hour"), (24 * 7, "For a week"), (0, "Not at all: it has leaked")]
 _CALLS_SHOWN, _CALLS_EXAMINED = 15, 200
+_TRIGGER_RUNS_SEARCHED = 20_000
 
 
 class KeyForm(forms.Form):
@@ -116,9 +119,11 @@ class ExampleForm(forms.Form):
 def type_from_example(request: HttpRequest) -> HttpResponse:
     organization = require(request, Role.MANAGE)
     webhooks = Trigger.objects.filter(organization=organization, kind="webhook", removed_at=None)
+    owner: dict[str, Any] = {"organization": organization}
     if slug := request.GET.get("trigger", "").replace("\0", ""):
-        webhooks = webhooks.filter(slug=slug)
-    calls = TriggerRun.objects.filter(organization=organization, trigger__in=webhooks, cause=Cause.CALL)
+        owner = {"trigger": webhooks.filter(slug=slug).values_list("pk", flat=True).first() or 0}
+    recent = history.newest(TriggerRun.objects.filter(**owner), _TRIGGER_RUNS_SEARCHED)
+    calls = recent.filter(trigger__in=webhooks, cause=Cause.CALL)
     form = ExampleForm(request.POST or None)
     if form.is_valid():
         given = form.cleaned_data
@@ -151,4 +156,8 @@ def _listed(calls: Any) -> list[dict[str, Any]]:
 
 
 def openapi_document(request: HttpRequest) -> HttpResponse:
-    return HttpResponse(jsontext.pretty(openapi.document(require(request, Role.VIEW))), "application/json")
+    organization = require(request, Role.VIEW)
+    text = cache.cached(
+        (openapi_document, organization.pk), lambda: jsontext.pretty(openapi.document(organization))
+    )
+    return HttpResponse(text, "application/json")

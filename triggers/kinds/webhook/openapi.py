@@ -21,6 +21,7 @@ from triggers.kinds.webhook.formats import MEDIA_TYPES
 from triggers.kinds.webhook.reading import reader_of
 from triggers.models import Trigger
 from triggers.pipeline import Plan, plan_of
+from triggers.pipeline.plans import preload
 
 _SCHEMAS = "#/components/schemas/"
 _KEY = {"type": ["string", "null"], "format": "uuid"}
@@ -161,7 +162,8 @@ def _operation(plan: Plan, method: str, components: _Components) -> dict[str, An
 
 def document(organization: Organization) -> dict[str, Any]:
     webhooks = Trigger.objects.filter(organization=organization, kind="webhook", removed_at=None)
-    plans = [plan_of(pk) for pk in webhooks.order_by("slug").values_list("pk", flat=True)]
+    preload(set(keys := list(webhooks.order_by("slug").values_list("pk", flat=True))))
+    plans = [plan_of(pk) for pk in keys]
     components = _Components(catalog(organization.pk).types.schemas)
     return {
         "openapi": "3.1.0",
