@@ -51,6 +51,8 @@ def schema_of(spec: type[specs.Spec]) -> Schema:
         options = [option for option in schema.pop("anyOf", ()) if option.get("type") != "null"]
         if len(options) == 1:
             return flat(options[0], within) | flat(schema, within) | {"x-optional": True}
+        if schema.get("type") == "string" and type(schema.get("default")) is int:  # only a size is both
+            schema["default"] = specs.write_size(schema["default"])
         if "properties" in schema:
             schema["properties"] = {name: flat(own, within) for name, own in schema["properties"].items()}
         held = [key for key in ("items", "additionalProperties") if key in schema]

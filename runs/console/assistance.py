@@ -24,7 +24,7 @@ from runs.console.preview import Preview
 from runs.console.samples import Sample
 from runs.console.timeline import in_words
 from runs.console.trying import Trial, Tried
-from runs.interpreter.records import State
+from runs.interpreter.records import State, path_of
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +112,6 @@ def _shown(trial: Trial, tried: Tried, sample: Sample) -> dict[str, Any]:
     return about | {
         "status": record.status.value,
         "took": in_words(record.finished_at - record.started_at) if record.finished_at else "",
-        "in_loop": bool(record.at),
+        "path": path_of(record.step, record.at) if record.at else "",
         "attempt": exchange(trial.node.action, record.request, result, record.error),
     }

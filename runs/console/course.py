@@ -4,6 +4,8 @@ from collections import defaultdict
 from functools import cache
 from typing import Any, NamedTuple
 
+from django.core.cache.backends.locmem import LocMemCache
+
 from runs import journal
 from runs.actions.base import actions
 from runs.interpreter.records import Address, Indexes, Kind, Record, State
@@ -16,6 +18,8 @@ from runs.workflows.program import outline
 OUTCOMES = ("failed", "retrying", "partly refused", "waiting", "cancelled", "succeeded", "skipped")
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _UNFINISHED = {State.RETRYING: "retrying", State.WAITING: "waiting", State.POSTPONED: "waiting"}
+# Finding where each step stands is most of a page's work, and paging through a long loop needs it only once.
+_recent_steps = LocMemCache("steps of runs", {"OPTIONS": {"MAX_ENTRIES": 50}})
 
 
 class Entry(NamedTuple):
@@ -33,6 +37,20 @@ def depth_of(node: Node) -> int:
     return sum(each.loops + each.repeats for each in node.and_above())
 
 
+def state_of(run: Run) -> str:
+    """Return a text that changes whenever something happens in the run."""
+    return f"{run.status}-{run.position}"
+
+
+def _steps(run: Run, records: list[tuple[int, Record]]) -> dict[str, dict[str, Any]]:
+    key = f"{run.key}:{state_of(run)}"
+    steps: dict[str, dict[str, Any]] | None = _recent_steps.get(key)
+    if steps is None:
+        steps = {step["name"]: step | {"output": None} for step in report_of(run, records).steps}
+        _recent_steps.set(key, steps)
+    return steps
+
+
 class Course:
     def __init__(self, run: Run) -> None:
         self.run, self.outline = run, outline(run.version_id)
@@ -40,8 +58,9 @@ class Course:
             name for name, node in self.outline.nodes.items() if node.action == actions.own_name("email")
         }
         records = list(journal.skimmed(run, with_results_of=mails))
-        self.report = report_of(run, records)
-        self.steps = {step["name"]: step for step in self.report.steps}
+        self.steps = _steps(run, records)
+        self.retries: list[Record] = []
+        self.output: Any = None
         self.lists: dict[str, dict[Indexes, list[Any]]] = defaultdict(dict)  # the elements of each loop
         self.by_step: dict[str, list[Entry]] = defaultdict(list)
         self.elements = cache(self._elements)
@@ -53,6 +72,9 @@ class Course:
         for number, record in records:
             if record.kind == Kind.RETRY:
                 retried_by = record.by
+                self.retries.append(record)
+            elif record.kind == Kind.OUTPUT:
+                self.output = record.output
             elif record.kind == Kind.ELEMENTS and record.status == State.SUCCEEDED:
                 self.lists[record.step][record.at] = record.output
             elif outcome := self._outcome(record, is_latest := latest[record.address] == number):
@@ -95,4 +117,4 @@ class Course:
 def refusals_in(result: Any) -> dict[str, str]:
     """Return why the server refused each recipient that a mail did not reach."""
     refusals = result.get("refusals") if isinstance(result, dict) else None
-    return {address: why["reason"] for address, why in refusals.items()} if refusals else {}
+    return {address: why.get("reason", "") for address, why in refusals.items()} if refusals else {}

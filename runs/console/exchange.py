@@ -27,11 +27,11 @@ def _plain(value: Any) -> dict[str, Any] | None:
 
 
 def _request(request: dict[str, Any]) -> dict[str, Any]:
-    body = request["body"]
+    body = request.get("body")  # a short secret can have masked a part of any key
     with suppress(jsontext.DecodeError, RecursionError):
         if body and isinstance(data := jsontext.loads(body), dict | list):
             body = body if is_too_deep(data, MAX_RESULT_DEPTH) else data
-    return _message(f"{request['method']} {request['url']}", request["headers"], body)
+    return _message(f"{request.get('method')} {request.get('url')}", request.get("headers") or {}, body)
 
 
 def _response(result: dict[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Readable:
     loops: list[Draft] = field(
         default_factory=list
     )  # the steps with `for_each` around the place, outermost first
+    in_round: bool = False  # {Loop} is that of a `repeat`
     handles_failure: bool = False
 
     def all_roots(self) -> Roots:
@@ -63,12 +64,14 @@ class Readable:
             return
         if "for_each" in step:
             self.loops.append(step)
+            self.in_round = False
             element = self._element(step["for_each"])
             self._put_first("Loop", LOOP)
             self._put_first(str(step.get("as") or "Each"), element)
         if path[0] == "when":
             return
         if "repeat" in step or path[0] == "repeat":
+            self.in_round = True
             self._put_first("Loop", LOOP)
             self.results[str(step.get("name"))] = pass_schema(step)
         if path[0] in ("repeat", "fail_if"):

@@ -55,7 +55,7 @@ class Preview:
             raise EvaluationError("the content of the file is secret, or no longer there")
         return bytes(row.content)
 
-    def _add(self, **names: Any) -> None:
+    def _add(self, /, **names: Any) -> None:
         self.scope.values = hiding(dict(self.scope.values), names)
 
     def _enter(self, sample: Sample, readable: Readable) -> None:
@@ -64,21 +64,23 @@ class Preview:
         if run := sample.past:
             about = {"key": str(run.key), "url": run.url, "started_by": run.context.get("started_by")}
             self._add(Run=about | {"error": run.error if readable.handles_failure else None})
-        for loop in readable.loops:
+        index = 0
+        for depth, loop in enumerate(readable.loops):
             with suppress(ExpressionError):
                 elements = expressions.render_structure(loop["for_each"], self.scope)
                 if isinstance(elements, list) and elements:
-                    self._add(**{str(loop.get("as") or "Each"): elements[0]})
+                    index = sample.index_in(elements, is_outermost=depth == 0)
+                    self._add(**{str(loop.get("as") or "Each"): elements[index]})
         if "Loop" in readable.roots:
-            self._add(Loop={"index": 0})
+            self._add(Loop={"index": 0 if readable.in_round else index})
         if readable.result_of in known:
             own = known[readable.result_of]
             is_loop = any(each.get("name") == readable.result_of for each in readable.loops)
-            self._add(Result=member(member(own, "results"), 0) if is_loop else own)
+            self._add(Result=member(member(own, "results"), index) if is_loop else own)
 
     def values(self, roots: references.Roots) -> dict[str, str]:
         """Return each reference that the sample has under these roots, with its value in a few words."""
-        held = {}
+        held: dict[str, Any] = {}
         for root in filter(self.scope.values.__contains__, roots):
             held |= self._latest_steps() if root == "Steps" else {root: self.scope.values[root]}
         return {

@@ -9,17 +9,12 @@ from fluxo.console.scoped import has_role
 from fluxo.core.models import Role
 from runs.actions.base import actions
 from runs.console import step_panel
-from runs.console.course import Course
+from runs.console.course import Course, state_of
 from runs.console.timeline import Timeline, tone_of
 from runs.models import Run
 from runs.workflows.outline import Node
 
 _CHILDREN_SHOWN = 50
-
-
-def state_of(run: Run) -> str:
-    """Return a text that changes whenever the page does."""
-    return f"{run.status} {run.position}"
 
 
 def context(request: HttpRequest, run: Run, starter: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +31,7 @@ def context(request: HttpRequest, run: Run, starter: dict[str, Any]) -> dict[str
     return _children(run) | {
         "diagram": jsontext.dumps(diagram),
         "state": state_of(run),
-        "report": course.report,
+        "course": course,
         "timeline": timeline,
         "step": step_panel.panel(course, selected, request.GET),
         "may_edit": has_role(request, Role.MANAGE) and not (workflow.inline or workflow.removed_at),

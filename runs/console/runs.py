@@ -15,7 +15,7 @@ from fluxo.console.site import site
 from fluxo.core.models import Role
 from fluxo.db.keys import short
 from runs import control, search
-from runs.console import files, run_page
+from runs.console import course, files, run_page
 from runs.models import Run, Status
 from runs.workflows.section import Workflows
 
@@ -105,7 +105,7 @@ class RunAdmin(RecordAdmin):
             return files.download_of(self.find(request, object_id), file)
 
         def state(request: HttpRequest, object_id: str) -> HttpResponse:
-            return HttpResponse(run_page.state_of(self.find(request, object_id)), content_type="text/plain")
+            return HttpResponse(course.state_of(self.find(request, object_id)), content_type="text/plain")
 
         routes = (
             self.route(f"<object_id>/files/<{kind}:file>", download, "file") for kind in ("uuid", "int")

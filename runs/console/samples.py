@@ -33,7 +33,7 @@ _LARGEST_TRIED = 200 * 1024
 
 @dataclass
 class Results:
-    """What each step gave. For a step inside a loop, that is its result for the first element."""
+    """What each step gave. For a step inside a loop, that is its result for the sample's element."""
 
     by_step: dict[str, Any] = field(default_factory=dict)
     hidden: set[str] = field(default_factory=set)  # the steps that are sensitive
@@ -50,10 +50,11 @@ class Sample:
     past: Run | None = None
     tried: list[StepRecord] = field(default_factory=list)  # these take the place of past results
     is_blank: bool = False
+    element: int = 0  # of the outermost loop. Of a loop inside that, it is the first.
 
     @classmethod
-    def of(cls, run: Run) -> "Sample":
-        return cls(run.environment, dict(run.context), dict(run.parameters), run)
+    def of(cls, run: Run, element: int) -> "Sample":
+        return cls(run.environment, dict(run.context), dict(run.parameters), run, element=element)
 
     @classmethod
     def blank(cls, organization: Organization, environment: str) -> "Sample":
@@ -71,11 +72,14 @@ class Sample:
             context=self.context,
         )
 
+    def index_in(self, elements: list[Any], *, is_outermost: bool) -> int:
+        return self.element if is_outermost and self.element < len(elements) else 0
+
     def results(self, *, masked: bool) -> Results:
         found = Results()
         if run := self.past:
             records = (each for _, each in journal.shown(run)) if masked else journal.opened(run)
-            _recall(found, Progress(outline(run.version_id)), _start_of(records))
+            _recall(found, Progress(outline(run.version_id)), _start_of(records), self.element)
         for record in map(journal.opened_row, self.tried):
             is_concealed = record.shown is not None
             found.concealed += [(record, None)] * is_concealed
@@ -93,10 +97,11 @@ def _start_of(records: Iterable[Record]) -> Iterator[Record]:
             return
 
 
-def _recall(found: Results, progress: Progress, records: Iterable[Record]) -> None:
+def _recall(found: Results, progress: Progress, records: Iterable[Record], element: int) -> None:
     nodes, frames = progress.outline.nodes, list[Frame]()
     for record in records:
-        if (todo := progress.open.get(record.address)) and not any(record.at):
+        is_of_element = record.at[:1] in ((), (element,)) and not any(record.at[1:])
+        if is_of_element and (todo := progress.open.get(record.address)):
             frames.append(todo.frame)
         if record.shown is not None:
             found.concealed.append((record, nodes.get(record.step)))

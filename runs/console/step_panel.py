@@ -56,9 +56,15 @@ def panel(course: Course, node: Node, query: QueryDict) -> dict[str, Any]:
         "show": show,
         "index": index,
         "query": urlencode({"step": node.name, "show": show, "index": index}),
+        "element": _outermost_element(course, opened.record) if opened else 0,
         "page": page,
         "attempts": [_attempt(course, each) | {"open": each is opened} for each in page],
     }
+
+
+def _outermost_element(course: Course, record: Record) -> int:
+    loops = [each for each in course.outline.nodes[record.step].and_above() if each.loops or each.repeats]
+    return record.at[0] if record.at and loops[-1].loops else 0
 
 
 def _groups(course: Course, node: Node, entries: list[Entry]) -> dict[str, set[Indexes]]:

@@ -24,7 +24,7 @@ def in_words(took: timedelta) -> str:
     seconds = max(took.total_seconds(), 0)
     if seconds < 60:
         return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    parts, left = [], int(seconds)
+    parts, left = list[str](), int(seconds)
     for unit, size in _UNITS:
         count, left = divmod(left, size)
         if count or parts:
@@ -36,7 +36,7 @@ class Timeline:
     def __init__(self, course: Course) -> None:
         self._course, run = course, course.run
         self.start, self.end = run.created_at, run.finished_at or timezone.now()
-        self._slot_length = max(self.end - self.start, timedelta(milliseconds=1)) / _SLOTS
+        self._slots_per_second = _SLOTS / max((self.end - self.start).total_seconds(), 0.001)
         self.took = in_words(self.end - self.start)
 
     def took_by(self, step: dict[str, Any]) -> str:
@@ -54,16 +54,17 @@ class Timeline:
                 spans = whole if node.children else list(map(self._span, self._course.by_step[name]))
                 row = {"step": name, "depth": len(list(node.and_above())) - 1, "status": step["status"]}
                 rows.append(row | {"bars": self._bars(spans), "took": self.took_by(step)})
-        for retry in self._course.report.retries:
-            bars = self._bars([(retry["at"], retry["at"], "info")])
-            rows.append({"label": f"Retried by {retry['by']}", "bars": bars})
+        for retry in self._course.retries:
+            bars = self._bars([(retry.started_at, retry.started_at, "info")])
+            rows.append({"label": f"Retried by {retry.by}", "bars": bars})
         return rows
 
     def _span(self, entry: Entry) -> tuple[datetime, datetime | None, str]:
         return entry.record.started_at, entry.record.finished_at, tone_of(entry.outcome)
 
     def _slot(self, moment: datetime | None) -> int:
-        return min(max(((moment or self.end) - self.start) // self._slot_length, 0), _SLOTS - 1)
+        seconds = ((moment or self.end) - self.start).total_seconds()
+        return min(max(int(seconds * self._slots_per_second), 0), _SLOTS - 1)
 
     def _bars(self, spans: list[tuple[datetime, datetime | None, str]]) -> list[dict[str, str]]:
         slots = [0] * _SLOTS

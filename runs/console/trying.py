@@ -96,7 +96,7 @@ class Trial:
         except CredentialError as error:
             raise Refused(str(error)) from None
         steps = {name: known[name] for name in readable.results if name in known and name != self.node.name}
-        todo = Todo(Kind.ATTEMPT, self.node, self._first_element(scopes, Frame(steps, {})))
+        todo = Todo(Kind.ATTEMPT, self.node, self._in_loops(scopes, Frame(steps, {})))
         tried = Tried(notes=list(self._notes(steps)))
         attempt = Attempt(todo, scopes)
         if decided := decide(todo, scopes):
@@ -132,8 +132,8 @@ class Trial:
             scopes.secrets.note(record, node)
         return scopes, results.by_step
 
-    def _first_element(self, scopes: Scopes, frame: Frame) -> Frame:
-        """Enter each loop around the step at its first element or round."""
+    def _in_loops(self, scopes: Scopes, frame: Frame) -> Frame:
+        """Enter each loop around the step at the sample's element, or at its first round."""
         for node in reversed(list(self.node.and_above())):
             if node.loops:
                 record = decide(Todo(Kind.ELEMENTS, node, frame), scopes)
@@ -141,7 +141,8 @@ class Trial:
                     empty = f'In this sample the list of "{node.name}" is empty. Pick another sample.'
                     raise Refused((record and record.error) or empty)
                 scopes.secrets.note(record)
-                frame = frame.within(0, {node.element_name: record.output[0]})
+                index = self._sample.index_in(record.output, is_outermost=not frame.at)
+                frame = frame.within(index, {node.element_name: record.output[index]})
             if node.repeats:
                 frame = frame.within(0, {})
         return frame

@@ -114,8 +114,9 @@ class WorkflowAdmin(AssistedAdmin, CopyableAdmin):
     def sample(
         self, organization: Organization, given: Submission, kind: str, name: str
     ) -> samples.Sample | None:
-        if kind == "run" and (run := Run.objects.filter(organization=organization, key=name).first()):
-            return samples.Sample.of(run)
+        key, _, element = name.partition(":")
+        if kind == "run" and (run := Run.objects.filter(organization=organization, key=key).first()):
+            return samples.Sample.of(run, int(element) if element.isdecimal() and len(element) < 6 else 0)
         return super().sample(organization, given, kind, name)
 
     def roots(self, organization: Organization, given: Submission) -> references.Roots:

@@ -49,6 +49,7 @@ def test_a_long_loop_opens_at_its_failed_elements_a_page_at_a_time(fluxo):
     page = Page(ann, run)
     assert page.counts("rows") == page.counts("check") == ["975 succeeded", "25 failed"]
     assert page.attempts == [(f"check[{n}], attempt 1", "failed") for n in bad[:20]]
+    assert f"sample=run:{run['key']}:507" in Page(fluxo.member("boss", "manage"), run).source
     assert "Attempts 1 to 20 of 25" in page.panel and len(page.source) < 150_000
     assert len(Page(ann, run, step="check", show="failed", page=2).attempts) == 5
     assert Page(ann, run, step="rows").attempts[:2] == [

@@ -37,13 +37,18 @@ def test_a_field_gets_the_values_of_the_last_run_as_they_are_at_its_place(fluxo)
         for_each="{Data.lines}",
     ) | {"as": "Line"}
     flow = workflow(loop, act("fail", "stop", {"message": "no"}), on_failure=[compute("tell", {"n": 1})])
-    run_of(fluxo, {"lines": [{"qty": 3}, {"qty": 50}]}, *flow["steps"])
+    run = run_of(fluxo, {"lines": [{"qty": 3}, {"qty": 50}]}, *flow["steps"])
     editor, inside = Editor(fluxo), ("steps", 0, "steps", 1, "with", "n")
 
     found = editor.help(flow, "{Line.qty} costs {Steps.price.n} at {Loop.index}", *inside)
     assert found["result"]["text"] == "3 costs 6 at 0" and "upper(text)" in found["functions"]
     assert (found["values"]["{Steps.price.n}"], found["values"]["{Item.lines}"]) == ("6", "2 elements")
     assert "{Line.qty}" in found["fields"] and "{Steps.end.n}" not in found["fields"]
+
+    second = {"sample": f"run:{run['key']}:1"}
+    found = editor.help(flow, "{Line.qty} costs {Steps.price.n} at {Loop.index}", *inside, **second)
+    assert found["result"]["text"] == "50 costs 100 at 1"
+    assert '"n": 100' in editor.tried(flow, "steps", 0, "steps", 0, **second)["html"]
 
     found = editor.help(flow, "{= map({Steps.lines.results}, {Each.price.n})}", "steps", 1, "with", "message")
     assert found["result"]["text"] == "[6,100]" and "{Line}" not in found["fields"]

@@ -35,6 +35,7 @@ from triggers.kinds.webhook.kind import url_of
 from triggers.kinds.webhook.spec import USUAL_REPLIES
 from triggers.models import Event, Trigger
 from triggers.pipeline import plan_named
+from triggers.polling.source import PollSettings
 from triggers.spec.kinds import Kind, kinds
 from triggers.spec.schedules import Schedule
 from triggers.spec.triggers import Policy, TriggerSpec
@@ -103,6 +104,10 @@ class TriggerEditor(AssistedAdmin, CopyableAdmin, PickedAdmin):
         kind, schema = kinds[definition["kind"]], schema_of(TriggerSpec)
         fields = schema["properties"]
         fields["with"] = schema_of(kind.Settings) | {"title": kind.label, "description": kind.description}
+        settings = fields["with"].get("properties", {})
+        for key in PollSettings.model_fields if kind.takes_demands else ():
+            if key in settings:  # what all sources share comes after what tells this one apart
+                settings[key] = settings.pop(key)
         fields["credential"]["x-types"] = kind.credential_types
         fields["routes"]["items"]["properties"]["steps"]["x-widget"] = "steps"
         if kind.name == "webhook":
@@ -137,7 +142,7 @@ class TriggerEditor(AssistedAdmin, CopyableAdmin, PickedAdmin):
             return None
         given_names = route.get("parameters")
         names = [*named_in([route], "parameter"), *(given_names if isinstance(given_names, dict) else ())]
-        roots = (
+        roots: references.Roots = (
             checks.step_roots(known) | {name: {} for name in names} | self._event_roots(organization, given)
         )
         parameters = {name: {"type": "Any", "optional": True} for name in names}

@@ -17,7 +17,7 @@ _LONGEST_ID = 24
 
 
 def recent_events(triggers: Iterable[int], *, without_run: bool = False) -> dict[str, str]:
-    found = []
+    found: list[tuple[Any, ...]] = []
     for trigger in triggers:
         latest = Event.objects.filter(trigger=trigger).order_by("-key")
         found += latest.values_list("key", "event_id", "created_at", "verdict", "run")[: 2 * OFFERED]

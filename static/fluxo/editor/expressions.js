@@ -14,7 +14,7 @@ const resultOf = ({ text, tone }) =>
 function assisted(place, isTemplate) {
   const { editor, schema, label } = place;
   const rows = schema["x-long"] ? 4 : 1;
-  const input = el("textarea.fx-input.fx-code", { "aria-label": label, rows, spellcheck: "false" }, place.value ?? "");
+  const input = el("textarea.fx-input.fx-code", { "aria-label": label, rows, spellcheck: "false", placeholder: asText(schema.default) }, place.value ?? "");
   const remarks = el("div.fx-remarks", { "aria-live": "polite" });
   const offers = offerList(input, isTemplate);
   const suggestions = el("div.fx-suggestions", {}, offers.element);
