@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from fluxo.core.definitions.yaml_file import Document
 from tests.console.walk import one_of_each, shape, walk
-from tests.support.browser import serious_axe_findings
+from tests.support.browser import SAVED, serious_axe_findings
 from tests.support.documents import workflow
 from tests.support.shop import Shop
 
@@ -32,7 +32,7 @@ def route_to(page, name, parameter=None):
 
 def save(page, button="Save"):
     page.get_by_role("button", name=button, exact=True).click()
-    expect(page.get_by_text("was saved.")).to_be_visible()
+    expect(page.get_by_text(SAVED)).to_be_visible()
 
 
 def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, receiver):
@@ -74,7 +74,7 @@ def test_an_admin_adds_a_timer_a_webhook_a_feed_and_a_rule(fluxo, console, recei
     page.get_by_role("button", name="Save").click()
     key = page.locator("dialog pre").first.inner_text()
     page.get_by_role("button", name="I have copied the key").click()
-    expect(page.get_by_text("was saved.")).to_be_visible()
+    expect(page.get_by_text(SAVED)).to_be_visible()
     assert key not in page.content()
     assert [fluxo.call({"total": total}, "orders", key=key).status_code for total in (5, 50)] == [200, 200]
 

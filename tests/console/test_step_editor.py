@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fluxo.core.definitions.yaml_file import Document
-from tests.support.browser import serious_axe_findings
+from tests.support.browser import SAVED, serious_axe_findings
 from tests.support.documents import webhook, workflow
 from tests.support.steps import act, block, compute, run_of, send
 
@@ -115,7 +115,7 @@ def test_blocks_loops_and_an_output_are_built_without_json(fluxo, console):
     output.get_by_label("Value", exact=True).fill("{Steps.total.")
     output.get_by_role("button", name="{Steps.total.sum}").click()
     page.get_by_role("button", name="Save and publish").click()
-    expect(page.get_by_text("was saved.")).to_be_visible()
+    expect(page.get_by_text(SAVED)).to_be_visible()
 
     saved = exported(fluxo, "workflows")["flow"]
     assert saved["output"] == {"total": "{Steps.total.sum}"}
@@ -172,7 +172,7 @@ def test_a_routes_own_steps_nest_and_show_a_problem_where_it_is(fluxo, console):
     expect(note.box.get_by_text("Each exists only inside")).to_be_visible()
     note["When"].fill("{Row} > 1")
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_text("was saved.")).to_be_visible()
+    expect(page.get_by_text(SAVED)).to_be_visible()
     steps = exported(fluxo, "triggers")["hook"]["routes"][0]["steps"]
     assert steps == [loop | {"steps": [inner | {"when": "{Row} > 1"}]}]
 
@@ -213,7 +213,7 @@ def test_steps_are_added_moved_copied_and_removed_by_keyboard_and_by_dragging(fl
     expect(page.get_by_role("button", name="Move here, before price", exact=True)).to_have_count(0)
     keys("Escape")
     page.get_by_role("button", name="Save and publish").click()
-    expect(page.get_by_text("was saved.")).to_be_visible()
+    expect(page.get_by_text(SAVED)).to_be_visible()
 
     saved = exported(fluxo, "workflows")["flow"]
     copies = compute("price_2", {"n": "{Each}"}), compute("twice_2", {"n": "{= {Steps.price_2.n} * 2}"})

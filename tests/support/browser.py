@@ -1,5 +1,6 @@
 """A real Chromium."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ from playwright.sync_api import sync_playwright
 
 # The first needs far less processor time, since it has no windows of its own to draw.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
+SAVED = re.compile(r"(?<!Nothing) was saved\.")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
