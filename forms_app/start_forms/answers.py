@@ -9,9 +9,9 @@ from django.utils.text import Truncator
 
 from fluxo import jsontext
 from fluxo.expressions import as_moment, is_file
+from fluxo.notation import Notation
 from forms_app.start_forms.fields import choice_label
 from forms_app.start_forms.layout import MAX_LINES, Question
-from forms_app.start_forms.notation import Notation
 
 _LONGEST_SHOWN = 100_000
 

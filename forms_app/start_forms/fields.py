@@ -11,9 +11,9 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from fluxo.expressions import as_moment, as_text
+from fluxo.notation import Notation
 from fluxo.schema import specs
 from forms_app.start_forms.layout import Question
-from forms_app.start_forms.notation import Notation
 
 MAX_TEXT = 100_000
 _CHOOSE = ("", "Choose…")

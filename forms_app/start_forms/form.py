@@ -8,13 +8,13 @@ from django import forms
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
+from fluxo.notation import Notation
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from forms_app.models import KeptFile
 from forms_app.start_forms.fields import field_for
 from forms_app.start_forms.layout import MAX_FILES_SIZE, Layout, Question
 from forms_app.start_forms.lines import NEW, Line, count_fault, lines_of
-from forms_app.start_forms.notation import Notation
 from triggers.pipeline import Plan
 
 # No parameter has a dot in its name.

@@ -11,6 +11,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
+from fluxo.notation import notation_of
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person
 from forms_app.approvals import answering, approvers
@@ -18,7 +19,6 @@ from forms_app.models import Approval, Outcome
 from forms_app.start_forms.answers import answers_to, file_named
 from forms_app.start_forms.fields import TextField
 from forms_app.start_forms.layout import questions_of
-from forms_app.start_forms.notation import notation_of
 from forms_app.views.base import PAGE_SIZE, download, for_people, page
 from runs.models import Run
 from runs.workflows.program import program

@@ -2,6 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from fluxo.core.definitions import cache
+from fluxo.notation import notation_of
 from forms_app import widgets
 from forms_app.access import Person
 from forms_app.approvals.answering import waiting_for
@@ -9,7 +10,6 @@ from forms_app.models import Display
 from forms_app.progress import progress_of
 from forms_app.start_forms import drafts
 from forms_app.start_forms.form import StartForm
-from forms_app.start_forms.notation import notation_of
 from forms_app.views.base import for_people, page
 from forms_app.views.submissions import sent_by
 

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_http_methods
 from fluxo.console.guards import tickets
 from fluxo.core.catalog import find_organization
 from fluxo.core.definitions import cache
+from fluxo.notation import notation_for, notation_of
 from fluxo.schema.problems import Refused
 from forms_app import submissions
 from forms_app.access import Person
@@ -21,7 +22,6 @@ from forms_app.models import Submission
 from forms_app.start_forms import drafts, lines, reopening, uploads
 from forms_app.start_forms.form import EDITION, LANGUAGE, TOO_MUCH, StartForm
 from forms_app.start_forms.layout import MAX_FILES_SIZE, layout_of
-from forms_app.start_forms.notation import notation_for, notation_of
 from forms_app.views.base import notice, page
 from triggers.pipeline import Plan, plan_named
 

@@ -11,12 +11,12 @@ from django.views.decorators.http import require_safe
 
 from fluxo.core.access import may
 from fluxo.core.models import Role
+from fluxo.notation import notation_of
 from forms_app.access import Person
 from forms_app.models import Submission
 from forms_app.progress import progress_of
 from forms_app.start_forms.answers import answers_to, file_named
 from forms_app.start_forms.layout import Question, questions_of
-from forms_app.start_forms.notation import notation_of
 from forms_app.views.base import PAGE_SIZE, download, for_people, page
 from runs.models import Run
 from runs.workflows.program import program

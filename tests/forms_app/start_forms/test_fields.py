@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from forms_app.start_forms.notation import notation_for
+from fluxo.notation import notation_for
 from tests.forms_app.support import FORM, GROUPS, Page, define, form_trigger, submit, upload, visit
 from tests.support.documents import LOG_STEPS
 

@@ -132,7 +132,7 @@ def test_bad_rows_are_reported_by_line_and_an_empty_cell_changes_nothing(fluxo):
 
 def test_a_row_of_units_changes_no_type_and_an_audience_may_be_in_capitals(fluxo):
     shop = Shop(fluxo)
-    assert "Line 2 was refused" in shop.load("id,weight,audiences\n,kg,\na,71.5,GOLD\n")
+    assert "Line 2 was refused" in shop.load("id,weight,audiences\n,kg,\na,71.5,ＧＯLD\n")
     contact = shop.ok("GET", "contacts/a")
     assert (contact["attributes"], contact["audiences"]) == ({"weight": 71.5}, ["gold"])
 

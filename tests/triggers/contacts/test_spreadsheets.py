@@ -75,7 +75,7 @@ def test_an_export_that_was_opened_and_saved_imports_as_the_same_values(fluxo, n
         shop.set(contact, **attributes)
     shop.ok("PUT", "audiences/gold/members/0001")
     saved = save(shop.export(format=name))
-    assert shop.load(saved) == "Rows: 3. Created 0, updated 0, unchanged 3, refused 0.\n"
+    assert shop.load(saved).endswith("Rows: 3. Created 0, updated 0, unchanged 3, refused 0.\n")
     for contact in AWKWARD:
         shop.ok("DELETE", f"contacts/{contact}")
     shop.load(saved)
@@ -100,7 +100,9 @@ def test_an_exported_workbook_has_text_as_text_and_one_column_for_each_attribute
 
 def test_a_workbook_is_read_by_its_cells_types_and_its_row_numbers(fluxo):
     def add_sheets(book):
-        book.create_sheet("Hidden", 0).sheet_state = "hidden"
+        book.create_sheet("Hidden", 0).append(["id"])
+        book["Hidden"].sheet_state = "hidden"
+        book.create_sheet("Cover", 0).append(["Spring 2027"])
         book.create_sheet("Old").append(["id"])
         book["Old"].append(["old"])
 
@@ -109,10 +111,10 @@ def test_a_workbook_is_read_by_its_cells_types_and_its_row_numbers(fluxo):
         [None, "Customers"],
         [None, "ID", "Balance", "Joined", "Seen", "Share", "Code"],
         [None, 17, 1.234, date(2027, 3, 4), datetime.fromisoformat("2027-03-04T06:30"), 0.1 + 0.2, 10110],
-        [None, " b ", "1.234,50", "28/03/2027", date(2533, 12, 26), "n/a", "02134"],
+        [None, " b ", "1.234,50", "28/03/2027", date(2533, 12, 26), "2,5", "02134"],
         [],
         [None, 1.2e17],
-        [None, "d", "lots"],
+        [None, "d", "lots", "#N/A"],
         before=add_sheets,
     )
     shop = Shop(fluxo, {"attributes": {"balance": "Number", "joined": "Date", "code": "Text"}})
@@ -125,7 +127,10 @@ def test_a_workbook_is_read_by_its_cells_types_and_its_row_numbers(fluxo):
     record = shop.ok("GET", f"imports/{created['key']}")
     assert [row["line"] for row in record["refused_rows"]] == [7, 8]
     assert record["notes"] == [
-        'Only the sheet "Sheet" is read. Set the option sheet (--sheet) for another: "Old".'
+        'Only the sheet "Sheet" is read. Set the option sheet (--sheet) for another: "Cover", "Old".',
+        "The workbook has cells with an error, such as #N/A. They count as empty.",
+        'The column share has text such as "2,5", which stays text. '
+        "To read it as Number, declare that type on the channel.",
     ]
     assert shop.contacts() == {
         "17": {
@@ -139,7 +144,7 @@ def test_a_workbook_is_read_by_its_cells_types_and_its_row_numbers(fluxo):
             "balance": 1234.5,
             "joined": "2027-03-28",
             "seen": "1990-12-26",
-            "share": "n/a",
+            "share": "2,5",
             "code": "02134",
         },
     }
@@ -163,7 +168,7 @@ def test_a_broken_or_oversized_workbook_is_refused_with_the_reason(fluxo):
     for content, message in (
         (workbook(["id"], ["a"])[:-200], "is damaged"),
         (with_sheet(lambda xml: xml[: xml.index(b"</sheetData>") - 9]), "is damaged"),
-        (with_sheet(lambda xml: xml + b" " * 20_000_000), "unpacks to 19 MB"),
+        (with_sheet(lambda xml: xml + b" " * 60_000_000), "unpacks to 57 MB"),
         (with_cell("XFD1048576"), "a stray cell lies far"),
         (with_cell("Z1000000"), "a stray cell lies far"),
         (workbook(), 'The sheet "Sheet" is empty'),

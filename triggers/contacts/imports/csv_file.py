@@ -9,7 +9,8 @@ from typing import IO
 from fluxo.schema.problems import Refused
 from triggers.contacts import marks
 from triggers.contacts.imports.options import Options, option
-from triggers.contacts.imports.sheet import LINES_ABOVE_HEADER, Sheet
+from triggers.contacts.imports.sheet import Sheet
+from triggers.contacts.imports.unpack import LINES_ABOVE_HEADER
 
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE = 1024**2

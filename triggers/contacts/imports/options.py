@@ -30,7 +30,9 @@ class Options(specs.Spec):
     calendar: Literal["gregorian", "buddhist"] | None = Field(
         None, description="Whether the year 2533 is that year, or 1990 in the Buddhist era."
     )
-    sheet: specs.Label | None = Field(None, description="The sheet of a workbook. By default the first.")
+    sheet: specs.Label | None = Field(
+        None, description="The sheet of a workbook. By default the first with the id column."
+    )
 
 
 def option(name: str) -> str:

@@ -1,6 +1,7 @@
 """Turns rows into edits of contacts, or into the reasons why they are refused."""
 
 import re
+import unicodedata
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -86,7 +87,7 @@ class RowReader:
 
     def _audience(self, name: str) -> str:
         """Return the audience's name as the channel spells it, if only one of its audiences fits."""
-        alike = [known for known in self._channel.spec.audiences if known.casefold() == name.casefold()]
+        alike = [known for known in self._channel.spec.audiences if _folded(known) == _folded(name)]
         return alike[0] if len(alike) == 1 else name
 
     @cached_property
@@ -118,3 +119,7 @@ class RowReader:
             for line, each in ids.items()
             if each in twins
         }
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

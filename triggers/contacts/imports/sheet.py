@@ -7,7 +7,6 @@ from fluxo.schema.problems import Refused
 from triggers.contacts.attributes import fold
 from triggers.contacts.imports.options import Options, option
 
-LINES_ABOVE_HEADER = 50
 _BATCH_ROWS = 4000
 _BATCH_CHARACTERS = 2_000_000
 # The line on which a row begins, and its cells.

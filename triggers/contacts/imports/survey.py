@@ -54,7 +54,7 @@ class _ColumnSurvey:
         types: tuple[str, ...] = _GUESSES
         if column.declared:
             types = () if column.type == "Text" else (column.type,)
-        elif column.per_cell or column.name in (ID, AUDIENCES, UNNAMED) or _NAMES_A_THING.search(column.name):
+        elif column.name in (ID, AUDIENCES, UNNAMED) or _NAMES_A_THING.search(column.name):
             types = ()
         self._possible = {name: _Evidence() for name in types}
         self._seen: set[str] = set()
@@ -80,6 +80,8 @@ class _ColumnSurvey:
                     self._cell_types.add(name := text.type if isinstance(text, Typed) else "Text")
                     if name in DATES:
                         self._in_our_era(line, text)
+                    elif name == "Text" and self._possible and text not in self._seen:
+                        self._see_text(line, text)
 
     def _see_typed(self, line: int, cell: Typed) -> None:
         if not self.column.declared:
@@ -111,6 +113,17 @@ class _ColumnSurvey:
         self._buddhist = self._buddhist or (line, text)
         return converted
 
+    def note(self) -> str | None:
+        """Point out a workbook's text that CSV would have had as another type. A date's ISO text is a date."""
+        if not (self.column.per_cell and self._seen and (name := next(iter(self._possible), None))):
+            return None
+        if name in DATES and all(text in cells.read(name, text).values() for text in self._seen):
+            return None
+        return (
+            f"The column {self.column.name} has text such as {show(min(self._seen))}, which stays text. "
+            f"To read it as {name}, declare that type on the channel."
+        )
+
     def conclude(self) -> _Evidence | None:
         """Set the column's type, and return the evidence if that type has several spellings."""
         column, evidence = self.column, None
@@ -118,7 +131,7 @@ class _ColumnSurvey:
             column.type = next(iter(self._cell_types)) if len(self._cell_types) == 1 else "Mixed"
         elif self._seen and self._possible:
             column.type, evidence = next(iter(self._possible.items()))
-        if self._buddhist and (column.per_cell or column.type in DATES):
+        if self._buddhist and (column.type in DATES or self._cell_types.intersection(DATES)):
             column.calendar = self._options.calendar or _ask_for_calendar(column, self._buddhist)
         return evidence if column.type in OPTION_FOR else None
 
@@ -158,6 +171,7 @@ def survey(sheet: Sheet, channel: KnownChannel) -> Survey:
             found.rows += len(batch)
             repeats.add(_see(batch, surveys))
         _spell([(each.column, evidence) for each in surveys if (evidence := each.conclude())], sheet.options)
+        found.notes += filter(None, (each.note() for each in surveys))
         _note_repeats(found, repeats)
     return found
 

@@ -13,9 +13,11 @@ from fluxo import jsontext
 from fluxo.expressions import as_text, show
 from fluxo.schema.problems import Refused
 from triggers.contacts import marks
+from triggers.contacts.attributes import fold
 from triggers.contacts.imports import unpack
 from triggers.contacts.imports.options import Options, option
-from triggers.contacts.imports.sheet import LINES_ABOVE_HEADER, Sheet
+from triggers.contacts.imports.sheet import Sheet
+from triggers.contacts.imports.unpack import LINES_ABOVE_HEADER
 from triggers.contacts.marks import Typed
 
 _MAX_SECONDS = 300
@@ -26,12 +28,15 @@ class Workbook(Sheet):
 
     def __init__(self, content: IO[bytes], options: Options, folder: Path) -> None:
         super().__init__(options)
-        self._unpacked = _unpack(content, options.sheet or "", folder)
+        self._unpacked = _unpack(content, options, folder)
         with self._unpacked.open("rb") as lines:
-            name, others = jsontext.loads(lines.readline())
+            name, others, has_errors = jsontext.loads(lines.readline())
         choose = f"Set {option('sheet')} for another: {', '.join(map(show, others[:20]))}."
-        if others and not options.sheet:
-            self.notes = [f"Only the sheet {show(name)} is read. {choose}"]
+        self.notes = (
+            [f"Only the sheet {show(name)} is read. {choose}"] if others and not options.sheet else []
+        )
+        if has_errors:
+            self.notes.append("The workbook has cells with an error, such as #N/A. They count as empty.")
         top = [row[:2] for row in itertools.islice(self._read(), LINES_ABOVE_HEADER)]
         if not (header := next((row for row in top if self.is_header(row[1])), None)):
             refusal = self.no_header(
@@ -50,12 +55,19 @@ class Workbook(Sheet):
                 yield line, list(map(_cell, values)), len(text)
 
 
-def _unpack(content: IO[bytes], sheet: str, folder: Path) -> Path:
+def _unpack(content: IO[bytes], options: Options, folder: Path) -> Path:
     packed, unpacked = folder / "packed.xlsx", folder / "rows"
     with packed.open("wb") as copy:
         shutil.copyfileobj(content, copy)
     with unpacked.open("wb") as output:
-        command = [sys.executable, "-P", unpack.__file__, str(packed), sheet]
+        command = [
+            sys.executable,
+            "-P",
+            unpack.__file__,
+            str(packed),
+            options.sheet or "",
+            fold(options.id_column),
+        ]
         try:
             done = subprocess.run(
                 command, stdout=output, stderr=subprocess.PIPE, timeout=_MAX_SECONDS, check=False
