@@ -67,7 +67,7 @@ def _matches(column: str, text: str, *, whole: bool = False) -> Sql:
     return f"({' OR '.join([f'{column} {operator} %s'] * len(patterns))})", patterns
 
 
-class Contains(Lookup):  # type: ignore[type-arg]
+class Contains(Lookup):
     """`icontains` for every alphabet."""
 
     prepare_rhs = False

@@ -27,7 +27,7 @@ _ADD = """
 """
 
 
-class Among(Lookup):  # type: ignore[type-arg]
+class Among(Lookup):
     """Like `pk__in`, with all keys in one parameter."""
 
     prepare_rhs = False

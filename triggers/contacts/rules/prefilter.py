@@ -89,7 +89,7 @@ class Prefilter:
 def _column(events: Sequence[Incoming], path: Path) -> Iterator[bytes]:
     """Return each event's value as JSON, which tells 1 from 1.0 and from true."""
     in_contact, steps = path
-    values = [event.contact if in_contact else event.item for event in events]
+    values: list[Any] = [event.contact if in_contact else event.item for event in events]
     for step in steps:
         values = [
             each[step] if type(each) is dict and step in each else member(each, step) for each in values
