@@ -146,7 +146,7 @@ def _cancel_held_runs(key: UUID) -> None:
 def _stored(channel: KnownChannel, ids: set[str], *, lock: bool) -> dict[str, Profile]:
     keys = tables.find_contacts(channel.pk, ids, lock=lock)
     # A statement of its own: one that waited for a lock would see the memberships from before the wait.
-    found = reading.profiles(Contact.objects.filter(tables.Among(keys.values()))) if keys else []
+    found = reading.profiles(Contact.objects.filter(pk__among=keys.values())) if keys else []
     return {profile.id: profile for profile in found}
 
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection, models
-from django.db.models import F, Lookup
 
 from fluxo import jsontext
 from fluxo.db import is_postgres, plain
@@ -25,18 +24,6 @@ _ADD = """
     SELECT %s, %s, key, value{cast} FROM json_each(%s) WHERE true
     ON CONFLICT DO NOTHING RETURNING external_id, id
 """
-
-
-class Among(Lookup):
-    """Like `pk__in`, with all keys in one parameter."""
-
-    prepare_rhs = False
-
-    def __init__(self, keys: Collection[int]) -> None:
-        super().__init__(F("pk"), plain.keys(keys))
-
-    def as_sql(self, compiler: Any, connection: Any) -> Any:
-        return plain.among(compiler.compile(self.lhs)[0]), [self.rhs]
 
 
 def _keys(statement: str, *parameters: Any) -> dict[str, int]:

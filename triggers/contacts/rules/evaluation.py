@@ -23,7 +23,6 @@ from triggers.contacts.channels import channel_by_key
 from triggers.contacts.models import IMPORT_QUEUE, QUEUES, Pending, PendingRow
 from triggers.contacts.rules import gate, prefilter
 from triggers.contacts.rules.candidates import Candidates, firing_of
-from triggers.contacts.tables import Among
 from triggers.models import Verdict
 from triggers.pipeline import Firing, Incoming, fire, plan_of
 
@@ -45,7 +44,7 @@ class PendingEvents(BatchWork):
         with transaction.atomic():
             rows = _lock_in_order(self.rows().filter(channel=group), keys)
             _fire(_firings(_readable(rows), rules))
-            Pending.objects.filter(Among([row.pk for row in rows])).delete()
+            Pending.objects.filter(pk__among=[row.pk for row in rows]).delete()
         return len(rows)
 
     def set_aside(self, key: int, error: Exception) -> None:
@@ -62,11 +61,11 @@ for _queue in (IMPORT_QUEUE, *QUEUES.values()):
 
 def _lock_in_order(waiting: QuerySet[Pending], keys: Sequence[int]) -> list[PendingRow]:
     """The rows with these keys, but for those whose contact has an earlier one in another worker's hands."""
-    locked = waiting.filter(Among(keys)).select_for_update(skip_locked=True)
+    locked = waiting.filter(pk__among=keys).select_for_update(skip_locked=True)
     rows = list(map(PendingRow._make, locked.values_list(*PendingRow._fields)))
     if not rows or not db.is_postgres():
         return rows
-    others = waiting.filter(pk__lt=rows[-1].pk).exclude(Among([row.pk for row in rows]))
+    others = waiting.filter(pk__lt=rows[-1].pk).exclude(pk__among=[row.pk for row in rows])
     blocked_from: dict[int, int] = {}
     for pk, contact in others.values_list("pk", "contact"):
         blocked_from.setdefault(contact, pk)
