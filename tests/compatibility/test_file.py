@@ -50,7 +50,8 @@ def reference(stack):
             words |= {key, *(f"{key}/{choice}" for choice in re.findall(r"`(\S+?)`", value))}
             # The default of a map only repeats those of its keys, and would change with a new one.
             if not required:
-                default = re.sub(r"^(\d+)s$", r"PT\1S", default)  # as the release wrote the same duration
+                if re.fullmatch(r"\d+[smh]", default):  # the release wrote the same duration as PT30S
+                    default = f"PT{default.upper()}"
                 words.add(f"{key}={'' if default.startswith('{') else default}")
     return offered
 

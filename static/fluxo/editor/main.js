@@ -126,13 +126,14 @@ function warnOfWhatAppliesAtOnce() {
   const marked = Object.entries(editor.schema.properties ?? {}).filter(([, schema]) => schema["x-at-once"]);
   if (editor.is_new || !marked.length) return;
   const note = el("p.fx-note.fx-warn", { role: "status", hidden: true });
-  document.getElementById("savebar")?.prepend(note);
-  editor.onChange(note, () => {
+  [...root.querySelectorAll("[data-save]")].at(-1)?.after(note);
+  const update = () => {
     const draft = editor.draft();
     const changed = marked.filter(([key, schema]) => (draft[key] ?? schema.default) !== (loaded[key] ?? schema.default));
     note.hidden = !changed.length;
     note.textContent = `Also with Save as draft, this applies at once: ${changed.map(([key, schema]) => labelOf(key, schema)).join(", ")}.`;
-  });
+  };
+  panels[0].addEventListener("input", update); // not on leaving a field, when the buttons would move under the click
 }
 
 function buildForms() {
