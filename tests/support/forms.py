@@ -13,8 +13,16 @@ class Form:
     """`values` is what a browser would send untouched. Each button is its URL and what it adds."""
 
     url: str
+    html: str  # of its page
     values: dict = field(default_factory=dict)
     buttons: dict = field(default_factory=dict)
+    files: list = field(default_factory=list)  # the names of its file fields
+    actions: list = field(default_factory=list)  # of a list, and the keys of the rows that they can apply to
+    rows: list = field(default_factory=list)
+
+    @property
+    def ticket(self):
+        return self.values.get("fluxo.form")
 
     def send(self, client, button=None, **typed):
         url, pressed = self.buttons[button] if button else (self.url, {})
@@ -24,6 +32,7 @@ class Form:
 @dataclass
 class Editor:
     url: str
+    html: str
     ticket: str
     loaded: dict
 
@@ -39,8 +48,8 @@ class Forms(HTMLParser):
         super().__init__()
         self.url, self.all, self.editor = response.wsgi_request.get_full_path(), [], None
         self._form, self._open, self._select, self._label = None, {}, {}, None
-        self._by_id = {}
-        self.feed(response.content.decode())
+        self._by_id, self._html = {}, response.content.decode()
+        self.feed(self._html)
 
     def with_button(self, label):
         return next(form for form in self.all if label in form.buttons)
@@ -51,9 +60,9 @@ class Forms(HTMLParser):
     def handle_starttag(self, tag, attrs):
         found = dict(attrs)
         if "data-editor" in found:
-            self.editor = Editor(self.url, found["data-ticket"], json.loads(found["data-editor"]))
+            self.editor = Editor(self.url, self._html, found["data-ticket"], json.loads(found["data-editor"]))
         if tag == "form" and found.get("method", "").lower() == "post":
-            self._form = Form(urljoin(self.url, found.get("action") or ""))
+            self._form = Form(urljoin(self.url, found.get("action") or ""), self._html)
             self.all.append(self._form)
             self._by_id[found.get("id")] = self._form
         elif tag == "button" and (self._form or found.get("form", "") in self._by_id):
@@ -67,11 +76,17 @@ class Forms(HTMLParser):
         if tag == "select":
             self._select = found
         elif tag == "option" and (name := self._select.get("name")):
+            if name == "action" and found.get("value"):
+                self._form.actions.append(found["value"])
             if "selected" in found or not ("multiple" in self._select or name in values):
                 others = values.get(name, []) if "multiple" in self._select else []
                 values[name] = [*others, found.get("value", "")]
         elif tag == "textarea":
             self._open, self._label = found, ""
+        elif found.get("type") == "file":
+            self._form.files.append(name)
+        elif name == "_selected_action" and found.get("type") == "checkbox":
+            self._form.rows.append(found["value"])
         elif tag == "input" and name and (found.get("type") not in _UNSENT or "checked" in found):
             values.setdefault(name, []).append(found.get("value") or "on" * ("checked" in found))
 
