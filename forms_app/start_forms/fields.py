@@ -130,7 +130,8 @@ def field_for(question: Question, notation: Notation, zone: ZoneInfo) -> forms.F
     }
     match question.shape:
         case "lines":
-            return forms.Field(**options | {"required": False})  # it only holds their errors
+            options["required"] = False  # the field only holds the list's own errors
+            return forms.Field(**options)
         case "boolean" if not (question.field.widget or parameter.optional):
             options["required"] = False  # or it would have to be ticked
             return forms.BooleanField(**options)

@@ -87,12 +87,12 @@ class StartForm(forms.Form):
         """Check the answers against the workflow's parameters, after each field has reported its own faults."""
         for name, lines in self.lines.items():
             self._leave_out_blank(self.questions[name], lines)
-        if sum(upload.size for upload in self.files.values()) > MAX_FILES_SIZE:  # type: ignore[union-attr]
+        if sum(self.files[name].size or 0 for name in self.files) > MAX_FILES_SIZE:  # type: ignore[union-attr]
             self.add_error(None, TOO_MUCH)
         if self.layout.program:
             faulty = set(self.errors)
             for problem in self.layout.program.bind(self.answers())[1]:
-                if (name := self._field_at(problem)) and name not in faulty:
+                if (field := self._field_at(problem)) and field not in faulty:
                     self.add_problem(problem)
 
     def _leave_out_blank(self, question: Question, lines: list[Line]) -> None:

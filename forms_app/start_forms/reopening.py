@@ -21,7 +21,7 @@ def with_new_fields(sent: StartForm) -> StartForm:
             data.setlist(field.name, [line.number for line in fresh.lines[field.name]])
         elif field.value() is not None:
             data[field.name] = str(field.value())
-    form = StartForm(sent.plan, sent.layout, sent.notation, data, sent.files)  # type: ignore[arg-type]
+    form = StartForm(sent.plan, sent.layout, sent.notation, data, sent.files)
     for field in new:
         form.errors.pop(field.name, None)
     return form

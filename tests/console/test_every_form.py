@@ -1,37 +1,56 @@
 """Presses every button that the pages offer, and holds its form to the four guards.
 
-A new form fails here until it has an effect, with what `TYPED` gives it, or is listed as one that only asks.
+A new form fails here until the walk finds it and it has an effect, with what `TYPED` gives it, or is listed as one
+that only asks.
 """
 
 import re
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection
+from django.template.library import SimpleNode
 
+from fluxo.console.guards import tickets
+from fluxo.console.operations import page_of
 from fluxo.console.site import SESSION_KEY
 from fluxo.core.definitions import cache
 from fluxo.core.definitions.apply import REMOVE, apply
 from fluxo.core.definitions.sections import sections
 from fluxo.core.models import Member
 from forms_app.models import Approval
+from runs.collections.models import Item
 from tests.console.walk import shape, walk
 from tests.forms_app.support import upload
 from tests.support.documents import workflow
 from tests.support.everything import FORM
-from tests.support.forms import Forms, forms_of
+from tests.support.forms import Editor, Form, Forms, forms_of
 from tests.support.product import Product
+from triggers.contacts.models import Source
+from triggers.models import Trigger
 
 TIMER = {"schedule": {"every": "1h"}, "routes": [{"workflow": "zebra-book"}]}
+TEMPLATES = Path(settings.TEMPLATES[0]["DIRS"][0])
+# Signing in belongs to no organization, and Connect leads to a provider. Their own tests send these forms.
+NOT_REACHED = r"people/(?!console/)|oauth/"
+SPARE = "zz-spare"  # a definition that nothing uses
+NEW_MEMBER = {"username": "new", "first_name": "New", "email": "new@example.com", "role": "view"}
+RECIPE = "/daily-digest/"
 PASSWORD = "a long new password"
 # What is typed into a form, by a pattern for its name. For an editor, it is added to the definition.
 TYPED = {
-    r"environment/.* Save$": {"variables": {"new": 1}},
+    r"environment/.* Save$": lambda editor: {
+        "variables": editor.loaded["definition"].get("variables", {}) | {"new": 1}
+    },
     r"credential/add/": {"value": "a new secret"},
     r"credential/\*/change/ Save$": {"hosts": ["*.example.com", "127.0.0.1"]},
     r"(datatype|collection)/.* Save$": {"description": "New"},
@@ -42,7 +61,7 @@ TYPED = {
     r"trigger/add/": TIMER,
     r"(workflow|trigger|organization)/\*/change/ Save$": {"name": "New"},
     r"apitoken/add/": {"name": "new", "role": "view"},
-    r"member/add/": {"username": "new", "first_name": "New", "email": "new@example.com", "role": "view"},
+    r"member/add/": NEW_MEMBER,
     r"member/\*/change/ Save": {"role": "operate", "first_name": "New", "email": "new@example.com"},
     r"user/add/": {"username": "new", "password1": PASSWORD, "password2": PASSWORD},
     r"user/\*/change/ Save": {"first_name": "New"},
@@ -50,16 +69,29 @@ TYPED = {
     r"contact/add/": {"id": "new"},
     r"contact/\*/ Save": {"attributes": '{"points": 7}'},
     r"/rename/": {"name": "renamed"},
+    r"deadletter/\*/ Retry": {
+        "kind": Source.ATTRIBUTES,
+        "item": '{"changes": {"points": {"old": 1, "new": 2}}}',
+    },
     r"^/account ": {"first_name": "New"},
+    r"/dashboard/": lambda form: {name: "hidden" for name in form.values if name.startswith("display-")},
+    r"/recipes/": {"digest_feed": "http://127.0.0.1:9/feed", "digest_readers": "new@example.com"},
     r"/forms/": {"Amount": "5"},
 }
 ONLY_ASK = [
     r"^/admin/test/",
     r"/backtest/",
     r"/types/from-example/",
+    r"/credential/\*/test/",
+    r"member/ delete_selected",
+    r"group/\*/change/ Save",  # a group has no settings
 ]
 _NO_EFFECT = ("django_session", "core_receipt", "core_counter", "sqlite_sequence")
-_LEAVING = re.compile(r"/(logout/|sign-out|switch/)$")
+_PASSED_OVER = re.compile(r"/(logout/|sign-out|switch/) |Save and (continue|add another)")
+
+
+def _general(url):
+    return re.sub(r"zebra-[a-z]+|(?<=/rename/)[^/]+", "*", shape(url)[0])
 
 
 @dataclass
@@ -67,46 +99,45 @@ class Button:
     page: str
     url: str
     label: str
-    action: str = ""  # of a list, on its first row
+    form: Form | Editor
+    action: str = ""  # of a list, on all its rows
 
     @property
     def name(self):
-        return f"{shape(self.url)[0]} {self.action or self.label}"
+        return f"{_general(self.url)} {self.action or self.label}"
 
     @property
     def typed(self):
-        return next((dict(own) for pattern, own in TYPED.items() if re.search(pattern, self.name)), {})
+        own = next((own for pattern, own in TYPED.items() if re.search(pattern, self.name)), {})
+        return own(self.form) if callable(own) else own
 
-    def open(self, client):
-        """Load the page anew, and return the form."""
-        return self.find(forms_of(client, self.page))
-
-    def find(self, page):
-        if self.url == self.page and self.label == "Save" and page.editor:
+    def opened_anew(self, client):
+        page = forms_of(client, self.page)
+        if isinstance(self.form, Editor):
             return page.editor
         forms = (form for form in page.all if form.buttons.get(self.label, [None])[0] == self.url)
         return next(forms, None)
 
     def press(self, client, form, typed):
-        if hasattr(form, "loaded"):
+        if isinstance(form, Editor):
             return form.send(client, "new", **typed)
         files = {name: upload(b"id\nnew\n", "new.csv", "text/csv") for name in form.files}
         if self.action:
-            typed = {"action": self.action, "_selected_action": form.rows[:1]}
+            typed = {"action": self.action, "_selected_action": form.rows}
         return form.send(client, self.label, **files | typed)
 
 
 def buttons_of(pages):
     """Return a button of each name."""
     found = {}
-    for response in (pages[url] for url in sorted(pages) if "html" in pages[url]["Content-Type"]):
+    for response in (each for each in pages.values() if "html" in each["Content-Type"]):
         page = Forms(response)
-        own = [Button(page.url, page.url, "Save")] if page.editor else []
+        own = [Button(page.url, page.url, "Save", page.editor)] if page.editor else []
         for form in page.all:
             for label, (url, pressed) in form.buttons.items():
                 actions = form.actions if "index" in pressed else [""]
-                own += [Button(page.url, url, label, action) for action in actions]
-        found = {each.name: each for each in own if not _LEAVING.search(each.url)} | found
+                own += [Button(page.url, url, label, form, action) for action in actions]
+        found = {each.name: each for each in own if not _PASSED_OVER.search(each.name)} | found
     return list(found.values())
 
 
@@ -119,13 +150,17 @@ def stored():
 
 def rows_in(organization):
     with connection.cursor() as cursor:
-        query = "SELECT m.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table' AND c.name = 'organization_id'"
-        return {
-            table: cursor.execute(
-                f"SELECT * FROM {table} WHERE organization_id = %s", [organization.pk]
-            ).fetchall()
-            for (table,) in cursor.execute(query).fetchall()
-        }
+        return [
+            cursor.execute(f"SELECT * FROM {table} WHERE organization_id = %s", [organization.pk]).fetchall()
+            for table in _tables_of_organizations()
+        ]
+
+
+def _tables_of_organizations():
+    owned = (model for model in apps.get_models() if hasattr(model, "organization_id"))
+    return sorted(
+        {model._meta.db_table for model in owned if not isinstance(model.organization_id, property)}
+    )
 
 
 def usable():
@@ -139,18 +174,23 @@ def usable():
 
 
 def shown_by(form):
-    if form is None or hasattr(form, "loaded"):
+    if form is None or isinstance(form, Editor):
         return form and form.loaded["definition"]
     return {name: value for name, value in form.values.items() if not re.match(r"csrf|fluxo\.", name)}
 
 
+def as_a_colleague_has(form):
+    """Return the form as another page that was loaded at the same time has it."""
+    ticket = "0" * 32 + form.ticket[32:]
+    if isinstance(form, Editor):
+        return replace(form, ticket=ticket)
+    return replace(form, values=form.values | {tickets.FIELD: [ticket]})
+
+
 def faults_of(button, client, other):
-    mine, colleagues = button.open(client), button.open(client)
-    if not mine.ticket:
+    if not (mine := button.form).ticket:
         yield "has no ticket"
-    session = client.session
-    session[SESSION_KEY] = other.pk  # as a second tab does
-    session.save()
+        return
     before, theirs, names = stored(), rows_in(other), usable()
     response = button.press(client, mine, button.typed)
     after = stored()
@@ -160,57 +200,99 @@ def faults_of(button, client, other):
         if not any(re.search(pattern, button.name) for pattern in ONLY_ASK):
             yield "had no effect"
         return
-    if names - usable() and not re.search("data-consequences|What uses it", mine.html):
+    if names - usable() and not re.search("data-consequences|data-uses", mine.html):
         yield "removes or renames something without showing what uses it"
     button.press(client, mine, button.typed)
     if stored() != after:
         yield "has a second effect when it is sent again"
-    elif shown_by(button.open(client)) not in (None, shown_by(colleagues)):
-        button.press(client, colleagues, {})
+    elif shown_by(mine) and shown_by(button.opened_anew(client)) not in (None, shown_by(mine)):
+        button.press(client, as_a_colleague_has(mine), {})
         if stored() != after:
             yield "overwrites a newer save"
 
 
 @pytest.fixture
 def boss(everything):
-    """Someone who may do all, in an organization that has something for every button, and none for a real host."""
-    entries = {
-        "credentials": {"zebra-mail": REMOVE},
-        "triggers": {"zebra-inbox": REMOVE},
-        "workflows": {"spare": workflow(publish=False)},
+    """Someone who may do all, in an organization that has something for every button, and no real host."""
+    timer = {"kind": "timer", "environment": "Production", "enabled": False, **TIMER}
+    entries = {section.name: {SPARE: {}} for section in sections} | {
+        "credentials": {"zebra-mail": REMOVE, SPARE: {"type": "secret", "value": "a spare secret"}},
+        "triggers": {"zebra-inbox": REMOVE, SPARE: timer},
+        "workflows": {SPARE: workflow(publish=False)},
+        "channels": {SPARE: {"environment": "Production"}},
     }
     apply(everything.organization, entries, actor="test")
     client = everything.member("boss", "manage", groups=["Zebra approvers"])
     User.objects.filter(username="boss").update(is_superuser=True)
+    forms_of(client, "/admin/core/member/add/").press(client, "Save", **NEW_MEMBER | {"username": "invited"})
     return client
 
 
+@pytest.fixture
+def unseen(monkeypatch):
+    """The forms in the templates, by file and line, until a page shows them."""
+    found = {
+        (str(path.relative_to(TEMPLATES)), number)
+        for path in TEMPLATES.rglob("*.html")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if "{% csrf_token %}" in line
+    }
+    render = SimpleNode.render
+
+    def noting(node, context):
+        if node.func is tickets.csrf_token:
+            found.discard((node.origin.template_name, node.token.lineno))
+        return render(node, context)
+
+    monkeypatch.setattr(SimpleNode, "render", noting)
+    return found
+
+
+def first_pages():
+    """Yield where the walk starts, and the pages that it would pass over."""
+    yield from ("/admin/", "/", "/account", FORM, f"/approvals/{Approval.objects.get().key}")
+    yield from ("/admin/retry/?trigger=zebra-orders", "/admin/replay/?trigger=zebra-orders&verdict=filtered")
+    feed = Trigger.objects.get(slug="zebra-feed")
+    yield from (page_of(Item.objects.get()), page_of(feed), "/admin/webhooks/zebra-orders/new-key/")
+    yield from (f"/admin/test/{each.pk}/" for each in (feed, Trigger.objects.get(slug="zebra-gold")))
+    for section in sections:
+        spare = page_of(section.stored().get(slug=SPARE))
+        yield from (spare, spare.replace("/change/", "/delete/"))
+
+
 def pages_of(client):
-    seen = Counter()
+    """Walk the pages, but only a few of each shape. Which buttons a record has depends on its state."""
+    seen = defaultdict(set)
 
     def is_worth_it(url):
         path, query = urlsplit(url)[2:4]
-        if query and not re.search(r"/(item|retry|replay|contact/add)/|=(timer|secret)$", url):
+        if query and not re.search(r"/(item|contact)/(add/)?\?|add/\?\w+=(timer|secret)$", url):
             return False
-        seen[shape(path)] += 1
-        return seen[shape(path)] <= (1 if "/change/" in path.removesuffix("/change/") + "/" else 12)
+        if "/recipes/" in path and not path.endswith(("/recipes/", RECIPE)):
+            return False
+        most = 12 if re.search(r"/(run|triggerrun|event|credential)/[^/]+/change/", path) else 2
+        if len(known := seen[_general(path)]) < most:
+            known.add(url)
+        return url in known
 
-    start = ["/admin/", "/", FORM, f"/approvals/{Approval.objects.get().key}"]
-    return walk(client, is_worth_it, start)[0]
+    return walk(client, is_worth_it, list(first_pages()))[0]
 
 
 @pytest.mark.once
-def test_every_form_has_the_four_guards(everything, boss):
+def test_every_form_has_the_four_guards(everything, boss, unseen):
     other = Product(everything.folder, "other")
     other.simple()
     buttons, faults = buttons_of(pages_of(boss)), []
+    session = boss.session
+    session[SESSION_KEY] = other.organization.pk  # as a second tab does
+    session.save()
+    cookies = boss.cookies
     with closing(sqlite3.connect(":memory:")) as snapshot:
         connection.connection.backup(snapshot)
         for button in buttons:
-            found = list(faults_of(button, boss, other.organization))
-            print(button.name, button.page, found)
-            faults += [f"{button.name} {fault}" for fault in found]
+            boss.cookies = deepcopy(cookies)
+            faults += [f"{button.name} {fault}" for fault in faults_of(button, boss, other.organization)]
             snapshot.backup(connection.connection)
             cache.forget()
-    assert faults == []
-    assert len(buttons) > 50
+    faults += [f"{name}:{line} was on no page" for name, line in unseen if not re.match(NOT_REACHED, name)]
+    assert not faults, "\n".join(faults)

@@ -22,7 +22,7 @@ class Form:
 
     @property
     def ticket(self):
-        return self.values.get("fluxo.form")
+        return self.values.get("fluxo.form", [""])[0]
 
     def send(self, client, button=None, **typed):
         url, pressed = self.buttons[button] if button else (self.url, {})

@@ -8,7 +8,9 @@ from django.shortcuts import render
 from django.urls import reverse
 
 # Buttons, hidden fields and secrets.
-_NOT_REPEATED = re.compile(r"^(_|fluxo\.|initial-|shown$)|token|password|secret", re.IGNORECASE)
+_NOT_REPEATED = re.compile(
+    r"^(_|fluxo\.|initial-|credentials\.)|^(action|code|index|post|select_across|shown)$|token|password|secret"
+)
 
 
 def is_from_script(request: HttpRequest) -> bool:

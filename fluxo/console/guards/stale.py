@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.admin.utils import unquote
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
@@ -59,7 +60,7 @@ def holding(request: HttpRequest, row: Model) -> Iterator[None]:
     with transaction.atomic():
         try:
             row.refresh_from_db(from_queryset=type(row)._base_manager.select_for_update(no_key=True))
-        except row.DoesNotExist:
+        except ObjectDoesNotExist:
             raise Http404 from None
         if getattr(row, "removed_at", None):
             raise Http404
