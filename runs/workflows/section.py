@@ -10,6 +10,7 @@ from fluxo.schema.problems import Problem
 from runs.models import Version, Workflow
 from runs.workflows import checks
 from runs.workflows.spec import Content, WorkflowSpec
+from runs.workflows.steps import stand_in
 
 
 def save_workflow(workflow: Workflow, actor: str) -> Version | None:
@@ -48,6 +49,7 @@ class Workflows(Section[Workflow]):
     name, singular, order, model, spec = "workflows", "workflow", 60, Workflow, WorkflowSpec
     slug_type = TypeAdapter(specs.Slug)
     also_writes = (Version,)
+    stand_ins = dict.fromkeys(("steps", "on_failure"), stand_in)
 
     def stored(self) -> QuerySet[Workflow]:
         return Workflow.objects.filter(inline=False).select_related("published", "draft")

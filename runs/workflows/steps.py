@@ -121,6 +121,12 @@ class Step(specs.Spec):
             )
 
 
+def stand_in(step: Any, place: Path) -> dict[str, Any]:
+    """Return a step that does nothing, for the place of a wrong one. It keeps the name, which later steps read."""
+    name = step.get("name") if isinstance(step, dict) else None
+    return {"name": name or "-".join(map(str, place)), "action": actions.own_name("set")}
+
+
 def placed(steps: Sequence[Step], place: Path) -> Iterator[tuple[Path, Step]]:
     """Yield these steps and all that they hold, in the order written, each with its place."""
     for index, step in enumerate(steps):

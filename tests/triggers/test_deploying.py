@@ -56,9 +56,9 @@ def test_all_problems_come_at_once_with_file_and_line_and_none_twice(fluxo, fold
     )
     _, *lines = str(failure(fluxo, "apply", folder)).replace(f"{folder}/", "").splitlines()
     assert [line.split(": ")[:3] for line in lines] == [
-        ["timer.yaml", "line 1", "colour"],
         ["base.yaml", "line 5", "credentials.key.value"],
         ["orders/flows.yml", "line 3", "workflows.flow.steps[0].with.mesage"],
+        ["timer.yaml", "line 1", "colour"],
         ["timer.yaml", "line 3", "triggers.tick.environment"],
     ]
     (folder / "timer.yaml").write_text(FLOWS)
@@ -72,9 +72,10 @@ def test_the_plan_has_old_and_new_values_and_check_names_who_made_the_drift(flux
     monkeypatch.setenv("SHOP_KEY", KEY)
     fluxo.command("apply", folder / "base.yaml", folder / "orders")
     assert fluxo.call({}).status_code == 200
-    monkeypatch.delenv("SHOP_KEY")
     assert fluxo.command("apply", folder, "--check") == "No changes.\n"
-    assert "SHOP_KEY is not set" in fluxo.stderr
+    monkeypatch.delenv("SHOP_KEY")
+    undecided = failure(fluxo, "apply", folder, "--check")
+    assert undecided.returncode == 2 and "could not be compared. Set SHOP_KEY." in str(undecided)
 
     edited = fluxo.get("export")
     edited["workflows"]["flow"]["steps"][0]["with"]["message"] = "Bye"

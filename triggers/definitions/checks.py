@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fluxo import expressions
+from fluxo.core.definitions import cache
 from fluxo.core.variables import credential_named_by
 from fluxo.schema import slips, specs
 from fluxo.schema.problems import Path, Problem, unknown
@@ -50,9 +51,7 @@ def _route_problems(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
         yield from _parameter_problems(plan, route, route.program)
     if route.program:
         yield from _batch_problems(plan, route, route.program)
-        for problem in workflow_checks.action_problems(
-            route.program.content, plan.catalog, plan.spec.environment
-        ):
+        for problem in _environment_problems(plan, route.program):
             yield (
                 problem
                 if workflow.inline
@@ -60,6 +59,13 @@ def _route_problems(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
             )
     if not (plan.kind.is_rule or workflow.inline or workflow.definition.get("several_triggers")):
         yield from _second_trigger(plan, route)
+
+
+def _environment_problems(plan: Plan, program: Program) -> list[Problem]:
+    """Return the steps' problems in this environment, without the errors that the workflow's own check tells."""
+    found = list(workflow_checks.action_problems(program.content, plan.catalog, plan.spec.environment))
+    told = set(workflow_checks.action_problems(program.content, plan.catalog)) if found else ()
+    return [problem for problem in found if problem.is_warning or problem not in told]
 
 
 def _batch_problems(plan: Plan, route: RoutePlan, program: Program) -> Iterator[Problem]:
@@ -75,20 +81,24 @@ def _batch_problems(plan: Plan, route: RoutePlan, program: Program) -> Iterator[
             yield Problem(("parameter",), message)
 
 
+def _first_triggers(organization_id: int) -> dict[tuple[int, str], str]:
+    """Return by workflow and environment the trigger that was saved first, whatever its name. Rules do not count."""
+
+    def load() -> dict[tuple[int, str], str]:
+        routes = Route.objects.filter(trigger__organization=organization_id).order_by("-trigger__revision")
+        routes = routes.exclude(trigger__kind__in=[kind.name for kind in kinds if kind.is_rule])
+        rows = routes.values_list("workflow", "trigger__environment", "trigger__slug")
+        return {(workflow, environment): slug for workflow, environment, slug in rows}
+
+    return cache.cached((_first_triggers, organization_id), load)
+
+
 def _second_trigger(plan: Plan, route: RoutePlan) -> Iterator[Problem]:
-    rivals = Route.objects.filter(workflow=route.workflow, trigger__environment=plan.spec.environment)
-    rivals = rivals.exclude(trigger=plan.trigger).exclude(
-        trigger__kind__in=[kind.name for kind in kinds if kind.is_rule]
-    )
-    # The one that was saved last is the second, whatever its name.
-    if (
-        first := rivals.filter(trigger__revision__lt=plan.trigger.revision_id)
-        .order_by("trigger__revision")
-        .first()
-    ):
+    first = _first_triggers(plan.trigger.organization_id).get((route.workflow.pk, plan.spec.environment))
+    if first not in (None, plan.trigger.slug):
         yield Problem(
             ("workflow",),
-            f'"{route.workflow.slug}" already has the trigger "{first.trigger.slug}" in {plan.spec.environment}. '
+            f'"{route.workflow.slug}" already has the trigger "{first}" in {plan.spec.environment}. '
             "If it should have both, set several_triggers: true on the workflow.",
         )
 
@@ -163,9 +173,11 @@ def _reads_any(reference: expressions.Reference, variables: set[str]) -> bool:
 
 
 def _cancel_problems(plan: Plan) -> Iterator[Problem]:
+    if not (plan.spec.cancel_on or plan.cancels):
+        return
     organization = plan.trigger.organization_id
     triggers = Trigger.objects.filter(organization=organization, removed_at=None)
-    if (plan.spec.cancel_on or plan.cancels) and not (plan.spec.subject or plan.kind.is_rule):
+    if not (plan.spec.subject or plan.kind.is_rule):
         yield Problem(
             ("subject",), "Both triggers of a cancel_on need a subject, to tell whose run is cancelled."
         )
@@ -180,9 +192,7 @@ def _cancel_problems(plan: Plan) -> Iterator[Problem]:
                 ("cancel_on", index), f'"{slug}" needs a subject too, to tell whose run is cancelled.'
             )
     related = triggers.filter(slug__in=[*plan.spec.cancel_on, *plan.cancels.values()])
-    for other in (
-        related.exclude(environment=plan.spec.environment) if plan.spec.cancel_on or plan.cancels else ()
-    ):
+    for other in related.exclude(environment=plan.spec.environment):
         yield Problem(
             ("environment",), f'cancel_on links this to "{other.slug}", which is in {other.environment}.'
         )

@@ -5,17 +5,23 @@ from django.utils import timezone
 from pydantic import TypeAdapter
 
 from fluxo.core.catalog import catalog
+from fluxo.core.definitions import cache
 from fluxo.core.definitions.sections import Edit, Section, sections
 from fluxo.core.models import Change
 from fluxo.schema import specs
-from fluxo.schema.problems import Problem, Refused, unknown
+from fluxo.schema.problems import Path, Problem, Refused, unknown
 from runs.models import Workflow
 from runs.workflows.section import Workflows, save_workflow
 from runs.workflows.spec import WorkflowSpec
+from runs.workflows.steps import stand_in
 from triggers.definitions import checks
 from triggers.models import Hold, Route, Trigger, TriggerState
 from triggers.pipeline.plans import Plan, plan_of, preload
 from triggers.spec.triggers import RouteSpec, TriggerSpec
+
+
+def _idle_route(route: Any, place: Path) -> dict[str, Any]:
+    return {"filter": "false", "steps": [stand_in(None, place)]}
 
 
 @sections.register
@@ -23,6 +29,7 @@ class Triggers(Section[Trigger]):
     name, singular, order, model, spec = "triggers", "trigger", 70, Trigger, TriggerSpec
     slug_type = TypeAdapter(specs.Slug)
     also_writes = (Route,)
+    stand_ins = {"steps": stand_in, "routes": _idle_route}
     is_referred_to = False  # its own check looks both ways at cancel_on
 
     def read(self, row: Trigger, data: Any) -> dict[str, Any]:
@@ -52,7 +59,7 @@ class Triggers(Section[Trigger]):
             # A higher concurrency or throttle, or none, may let queued runs go.
             Hold.objects.filter(trigger=trigger, in_line=True).update(due_at=timezone.now())
         Route.objects.bulk_create(
-            Route(trigger=trigger, position=n, workflow=each) for n, each in enumerate(workflows)
+            Route(trigger=trigger, position=n, workflow_id=pk) for n, pk in enumerate(workflows)
         )
         return []
 
@@ -98,13 +105,17 @@ class Triggers(Section[Trigger]):
         TriggerState.objects.filter(trigger=row).update(next_fire_at=None)
 
 
-def _workflow_of(trigger: Trigger, index: int, route: RouteSpec, actor: str) -> Workflow:
+def _workflow_of(trigger: Trigger, index: int, route: RouteSpec, actor: str) -> int:
+    """Return the id of a route's workflow. Steps in the route are saved as one."""
     if route.workflow:
-        named = Workflows().rows(trigger.organization)
-        if workflow := named.filter(slug=route.workflow).first():
-            return workflow
-        message = unknown("workflow", route.workflow, named.values_list("slug", flat=True))
-        raise Refused(Problem(("routes", index, "workflow"), message))
+        # The workflows are all saved by now, and the cache is this transaction's own.
+        named = cache.cached(
+            (_workflow_of, trigger.organization_id),
+            lambda: dict(Workflows().rows(trigger.organization).values_list("slug", "pk")),
+        )
+        if route.workflow not in named:
+            raise Refused(Problem(("routes", index, "workflow"), unknown("workflow", route.workflow, named)))
+        return named[route.workflow]
     workflow, _ = Workflow.objects.get_or_create(
         organization=trigger.organization, slug=f"{trigger.slug}/{index + 1}", inline=True
     )
@@ -116,7 +127,7 @@ def _workflow_of(trigger: Trigger, index: int, route: RouteSpec, actor: str) -> 
     except Refused as refusal:
         raise Refused(*(problem.under("routes", index) for problem in refusal.problems)) from None
     save_workflow(workflow, actor)
-    return workflow
+    return workflow.pk
 
 
 def _names(route: RouteSpec) -> Iterator[str]:

@@ -1,15 +1,10 @@
-"""Checks that what a test names is in the files. It reads the test as written, which may have other problems."""
+"""Checks that what a test names is in the files. It reads both as written, since either may have other problems."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from fluxo.core.models import Organization
 from fluxo.schema.problems import Path, Problem, unknown
 from runs.actions.base import actions
-from runs.models import Workflow
-from runs.workflows.program import program
-from triggers.contacts.channels import channels_of
-from triggers.pipeline import Plan
 
 
 def _at(data: Any, path: Path, *keys: str) -> Iterator[tuple[Path, str]]:
@@ -24,22 +19,44 @@ def _at(data: Any, path: Path, *keys: str) -> Iterator[tuple[Path, str]]:
         yield from _at(data.get(keys[0]), (*path, keys[0]), *keys[1:])
 
 
+def _entries(document: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
+    entries = document[section] if isinstance(document.get(section), dict) else {}
+    return {name: entry if isinstance(entry, dict) else {} for name, entry in entries.items()}
+
+
+def _maps(holder: dict[str, Any], *keys: str) -> list[dict[str, Any]]:
+    lists = (holder[key] for key in keys if isinstance(holder.get(key), list))
+    return [each for elements in lists for each in elements if isinstance(each, dict)]
+
+
+def _steps_in(holder: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for step in _maps(holder, "steps", "on_failure"):
+        yield step
+        yield from _steps_in(step)
+
+
+def _may_have_effect(step: dict[str, Any]) -> bool:
+    action = actions.get(str(step.get("action")))
+    return action.effect != "none" if action else "steps" not in step
+
+
 class Names:
-    def __init__(self, organization: Organization, plans: dict[str, Plan]) -> None:
-        workflows = list(Workflow.objects.filter(organization=organization))
-        versions = {pk for each in workflows for pk in (each.published_id, each.draft_id) if pk}
-        steps = [step for pk in versions for step in program(pk).steps.values()]
-        used = [(step.name, actions[step.action]) for step in steps if step.action]
-        self._steps = {step.name for step in steps}
-        self._with_effect = {name for name, action in used if action.effect != "none"}
-        scheduled = [slug for slug, plan in plans.items() if plan.spec.schedule]
+    def __init__(self, document: dict[str, Any]) -> None:
+        triggers, workflows = _entries(document, "triggers"), _entries(document, "workflows")
+        for slug, trigger in triggers.items():
+            routes = enumerate(_maps(trigger, "routes"), 1)
+            workflows |= {f"{slug}/{number}": route for number, route in routes if "steps" in route}
+        steps = [step for each in workflows.values() for step in _steps_in(each)]
+        self._steps = {str(step.get("name")) for step in steps}
+        self._with_effect = {str(step.get("name")) for step in steps if _may_have_effect(step)}
+        scheduled = [slug for slug, trigger in triggers.items() if trigger.get("schedule")]
         self._known: dict[tuple[str, ...], tuple[str, Collection[str]]] = {
-            ("events", "*", "trigger"): ("trigger", plans),
-            ("events", "*", "channel"): ("channel", channels_of(organization.pk)),
+            ("events", "*", "trigger"): ("trigger", triggers),
+            ("events", "*", "channel"): ("channel", _entries(document, "channels")),
             ("schedules",): ("trigger with a schedule", scheduled),
             ("schedules", "*"): ("trigger with a schedule", scheduled),
-            ("expect", "runs", "*", "trigger"): ("trigger", plans),
-            ("expect", "runs", "*", "workflow"): ("workflow", {each.slug for each in workflows}),
+            ("expect", "runs", "*", "trigger"): ("trigger", triggers),
+            ("expect", "runs", "*", "workflow"): ("workflow", workflows),
             ("expect", "calls", "*", "step"): ("step", self._steps),
         }
 

@@ -36,6 +36,7 @@ class Pipeline(Simulation):
         self.arrivals: dict[Topic, list[Arrival]] = defaultdict(list)
         self._starting: dict[UUID | None, Decision] = {}
         self._submitters: dict[UUID, str | None] = {}
+        self._callers: dict[UUID | None, datetime] = {}  # by event: until when its caller waits
 
     def fire(
         self, plan: Plan, events: list[Incoming], now: datetime, by: str | None = None, by_hand: bool = False
@@ -49,6 +50,8 @@ class Pipeline(Simulation):
         topics = set()
         for event in events:
             self._submitters[key := new_key()] = by
+            if respond := getattr(plan.settings, "respond", None):
+                self._callers[key] = now + respond.within
             decision = self.receive(plan.trigger.pk, key, event, now, id_repeats=True, by_hand=by_hand)
             if decision.case.subject and _may_be_awaited(decision):
                 topics.add(topic := (plan.trigger.slug, decision.case.subject))
@@ -75,6 +78,10 @@ class Pipeline(Simulation):
         run = run_row(decision, case.plan.new_trigger_run(Cause.CALL), Event())
         run.context["started_by"] = self._submitters[case.key]
         return started(decision, run, case.subject_key)
+
+    def has_caller(self, run: Run, now: datetime) -> bool:
+        """Whether the webhook call behind a run still waits for its response."""
+        return now < self._callers.get(run.event, now)
 
     def make_room(self, slot: UUID, now: datetime) -> None:
         """A run has ended that counted towards a trigger's concurrency."""

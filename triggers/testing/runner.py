@@ -39,19 +39,20 @@ def run_tests(document: dict[str, Any]) -> list[Outcome]:
     tests = document.get(SECTION) or {}
     if not isinstance(tests, dict):
         raise Refused(Problem((SECTION,), "This must be a map by name."))
-    problems = [each.under(SECTION, name) for name, test in tests.items() for each in form_problems(test)]
+    names = Names(document)
+    problems = [
+        each.under(SECTION, name)
+        for name, test in tests.items()
+        for each in (*form_problems(test), *names.problems(test))
+    ]
     with sandbox.sandbox():
         try:
             organization = sandbox.load({key: value for key, value in document.items() if key != SECTION})
         except Refused as refusal:
             raise Refused(*refusal.problems, *problems) from None
-        plans = _plans_of(organization)
-        names = Names(organization, plans)
-        problems += [
-            each.under(SECTION, name) for name, test in tests.items() for each in names.problems(test)
-        ]
         if problems:
             raise Refused(*problems)
+        plans = _plans_of(organization)
         return [_outcome(organization, plans, name, test) for name, test in tests.items()]
 
 

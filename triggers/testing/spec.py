@@ -1,10 +1,7 @@
 """A test as users write it."""
 
-import copy
 from collections.abc import Iterator
 from datetime import UTC
-from functools import reduce
-from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, model_validator
@@ -12,11 +9,11 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, model_va
 from fluxo.core.definitions.document import Unstored, unstored
 from fluxo.expressions import as_moment
 from fluxo.schema import specs
-from fluxo.schema.problems import Problem, Refused, unknown
+from fluxo.schema.problems import Problem, unknown
+from fluxo.schema.salvage import Salvage
 from triggers.models import Verdict
 
 SECTION = "tests"
-_UNKNOWN_KEY = "There is no key "
 # Each form of an event by the key that marks it, with the other keys that it takes.
 _FORMS = {
     "trigger": {"item", "id", "meta", "parent", "by", "contact", "attributes", "join"},
@@ -139,19 +136,8 @@ class Test(specs.Spec):
     expect: Expected = Field(Expected(), description="Lists are whole; maps need only the keys given.")
 
 
-def form_problems(data: Any) -> Iterator[Problem]:
-    """Yield all that is wrong with one test, also beside an unknown key, at which reading a map stops."""
-    try:
-        Test.read(data)
-    except Refused as refusal:
-        if not (strangers := [each for each in refusal.problems if each.message.startswith(_UNKNOWN_KEY)]):
-            yield from refusal.problems
-            return
-        yield from strangers
-        data = copy.deepcopy(data)
-        for problem in strangers:  # an alias can put one map in two places
-            reduce(getitem, problem.path[:-1], data).pop(problem.path[-1], None)
-        yield from form_problems(data)
+def form_problems(data: Any) -> list[Problem]:
+    return Salvage(data, Test.read).problems
 
 
 unstored[SECTION] = Unstored(Test, form_problems)

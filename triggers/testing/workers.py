@@ -166,9 +166,7 @@ class TestRun(Driver):
         if self.response is not None or self.run.parent_run:
             return {"delivered": False}
         self.response = {"status": step.settings.status} | action.filled_in(step)
-        return {
-            "delivered": bool(getattr(self._workers.pipeline.plans[self.run.group].settings, "respond", None))
-        }
+        return {"delivered": self._workers.pipeline.has_caller(self.run, self._workers.clock())}
 
     def outcome(self) -> dict[str, Any]:
         """Return the run as `expect.runs` describes it."""

@@ -18,6 +18,7 @@ from fluxo.core.models import Change, Definition, Organization
 from fluxo.db.sqlite import rehearsal
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused
+from fluxo.schema.salvage import Salvage
 from fluxo.work import counters
 from fluxo.work.models import Counter
 
@@ -106,9 +107,7 @@ def save_and_check(
     problems: list[Problem] = []
     broken = Broken()
     for section in in_order():
-        problems += broken.own_problems(
-            section, _save_section(section, entries.get(section.name, {}), report, actor, prune)
-        )
+        problems += _save_section(section, entries.get(section.name, {}), report, actor, prune, broken)
     cache.changed()
     problems += _check(report, entries, broken)
     if errors := [problem for problem in problems if not problem.is_warning]:
@@ -170,7 +169,7 @@ def _save_organization(spec: OrganizationSpec, actor: str) -> Report:
 
 
 def _save_section(
-    section: Section[Any], entries: Mapping[str, Any], report: Report, actor: str, prune: bool
+    section: Section[Any], entries: Mapping[str, Any], report: Report, actor: str, prune: bool, broken: Broken
 ) -> Iterator[Problem]:
     stored = section.stored().filter(organization=report.organization)
     rows = {
@@ -180,17 +179,17 @@ def _save_section(
     for slug, data in {**dict.fromkeys(rows if prune else (), REMOVE), **entries}.items():
         row = rows.get(slug) or section.model(organization=report.organization, slug=slug)
         row.organization = report.organization
-        try:
-            (_remove if data is REMOVE else _save)(section, row, data, report, actor)
-        except Refused as refusal:
-            yield from (problem.under(section.name, slug) for problem in refusal.problems)
+        # What is left of a wrong entry is saved too, so that it can be checked. The transaction then fails.
+        save = partial(_remove if data is REMOVE else _save, section, row, report, actor)
+        if (salvage := Salvage(data, save, section.stand_ins)).problems:
+            yield from broken.note(section, slug, data, salvage)
 
 
 def _storable(entries: Mapping[str, Any]) -> list[str]:
     return [slug for slug in entries if "\0" not in slug]
 
 
-def _save(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
+def _save(section: Section[Any], row: Definition, report: Report, actor: str, data: Any) -> None:
     section.read_slug(row.slug)
     edit = Edit(row, row.definition if row.pk and not row.removed_at else None, actor)
     row.definition, row.removed_at = section.read(row, data), None
@@ -200,7 +199,7 @@ def _save(section: Section[Any], row: Definition, data: Any, report: Report, act
         report.edits.setdefault(section.name, []).append(edit)
 
 
-def _remove(section: Section[Any], row: Definition, data: Any, report: Report, actor: str) -> None:
+def _remove(section: Section[Any], row: Definition, report: Report, actor: str, data: Any) -> None:
     if row.pk and not row.removed_at:
         section.remove(row)
         _record(report, section.name, row.slug, None, ["removed"], actor)
@@ -237,10 +236,10 @@ def _check(report: Report, entries: Entries, broken: Broken) -> Iterator[Problem
     for section in in_order():
         rows, named = section.rows(report.organization), entries.get(section.name, {})
         found = rows if everything or len(named) > 1 else rows.filter(slug__in=_storable(named))
-        due = [row for row in found if not broken.reaches(section, row) and (everything or row.slug in named)]
+        due = [row for row in found if broken.is_saved(section, row) and (everything or row.slug in named)]
         section.before_checks(due)
         for row in due:
             row.organization = report.organization
-            yield from (problem.under(section.name, row.slug) for problem in section.check(row))
+            yield from broken.real_problems(section, row, section.check(row))
     for check in organization_checks if report.organization.alarm_workflow not in broken.slugs else ():
         yield from (problem.under("organization") for problem in check(report.organization))

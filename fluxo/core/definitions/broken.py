@@ -6,34 +6,42 @@ from typing import Any
 from fluxo.core.definitions.sections import Section
 from fluxo.core.models import Definition
 from fluxo.schema.problems import Problem, unknown
+from fluxo.schema.salvage import Salvage, name_missed_by, words_in
 
 
 class Broken:
-    """The entries that could not be saved, and those that rest on them."""
+    """The entries that could not be saved as they are, and those that rest on them."""
 
     def __init__(self) -> None:
         self.slugs: set[str] = set()
-        self._entries: set[tuple[str, str]] = set()
+        self._unsaved: set[tuple[str, str]] = set()
         self._said_to_be_missing: tuple[str, ...] = ()
+        self._lost_words: set[str] = set()  # names that may be missing only because of a wrong entry
 
-    def own_problems(self, section: Section[Any], problems: Iterable[Problem]) -> list[Problem]:
-        """Note whose problems these are, and leave out those that only miss a broken entry of an earlier section."""
-        found = list(problems)
-        own = [problem for problem in found if not problem.message.startswith(self._said_to_be_missing)]
-        slugs = {str(problem.path[1]) for problem in found}
-        self.slugs |= slugs
-        self._entries |= {(section.name, slug) for slug in slugs}
-        self._said_to_be_missing += tuple(unknown(section.singular, slug, ()) for slug in slugs)
-        return own
+    def note(self, section: Section[Any], slug: str, data: Any, salvage: Salvage) -> list[Problem]:
+        """Return a wrong entry's problems, without those that only miss an earlier wrong entry."""
+        real = [each for each in salvage.problems if not each.message.startswith(self._said_to_be_missing)]
+        self.slugs.add(slug)
+        self._lost_words |= salvage.lost_words
+        if not salvage.is_read:
+            self._unsaved.add((section.name, slug))
+            self._said_to_be_missing += (unknown(section.singular, slug, ()),)
+            self._lost_words.update(words_in({slug: data}))
+        return [each.under(section.name, slug) for each in real]
 
-    def reaches(self, section: Section[Any], row: Definition) -> bool:
-        """Tell whether the entry is broken or may name one that is, so that its check would mislead."""
-        if not self.slugs:
-            return False
-        if (section.name, row.slug) in self._entries or not self.slugs.isdisjoint(_texts(row.definition)):
+    def is_saved(self, section: Section[Any], row: Definition) -> bool:
+        return (section.name, row.slug) not in self._unsaved
+
+    def real_problems(
+        self, section: Section[Any], row: Definition, found: Iterable[Problem]
+    ) -> list[Problem]:
+        """Of an entry that is wrong or may name one that is, only the names that exist nowhere are sure to be real."""
+        if self.slugs and (row.slug in self.slugs or not self.slugs.isdisjoint(_texts(row.definition))):
             self.slugs.add(row.slug)
-            return True
-        return False
+            found = (
+                each for each in found if (name := name_missed_by(each)) and name not in self._lost_words
+            )
+        return [each.under(section.name, row.slug) for each in found]
 
 
 def _texts(value: Any) -> Iterator[str]:

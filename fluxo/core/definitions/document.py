@@ -10,6 +10,7 @@ from fluxo.core.models import Organization
 from fluxo.db.fields import printable
 from fluxo.schema import specs
 from fluxo.schema.problems import Path, Problem, Refused, unknown
+from fluxo.schema.salvage import Salvage
 
 FORMAT = 1
 
@@ -38,6 +39,13 @@ def with_environment(data: Any, environ: Mapping[str, str]) -> Any:
     return data | {
         "credentials": _replace_env(data["credentials"], lambda name, _: environ.get(name) or {"env": name})
     }
+
+
+def unset_variables(data: dict[str, Any]) -> list[str]:
+    """Return the names of the `{env: NAME}` that `with_environment` has left."""
+    names: list[str] = []
+    _replace_env(data.get("credentials") or {}, lambda name, _: names.append(name))
+    return sorted(set(names))
 
 
 def _replace_env(credentials: dict[str, Any], value_of: Callable[[str, Path], Any]) -> dict[str, Any]:
@@ -107,10 +115,10 @@ def _entries(data: dict[str, Any], problems: list[Problem]) -> dict[str, dict[st
 def _organization(given: Any, stored: Organization | None, problems: list[Problem]) -> OrganizationSpec:
     """A key that is left out keeps its value. While only other keys are wrong, the slug lets the checks go on."""
     kept = OrganizationSpec.of(stored).data() if stored else {}
-    try:
-        return OrganizationSpec.read(kept | given if isinstance(given, dict) else given)
-    except Refused as refusal:
-        problems += [problem.under("organization") for problem in refusal.problems]
+    whole = kept | given if isinstance(given, dict) else given
+    if not (wrong := Salvage(whole, OrganizationSpec.read).problems):
+        return OrganizationSpec.read(whole)
+    problems += [problem.under("organization") for problem in wrong]
     try:
         return OrganizationSpec.read(kept | {"slug": slug_in({"organization": given})})
     except Refused:

@@ -48,19 +48,29 @@ class Files:
                 yield f"{file}: line {document.lines[path]}: {Problem(path, f'This is also in {other}, and differs.')}"
 
     @cached_property
-    def _places(self) -> dict[str, str]:
+    def _places(self) -> dict[str, tuple[Path, int]]:
         return {
-            Problem(path, "").where: f"{file}: line {line}"
+            Problem(path, "").where: (file, line)
             for file, document in reversed(self._documents.items())
             for path, line in document.lines.items()
         }
 
-    def locate(self, problem: dict[str, str]) -> str:
-        """Write a problem, as the API gives it, behind the file and line of the nearest key."""
-        where = path = problem["path"]
+    def _place_of(self, where: str) -> tuple[Path, int] | None:
         while where and where not in self._places:
             where = where[: max(where.rfind("."), where.rfind("["), 0)]
-        return ": ".join(filter(None, (where and self._places[where], path, problem["message"])))
+        return self._places[where] if where else None
+
+    def locate(self, problem: dict[str, str]) -> str:
+        """Write a problem, as the API gives it, behind the file and line of the nearest key."""
+        place = self._place_of(problem["path"])
+        return ": ".join(
+            filter(None, (place and f"{place[0]}: line {place[1]}", problem["path"], problem["message"]))
+        )
+
+    def in_order(self, problems: list[Problem]) -> list[str]:
+        """Locate the problems, and sort them by file and line."""
+        ordered = sorted(problems, key=lambda problem: self._place_of(problem.where) or ())
+        return [self.locate(problem.as_json()) for problem in ordered]
 
 
 def _files_at(path: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from fluxo.core.models import Change, Definition, Organization
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem, Refused
 from fluxo.schema.registry import Registry
+from fluxo.schema.salvage import StandIns
 
 D = TypeVar("D", bound=Definition)
 UNKNOWN = object()  # a credential's field whose environment variable is not set, in work that is never kept
@@ -35,6 +36,7 @@ class Section(Generic[D]):
     slug_type: ClassVar[TypeAdapter[str]] = TypeAdapter(specs.Name)
     # False if no other section reads this one, so that an edit needs only its own check.
     is_referred_to = True
+    stand_ins: ClassVar[StandIns] = {}
     also_writes: tuple[type[Model], ...] = ()  # the other tables to which `save` adds rows
 
     def stored(self) -> QuerySet[D]:

@@ -7,15 +7,17 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import Node
 from ruamel.yaml.representer import RoundTripRepresenter
 
+from fluxo.core.definitions import libyaml
 from fluxo.schema.problems import Path, Refused
 
 MAX_BYTES = 20 * 1024**2
 _MAX_VALUES = 2_000_000  # aliases can multiply a small file
 _MAX_DEPTH = 64
 _TAG = "tag:yaml.org,2002:"
+_UNQUOTED = 'A value that starts with { is a map in YAML. Put a template in quotes: "{Name}".'
 # In an indent or after a colon, as in text copied from a web page.
 _NO_BREAK_SPACE = re.compile("(^[ -]*|:)\u00a0".encode(), re.MULTILINE)
 
@@ -23,16 +25,21 @@ _NO_BREAK_SPACE = re.compile("(^[ -]*|:)\u00a0".encode(), re.MULTILINE)
 class Document:
     def __init__(self, content: bytes) -> None:
         self.lines: dict[Path, int] = {}
-        self._values = 0
+        self._values, self._problems = 0, dict[str, None]()  # an alias would repeat a problem
         if len(content) > MAX_BYTES:
             raise Refused("The file is larger than 20 MB.")
         try:
-            root = YAML(typ="safe", pure=True).compose(content)
+            root = libyaml.compose(content) or YAML(typ="safe", pure=True).compose(content)
         except YAMLError as error:
             raise Refused(_worded(error, content)) from None
         except RecursionError:
             raise Refused(f"The file is nested more than {_MAX_DEPTH} deep.") from None
         self.data: Any = None if root is None else self._build(root, ())
+        if self._problems:
+            raise Refused(*self._problems)
+
+    def _refuse(self, node: Node, message: str) -> None:
+        self._problems[f"line {node.start_mark.line + 1}: {message}"] = None
 
     def _build(self, node: Node, path: Path) -> Any:
         self._values += 1
@@ -41,13 +48,17 @@ class Document:
             raise Refused(
                 f"The file is nested more than {_MAX_DEPTH} deep, or its aliases make it too large."
             )
-        if isinstance(node, MappingNode):
+        if node.id == "mapping":
             return self._mapping(node, path)
-        if isinstance(node, SequenceNode):
+        if node.id == "sequence":
             return [self._build(item, (*path, index)) for index, item in enumerate(node.value)]
-        return _scalar(node)
+        try:
+            return _scalar(node)
+        except ValueError as error:
+            self._refuse(node, str(error))
+            return None
 
-    def _mapping(self, node: MappingNode, path: Path) -> dict[str, Any]:
+    def _mapping(self, node: Node, path: Path) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
@@ -55,19 +66,18 @@ class Document:
             if not isinstance(key, str) or (
                 node.flow_style and value_node.value == "" and not value_node.style
             ):
-                raise Refused(
-                    f'line {line}: A value that starts with {{ is a map in YAML. Put a template in quotes: "{{Name}}".'
+                self._refuse(key_node, _UNQUOTED)
+            elif key in own:
+                self._refuse(
+                    key_node, f'The key "{key}" is repeated; it is also on line {self.lines[(*path, key)]}.'
                 )
-            if key in own:
-                raise Refused(
-                    f'line {line}: The key "{key}" is repeated; it is also on line {self.lines[(*path, key)]}.'
-                )
-            if key_node.tag == _TAG + "merge":
+            elif key_node.tag == _TAG + "merge":
                 merged = self._build(value_node, path)
                 for base in merged if isinstance(merged, list) else [merged]:
-                    if not isinstance(base, dict):
-                        raise Refused(f"line {line}: << takes a map or a list of maps.")
-                    inherited = base | inherited
+                    if isinstance(base, dict):
+                        inherited = base | inherited
+                    else:
+                        self._refuse(key_node, "<< takes a map or a list of maps.")
             else:
                 self.lines[(*path, key)] = line
                 own[key] = self._build(value_node, (*path, key))
@@ -85,11 +95,9 @@ def _scalar(node: Node) -> Any:
         try:
             return int(text, 0) if kind == "int" else Decimal(text)
         except (ValueError, InvalidOperation):
-            raise Refused(
-                f"line {node.start_mark.line + 1}: {text[:40]} is not a number that JSON can hold."
-            ) from None
+            raise ValueError(f"{text[:40]} is not a number that JSON can hold.") from None
     if kind not in ("str", "int", "float", "timestamp", "value"):
-        raise Refused(f"line {node.start_mark.line + 1}: The tag {kind} is not supported.")
+        raise ValueError(f"The tag {kind} is not supported.")
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON writes 😀 as two escapes
 
 

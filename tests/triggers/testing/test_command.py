@@ -93,3 +93,26 @@ def test_what_cannot_go_on_is_stopped_and_named_and_the_other_tests_still_run(fl
     assert "limit of 100 steps in a test, in a run of spin" in found["spins"]
     assert "Call 1 of send needs a result" in found["calls"] and "webhook-key" not in found["calls"]
     assert "events[1]: The clock is at 2027-01-02T00:00:00" in found["back"]
+
+
+def test_a_response_is_delivered_only_while_the_caller_waits(fluxo):
+    nap = {"name": "nap", "action": "wait", "with": {"for": "4s"}}
+    answer = {"name": "answer", "action": "respond", "with": {"body": "Hi"}}
+    triggers = {
+        "in-time": webhook(**{"with": {"respond": {"within": "5s"}}}),
+        "late": webhook(**{"with": {"respond": {"within": "4s"}}}),
+        "held-in-time": webhook(delay="3s", **{"with": {"respond": {"within": "8s"}}}),
+        "held-too-long": webhook(delay="3s", **{"with": {"respond": {"within": "6s"}}}),
+        "nobody-waits": webhook(),
+    }
+    tests = {
+        slug: {
+            "events": [{"trigger": slug, "item": {}}, {"after": "1m"}],
+            "expect": {"runs": [{"steps": {"answer": {"output": {"delivered": slug.endswith("in-time")}}}}]},
+        }
+        for slug in triggers
+    }
+    flows = {"flow": workflow(nap, answer) | {"several_triggers": True}}
+    file = fluxo.folder / "shop.json"
+    file.write_text(jsontext.dumps(document(workflows=flows, triggers=triggers) | {"tests": tests}))
+    assert fluxo.command("test", file).endswith("5 passed.\n")

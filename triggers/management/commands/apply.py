@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from fluxo import jsontext
-from fluxo.core.definitions.document import slug_in, with_environment
+from fluxo.core.definitions.document import slug_in, unset_variables, with_environment
 from fluxo.core.definitions.files import Files
 from fluxo.core.management import remote
 from fluxo.core.management.base import FluxoCommand
@@ -46,21 +46,24 @@ class Command(FluxoCommand):
             files = Files(paths)
         except Refused as refusal:
             raise CommandError(f"Nothing was changed.\n{refusal}") from None
+        document = with_environment(files.data, os.environ)
         try:
-            result = self._deploy(files, options["url"], dry_run=dry_run or check, prune=prune)
+            result = self._deploy(document, options["url"], dry_run=dry_run or check, prune=prune)
         except Refused as refusal:
-            located = (for_terminal(files.locate(problem.as_json())) for problem in refusal.problems)
+            located = map(for_terminal, files.in_order(refusal.problems))
             raise CommandError("\n".join(["Nothing was changed.", *located])) from None
         for warning in result["warnings"]:
             self.stderr.write(f"Warning: {for_terminal(files.locate(warning))}", self.style.WARNING)
+        if check and not result["changes"] and (unset := unset_variables(document)):
+            names = for_terminal(", ".join(unset))
+            raise CommandError(f"Nothing else would change, but secrets could not be compared. Set {names}.")
         self.stdout.write("\n".join(map(for_terminal, _plan(result))) or "No changes.")
         if check and result["changes"]:
             raise Drift(f"Applying would make changes: {len(result['changes']):,}.")
         if dry_run and result["changes"]:
             self.stdout.write("This was a dry run: nothing was changed.")
 
-    def _deploy(self, files: Files, url: str | None, **how: bool) -> Any:
-        document = with_environment(files.data, os.environ)
+    def _deploy(self, document: Any, url: str | None, **how: bool) -> Any:
         if not url:
             return deploy(document, actor=self.actor, **how)
         if not (slug := slug_in(document)):

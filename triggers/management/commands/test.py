@@ -44,7 +44,7 @@ def _cases(files: Files) -> list[Case]:
     try:
         outcomes = run_tests(files.data)
     except Refused as refusal:
-        raise Refused(*located(refusal.problems)) from None
+        raise Refused(*files.in_order(refusal.problems)) from None
     if not outcomes:
         raise Refused("The files have no `tests`.")
     return [
