@@ -19,12 +19,21 @@ def _plain(value: object) -> object:
 
 
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
+_shallow_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
 _sorted_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain, order="sorted")
 
 
 def loads(text: str | bytes) -> Any:
     return _decoder.decode(text)
+
+
+def loads_only(text: str, names: frozenset[str] | None) -> Any:
+    """Like `loads`, but of a map only the members with these names, which are in lower case. None is all."""
+    if names is None or not text.startswith("{"):
+        return loads(text)
+    members = _shallow_decoder.decode(text).items()
+    return {name: _decoder.decode(member) for name, member in members if name.casefold() in names}
 
 
 def encode(value: Any, *, sort: bool = False) -> bytes:

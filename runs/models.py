@@ -210,3 +210,4 @@ class TakenEvent(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "event"], name="taken_once")]
+        indexes = [models.Index(fields=["event"], name="taken_by_event")]

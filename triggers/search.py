@@ -14,6 +14,7 @@ from fluxo.db import history
 from fluxo.db.fields import printable
 from fluxo.db.keys import digest
 from triggers.models import Event, Seen, Trigger, TriggerRun
+from triggers.models.stems import Stem
 from triggers.spec.kinds import kinds
 
 _KEYS_AT_ONCE = 10_000
@@ -58,10 +59,10 @@ def having_id(event_id: str, **owner: int) -> list[QuerySet[Event]]:
 
 
 def versions_of(item_id: str, trigger_ids: Sequence[int]) -> QuerySet[Event]:
-    """Return the events for any version of an item. No index has them, so this reads those triggers' events."""
+    """Return the events for any version of an item."""
     prefix = f"{printable(item_id)}@"
-    events = Event.objects.filter(trigger__in=trigger_ids)
-    return events.alias(start=Left("event_id", len(prefix))).filter(start=prefix)
+    columns = {"owner": F("trigger_id") + 0, "stem": Stem("event_id"), "start": Left("event_id", len(prefix))}
+    return Event.objects.alias(**columns).filter(owner__in=trigger_ids, stem=Stem.of(prefix), start=prefix)
 
 
 def in_ledger(identities: list[UUID]) -> Iterator[UUID]:

@@ -80,6 +80,10 @@ class Reference(Node):
     def is_each(self) -> bool:
         return self.starts_at("Each")
 
+    @cached_property
+    def _names_content(self) -> bool:
+        return any(str(step).casefold() == files.CONTENT for step in self.path)
+
     def free_references(self) -> Iterator["Reference"]:
         yield self
 
@@ -89,7 +93,7 @@ class Reference(Node):
         if run.elements and self.is_each:
             value, path = run.elements[-1][2], path[1:]
         for step in path:
-            if files.is_stored(value) and str(step).casefold() == files.CONTENT:
+            if self._names_content and files.is_stored(value) and str(step).casefold() == files.CONTENT:
                 value = files.with_contents(value, run.scope.read_file)
                 run.make(len(value.get(files.CONTENT, "")))
             value = member(value, step)
@@ -145,7 +149,7 @@ class Comparison(Node):
     operator: str
 
     def compute(self, run: Evaluation) -> bool:
-        left, right = (operand.evaluate(run) for operand in self.operands)
+        left, right = self.operands[0].evaluate(run), self.operands[1].evaluate(run)
         if self.operator in ("in", "not in"):
             return is_in(run, left, right) == (self.operator == "in")
         run.read((left, right))

@@ -43,6 +43,8 @@ class WithUnlisted(dict[str, Any]):
 
 def member(value: Any, step: str | int) -> Any:
     """Return one step along a reference: the exact name, else the name in any case, else null."""
+    if type(value) is dict and step in value and type(step) is str:
+        return value[step]
     if isinstance(step, int):
         return value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
     if not isinstance(value, Mapping):

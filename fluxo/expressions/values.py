@@ -13,6 +13,7 @@ from fluxo.expressions.files import is_file
 ARITHMETIC = decimal.Context(prec=60, Emax=1000, Emin=-1000)
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,6})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
+_EXACT = (int, Decimal)  # numbers that compare as they are
 _LONGEST_SHOWN = 80
 _LONGEST_PLAIN_NUMBER = 100
 
@@ -93,7 +94,8 @@ def order(left: Any, right: Any, zone: tzinfo) -> int | None:
     """Return -1, 0 or 1; None when a side is null, which is neither less nor more than anything."""
     if left is None or right is None:
         return None
-    if not (pair := _comparable(left, right, zone)):
+    pair = (left, right) if type(left) in _EXACT and type(right) in _EXACT else _comparable(left, right, zone)
+    if not pair:
         raise MismatchError("{} cannot be compared with {}", left, right)
     return int(pair[0] > pair[1]) - int(pair[0] < pair[1])
 

@@ -23,7 +23,7 @@ def test_an_admin_sets_a_batch_and_a_throttle_and_sees_what_would_differ(fluxo, 
     page.get_by_role("textbox", name="Cron", exact=True).fill("0 9 * * *")
     assert serious_axe_findings(page) == []
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_text("Of 2 events, 2 would get other parameters.")).to_be_visible()
+    expect(page.get_by_text("Of 2 events, 2 would be batched differently.")).to_be_visible()
     save(page, "Save the change")
 
     saved = exported(fluxo, "triggers")["hook"]

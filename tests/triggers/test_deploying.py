@@ -197,5 +197,6 @@ def test_the_pipeline_of_the_docs_runs_without_a_database(stack, folder):
     assert stack.call({}, id="A-1").status == 200
     assert "No changes." in run(commands["drift"], SHOP_KEY=KEY)
     assert "desk: Osaka" in run('fluxo export acme --url "$FLUXO_URL"')
-    assert "passed" in run('fluxo explain acme hook --event A-1 --url "$FLUXO_URL"')
+    explained = run('fluxo explain acme hook --event A-1 --url "$FLUXO_URL"')
+    assert "passed" in explained and "The definition then was the one saved by API token" in explained
     assert not (folder.parent / "data").exists()

@@ -48,10 +48,15 @@ class ExplanationSerializer(base.Serializer):
     trigger_run = serializers.UUIDField(source="trigger_run.key", allow_null=True)
     run = serializers.UUIDField(source="run.key", allow_null=True)
     definition = DataField(source="change.definition", allow_null=True, help_text="The trigger as it was.")
+    saved_by = serializers.CharField(source="change.actor", allow_null=True, help_text="Who saved that.")
+    saved_at = serializers.DateTimeField(source="change.at", allow_null=True)
 
 
 class SearchResultSerializer(ExplanationSerializer):
     triggers = ExplanationSerializer(many=True, help_text="The answer of each trigger that is concerned.")
+    note = serializers.CharField(
+        allow_null=True, help_text="Says so if the search for text was not complete."
+    )
 
 
 class Explain(TriggerView):

@@ -7,26 +7,28 @@ answer is about this change alone, whatever else was edited since the events cam
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from fluxo.core.definitions.apply import Report, apply, trial
 from fluxo.core.models import Change, Organization
-from fluxo.db import history, payloads
-from triggers.insight import attempts
+from fluxo.db import history
+from triggers.insight.prefilter import Prefilter
 from triggers.insight.simulation import Fate, Simulation
+from triggers.insight.stored import StoredEvents
 from triggers.models import Event, Trigger, Verdict
-from triggers.pipeline import Incoming, Plan, plan_of
+from triggers.pipeline import Plan, plan_of
 
-_EVENTS_PER_QUERY = 1000
 _EXAMPLES = 10
 _WORDS = {
     "more": "{:,} more would start",
     "fewer": "{:,} fewer would start",
     "workflow": "{:,} would go to another workflow",
+    "batch": "{:,} would be batched differently",
     "parameters": "{:,} would get other parameters",
     "time": "{:,} would start at another time",
     "verdict": "{:,} would not start for another reason",
@@ -37,10 +39,13 @@ _SHAPE_THE_EVENTS = ("with", "items", "schedule", "timezone", "credential")
 
 @dataclass
 class Backtest:
+    clock: Callable[[datetime], str]
     examined: int = 0
     differences: Counter[str] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     not_judged: list[str] = field(default_factory=list)
+    runs_before: int = 0
+    runs_after: int = 0
 
     @property
     def changed(self) -> int:
@@ -52,25 +57,46 @@ class Backtest:
             words.format(self.differences[name]) for name, words in _WORDS.items() if self.differences[name]
         ] or ["none would differ"]
         told = f"{', '.join(first)} and {last}" if first else last
-        return f"Of {self.examined:,} event{'s' * (self.examined != 1)}, {told}."
+        runs = f" That makes {_counted(self.runs_after, 'run')} instead of {self.runs_before:,}."
+        shows_runs = self.differences["batch"] and self.runs_after != self.runs_before
+        return f"Of {_counted(self.examined, 'event')}, {told}.{runs if shows_runs else ''}"
 
     @property
     def details(self) -> list[str]:
-        examples = [
-            f"{each['id']}: {each['before']['verdict']}, would be {each['after']['verdict']}. {each['after']['reason']}"
-            for each in self.examples
-        ]
-        return [*examples, *(f"Not judged: {note}" for note in self.not_judged)]
+        return [*map(_in_a_line, self.examples), *(f"Not judged: {note}" for note in self.not_judged)]
 
     def compare(self, key: UUID, event_id: str, before: Fate, after: Fate) -> None:
         self.examined += 1
+        self.runs_before += before.starts and not before.shares_run
+        self.runs_after += after.starts and not after.shares_run
         if difference := _difference(before, after):
             self.differences[difference] += 1
             # Every sort of difference gets an example, however many there are of another.
             if len(self.examples) < _EXAMPLES or self.differences[difference] == 1:
-                self.examples.append(
-                    {"event": key, "id": event_id, "before": _shown(before), "after": _shown(after)}
-                )
+                timed = before.starts and after.starts and before.at != after.at
+                shown = {"before": self._shown(before, timed), "after": self._shown(after, timed)}
+                self.examples.append({"event": key, "id": event_id} | shown)
+
+    def _shown(self, fate: Fate, timed: bool) -> dict[str, Any]:
+        reason = fate.reason
+        if fate.verdict == Verdict.STARTED:
+            when = f" at {self.clock(fate.at)}" if fate.at and timed else ""
+            batch = f", in one run for a batch of {_counted(fate.batch, 'event')}" if fate.batch else ""
+            reason = f"Starts {fate.workflow}{when}{batch}."
+        return {"verdict": fate.verdict.value, "workflow": fate.workflow, "reason": reason}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _in_a_line(example: dict[str, Any]) -> str:
+    before, after = example["before"], example["after"]
+    if before["verdict"] != after["verdict"]:
+        return f"{example['id']}: {before['verdict']}, would be {after['verdict']}. {after['reason']}"
+    if before["reason"] == after["reason"]:
+        return f"{example['id']}: {after['reason']} It would get other parameters."
+    return f"{example['id']}: {after['reason']} Without the change: {before['reason']}"
 
 
 def _difference(before: Fate, after: Fate) -> str | None:
@@ -78,15 +104,12 @@ def _difference(before: Fate, after: Fate) -> str | None:
         return "more" if after.starts else "fewer"
     differs = {
         "workflow": before.workflow != after.workflow,
+        "batch": before.batch != after.batch,
         "parameters": before.parameters != after.parameters,
         "time": before.at != after.at,
         "verdict": before.verdict != after.verdict,
     }
     return next((name for name, does in differs.items() if does), None)
-
-
-def _shown(fate: Fate) -> dict[str, Any]:
-    return {"verdict": fate.verdict.value, "workflow": fate.workflow, "reason": fate.reason}
 
 
 def backtest(trigger: Trigger, definition: dict[str, Any], actor: str, most: int | None = None) -> Backtest:
@@ -119,17 +142,27 @@ def try_out(
         kept = [slug for slug in slugs if slug in touched and not plan_of(slugs[slug]).trigger.removed_at]
         involved = {slug: _involved(plan_of(slugs[slug]), slugs) for slug in kept}
         after = {pk: _loaded(plan_of(pk)) for own in involved.values() for pk in own}
-    results = {}
+    results, only_triggers = {}, all(change.section == "triggers" for change in report.changes)
     for slug in kept:
         before = {pk: plan_of(pk) for pk in involved[slug] | _involved(plan_of(slugs[slug]), slugs)}
         # A trigger that only cancels before the change does nothing after it, so it is left out there.
-        results[slug] = _run(slugs[slug], before, {pk: after[pk] for pk in involved[slug]}, most)
+        own, pk = {pk: after[pk] for pk in involved[slug]}, slugs[slug]
+        results[slug] = _run(
+            pk, before, own, most, Prefilter.between(before[pk], own[pk]) if only_triggers else None
+        )
     return report, results
 
 
+def _is_shared(change: Change) -> bool:
+    """Whether a change may alter the decisions of triggers that have not changed themselves."""
+    return (
+        change.section in ("organization", "environments", "types", "workflows")
+        and change.summary != "created"
+    )
+
+
 def _touched(changes: list[Change], candidates: set[str]) -> set[str]:
-    shared = ("organization", "environments", "types", "workflows")
-    if any(change.section in shared and change.summary != "created" for change in changes):
+    if any(map(_is_shared, changes)):
         return candidates
     return {change.slug for change in changes if change.section == "triggers"}
 
@@ -143,40 +176,26 @@ def _loaded(plan: Plan) -> Plan:
     return plan
 
 
-def _stored(trigger_ids: set[int], after: UUID | None) -> Iterator[Any]:
-    events = (
-        attempts.only_latest(Event.objects.filter(trigger__in=trigger_ids))
-        .order_by("key")
-        .defer("trace", "reason")
+def _run(
+    trigger_id: int,
+    before: dict[int, Plan],
+    after: dict[int, Plan],
+    most: int | None,
+    prefilter: Prefilter | None,
+) -> Backtest:
+    result = Backtest(
+        after[trigger_id].clock, not_judged=list(_blind_spots(before[trigger_id], after[trigger_id]))
     )
-    batch = list((events.filter(key__gt=after) if after else events)[:_EVENTS_PER_QUERY])
-    while batch:
-        payloads.preload(batch)
-        yield from batch
-        batch = list(events.filter(key__gt=batch[-1].key)[:_EVENTS_PER_QUERY])
-
-
-def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan], most: int | None) -> Backtest:
-    result = Backtest(not_judged=list(_blind_spots(before[trigger_id], after[trigger_id])))
     newest = Event.objects.filter(trigger=trigger_id).order_by("-key").values_list("key", flat=True)
     if too_old := most and next(iter(newest[most : most + 1]), None):
         result.not_judged.append(f"events before the newest {most:,}. `fluxo apply --dry-run` takes all.")
-    with_ids = Event.objects.filter(trigger__in=before, id_key__isnull=False).values_list("id_key")
-    repeated = {id_key for id_key, _ in with_ids.annotate(count=Count("id_key")).filter(count__gt=1)}
+    stored = StoredEvents([*before.values(), *after.values()], too_old or None, prefilter)
     worlds, held = (Simulation(before), Simulation(after)), {}
-    for event in _stored(set(before), too_old or None):
-        incoming, own = Incoming.of(event), event.trigger_id == trigger_id
-        if event.duplicate_of and not event.first_is_kept:  # so the simulation's ledger lacks the id
-            incoming.verdict = Verdict.DUPLICATE
+    for event, incoming in stored:
+        own, repeats = event.trigger_id == trigger_id, event.id_key in stored.repeated_ids
         for world in worlds:
             if event.trigger_id in world.plans:
-                world.receive(
-                    event.trigger_id,
-                    event.key,
-                    incoming,
-                    event.created_at,
-                    id_repeats=event.id_key in repeated,
-                )
+                world.receive(event.trigger_id, event.key, incoming, event.created_at, id_repeats=repeats)
         if own and any(world.fates[event.key].verdict == Verdict.HELD for world in worlds):
             held[event.key] = event.event_id
         elif own:
@@ -185,6 +204,7 @@ def _run(trigger_id: int, before: dict[int, Plan], after: dict[int, Plan], most:
         world.finish(timezone.now())
     for key, event_id in held.items():
         result.compare(key, event_id, *(world.fates[key] for world in worlds))
+    result.examined += stored.passed_over
     return result
 
 

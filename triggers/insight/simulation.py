@@ -25,6 +25,8 @@ class Fate:
     workflow: str | None = None
     parameters: Any = None
     at: datetime | None = None  # when it starts
+    batch: int = 0  # the number of events in its batch
+    shares_run: bool = False  # in a batch, all but the last do
 
     @property
     def starts(self) -> bool:
@@ -100,6 +102,9 @@ class Simulation:
         remember_due(decisions, holds, self._facts)
         for decision in decisions:
             self._note(decision)
+        batch = [self.fates[each.case.key] for each in decisions if each.run] if last.batch else []
+        for fate in batch:
+            fate.batch, fate.shares_run = len(batch), fate is not batch[-1]
         if decisions[0].hold:
             self._held[last.run_key] = held
             if not was_queued:
@@ -137,6 +142,7 @@ class Simulation:
         for key, fate in held.items():
             if (later := self.fates[key]).starts:
                 fate.at, fate.parameters = later.at, later.parameters
+                fate.batch, fate.shares_run = later.batch, later.shares_run
         self.fates |= held
 
     def _note(self, decision: Decision) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from fluxo.core.models import Organization
@@ -12,6 +13,7 @@ from fluxo.db.keys import new_key, short
 from fluxo.db.payloads import AbridgedJson, HasPayloads, Implied, ItemJson
 from runs.models import UNCHECKED
 from triggers.models.definitions import Trigger
+from triggers.models.stems import Stem
 from triggers.models.traces import TraceJson
 
 # What the record of a call has in common with the `meta` of its events.
@@ -138,6 +140,9 @@ class Event(HasPayloads):
             _where_set("contact_key", "event_by_contact"),
             _where_set("replay_of", "event_by_original"),
             _where_set("parent_payload", "event_by_whole"),
+            models.Index(
+                Stem("event_id"), condition=models.Q(IsNull(Stem("event_id"), False)), name="event_by_stem"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -53,7 +53,7 @@ class Incoming:
         return {name: value for name, value in parts.items() if value}
 
     @classmethod
-    def of(cls, event: Event) -> "Incoming":
+    def of(cls, event: Event, *, with_parent: bool = True) -> "Incoming":
         """Return a stored event as it came in. Call `payloads.preload` first when there are many."""
         stored = event.envelope
         return cls(
@@ -62,7 +62,7 @@ class Incoming:
             source=stored.get("source", ""),
             time=datetime.fromisoformat(stored["time"]) if "time" in stored else event.created_at,
             meta=stored.get("meta", {}),
-            parent=event.parent_payload.value if event.parent_payload else None,
+            parent=event.parent_payload.value if with_parent and event.parent_payload else None,
             contact=stored.get("contact"),
             chain=tuple(stored.get("chain", ())),
             verdict=Verdict(stored["verdict"]) if "verdict" in stored else None,

@@ -1,5 +1,6 @@
 import itertools
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.documents import webhook, workflow
 from tests.support.product import Product
-from triggers.insight import backtest
+from triggers.insight import backtest, simulation, stored
 
 
 def test_a_test_shows_the_outcome_and_neither_stores_nor_uses_up_anything(fluxo):
@@ -124,3 +125,54 @@ def test_a_backtest_gives_the_verdicts_of_living_through_the_same_events(fluxo, 
         ] == lived
 
     agree()
+
+
+ITEMS = [
+    *({"n": n, "kind": kind} for n in (1, 5, "7", None, "many", 2.5) for kind in "ab"),
+    *({"N": 9}, {"n": 6, "note": "x" * 300}, {"n": 1, "note": "x" * 300}, [6], 6, None),
+]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"condition": "{data.n} > 4"},
+        {"condition": None},
+        {"condition": "{Item} == 6 or {Item[0]} == 6"},
+        {"routes": [{"filter": '{Item.kind} == "a"', "workflow": "flow", "parameter": "Data"}]},
+    ],
+)
+def test_passing_over_events_that_a_condition_cannot_affect_changes_no_result(fluxo, monkeypatch, changes):
+    monkeypatch.setattr(stored, "_EVENTS_PER_QUERY", 7)
+    fluxo.simple(condition="{Item.n} > 2")
+    for n, item in enumerate([*ITEMS, {"n": 3}, {"n": 9}]):
+        fluxo.call(item, id=str(n % len(ITEMS)))
+    with patch.object(simulation, "decide", wraps=simulation.decide) as decide:
+        quick = fluxo.post("triggers/hook/backtest", {"changes": changes})
+    assert 0 < quick["changed"] <= decide.call_count / 2 < quick["examined"] == len(ITEMS) + 2
+    with patch.object(backtest.Prefilter, "between", return_value=None):
+        assert fluxo.post("triggers/hook/backtest", {"changes": changes}) == quick
+
+
+def test_a_condition_on_the_parent_is_judged_across_pages(fluxo, monkeypatch):
+    monkeypatch.setattr(stored, "_EVENTS_PER_QUERY", 2)
+    fluxo.simple(items="{Item.lines}")
+    for shop in "ab":
+        fluxo.call({"shop": shop, "lines": [1, 2, 3]})
+    result = fluxo.post("triggers/hook/backtest", {"changes": {"condition": '{Event.parent.shop} == "a"'}})
+    assert result["summary"] == "Of 6 events, 3 fewer would start."
+
+
+@pytest.mark.once
+def test_a_new_batch_is_told_in_runs(fluxo, clock):
+    fluxo.simple()
+    for n in range(5):
+        fluxo.call(n, id=f"e{n}")
+        clock.skip(minutes=1)
+    clock.skip(hours=1)
+    printed = fluxo.apply("--dry-run", triggers={"hook": webhook(batch={"size": 3, "within": "10m"})})
+    assert "Of 5 events, 5 would be batched differently. That makes 2 runs instead of 5." in printed
+    assert (
+        "e3: Starts flow at Mon 04 Jan 2027 12:13:00, in one run for a batch of 2 events. "
+        "Without the change: Starts flow at Mon 04 Jan 2027 12:03:00."
+    ) in printed

@@ -32,7 +32,7 @@ def test_an_id_that_never_came_is_told_apart_from_text_that_holds_it(fluxo):
     assert [fluxo.get("explain", **{name: "A-31"})["match"] for name in ("event", "q")] == ["exact"] * 2
     for route in ("explain", "triggers/hook/explain"):
         text = fluxo.get(route, q="A-3")
-        assert text["match"] == "text" and text["summary"].startswith(
+        assert text["match"] == "text" and text["summary"].removeprefix("hook: ").startswith(
             'Only text matches: no event has the id or subject "A-3", but the event "A-31" of hook holds it.'
         )
     refused = fluxo.get("explain", event="A-32")

@@ -229,7 +229,10 @@ def test_a_backtest_knows_both(fluxo, clock):
     assert summary(throttle=TWO_A_MINUTE) == "Of 4 events, 2 would start at another time."
     clock.skip(hours=1)
     assert summary(throttle=TWO_A_MINUTE, expires_after="30s") == "Of 4 events, 2 fewer would start."
-    assert summary(batch={"size": 3, "within": "1m"}) == "Of 4 events, 4 would get other parameters."
+    assert (
+        summary(batch={"size": 3, "within": "1m"})
+        == "Of 4 events, 4 would be batched differently. That makes 2 runs instead of 4."
+    )
 
 
 @pytest.mark.once

@@ -18,10 +18,11 @@ from triggers.insight.explain.explanation import Explanation
 from triggers.models import Trigger
 from triggers.pipeline import plan_of
 from triggers.spec import events
-from triggers.spec.kinds import Absence, Question, kinds
+from triggers.spec.kinds import Absence, Match, Question, kinds
 
 _MOST_TRIGGERS = 100
 _IN_THE_SUMMARY = 5
+_SEARCHED_BESIDE_EXACT = 2000  # which keeps an exact answer quick
 
 # Each tells of something that came and concerned no trigger, such as a contact's event that no rule is for.
 fallbacks: list[Callable[[Organization, Question], Absence | None]] = []
@@ -34,25 +35,50 @@ def ask_organization(
     if sum(map(bool, (event, subject, q))) != 1:
         raise Refused("Ask about one thing: an event id, a subject or a text.")
     if q:
-        questions = [Question(event_id=q), Question(subject=q)]
-        exact = _on_record(organization, questions, exact_only=True)
-        return exact or texts.holding(q, organization=organization.pk) or texts.nothing_holds(q)
+        return _about_text(organization, q)
     which = f"with the id {show(event)}" if event else f"about {show(subject)}"
-    found = _on_record(organization, [Question(event or None, subject or None)], exact_only=False)
+    questions = [Question(event or None, subject or None)]
+    answers, not_asked = _answers(organization, questions)
+    found = _combined(answers, not_asked) if answers else _fallback(organization, questions, "exact", "text")
     if found and found.match == "text":
         found.summary = f"No event {which} is on record, and only text matches. {found.summary}"
     return found or _never_came(organization, which)
 
 
-def _on_record(organization: Organization, questions: list[Question], exact_only: bool) -> Explanation | None:
+def _about_text(organization: Organization, text: str) -> Explanation:
+    """An order's number is the id at one trigger and only in the data at another, and both are concerned."""
+    questions = [Question(event_id=text), Question(subject=text)]
+    answers, not_asked = _answers(organization, questions)
+    if exact := [each for each in answers if each.match == "exact"]:
+        answered = [each.trigger.pk for each in exact if each.trigger]
+        with texts.limited_to(reach := texts.current_reach() or texts.Reach(_SEARCHED_BESIDE_EXACT)):
+            holding = texts.holding(text, but=answered, organization=organization.pk)
+        found = _combined(_one_each([*exact, *holding, *answers]), not_asked)
+        if reach.was_cut:
+            found.note = f"Only the newest {reach.rows:,} events were searched for it as text."
+        return found
+    if absence := _fallback(organization, questions, "exact"):
+        return absence
+    answers = _one_each([*texts.holding(text, organization=organization.pk), *answers])
+    return _combined(answers, not_asked) if answers else texts.nothing_holds(text)
+
+
+def _one_each(answers: list[Explanation]) -> list[Explanation]:
+    """Keep each trigger's first answer."""
+    return list({each.trigger: each for each in reversed(answers)}.values())
+
+
+def _answers(organization: Organization, questions: list[Question]) -> tuple[list[Explanation], int]:
+    """Return the answers of the triggers that know something, and how many more were not asked."""
     asked: dict[int, list[Question]] = {}
     for question in questions:
         for trigger_id in _concerned(organization, question):
             asked.setdefault(trigger_id, []).append(question)
     answers = [_best_answer(pk, own) for pk, own in list(asked.items())[:_MOST_TRIGGERS]]
-    wanted = ("exact",) if exact_only else ("exact", "text")
-    if answers := [each for each in answers if each.match in wanted]:
-        return _combined(sorted(answers, key=_rank, reverse=True), max(0, len(asked) - _MOST_TRIGGERS))
+    return [each for each in answers if each.match != "none"], max(0, len(asked) - _MOST_TRIGGERS)
+
+
+def _fallback(organization: Organization, questions: list[Question], *wanted: Match) -> Explanation | None:
     absences = (fallback(organization, question) for question in questions for fallback in fallbacks)
     return next((Explanation.of(each) for each in absences if each and each.match in wanted), None)
 
@@ -96,6 +122,7 @@ def _rank(answer: Explanation) -> tuple[bool, bool, UUID]:
 
 def _combined(answers: list[Explanation], not_asked: int) -> Explanation:
     """Name each trigger with its reason. The other fields are those of the newest event."""
+    answers = sorted(answers, key=_rank, reverse=True)
     first = answers[0]
     if len(answers) == 1 and first.event and not not_asked:
         return replace(first, triggers=answers)

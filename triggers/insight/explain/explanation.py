@@ -22,6 +22,7 @@ class Explanation:
     change: Change | None = None  # holds the definition as it was
     others: list[Event] = field(default_factory=list)  # earlier events that also answer the question
     triggers: list["Explanation"] = field(default_factory=list)  # one for each trigger that is concerned
+    note: str | None = None  # on what was not searched
 
     @classmethod
     def of(cls, absence: Absence) -> "Explanation":

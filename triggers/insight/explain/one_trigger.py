@@ -109,7 +109,7 @@ def _about_text(plan: Plan, text: str) -> Explanation:
         if (found := about(plan, text)).match == "exact":
             return found
     return (
-        texts.holding(text, trigger=plan.trigger.pk)
+        next(iter(texts.holding(text, trigger=plan.trigger.pk)), None)
         or from_kind(plan, Question(text=text))
         or texts.nothing_holds(text)
     )

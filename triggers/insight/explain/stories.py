@@ -13,7 +13,7 @@ from django.utils import timezone
 from fluxo.core.models import Change
 from fluxo.db.keys import short
 from fluxo.expressions import show
-from runs.models import Run, Status
+from runs.models import Run, Status, TakenEvent
 from runs.report import report_of
 from triggers import search
 from triggers.insight.explain.explanation import Explanation
@@ -23,6 +23,7 @@ from triggers.pipeline import plan_of
 MOST_OTHERS = 10
 _OVERDUE_AFTER = timedelta(minutes=1)
 _SEARCHED_BACK = 50
+_RESUMED_TOLD = 3
 _VERSION = re.compile(r", (version \d+|draft)")
 _HELD_UNTIL = re.compile(r"a run is held until [\w :]+\.")
 
@@ -44,6 +45,7 @@ def explain_event(event: Event) -> Explanation:
         explanation.summary = _with_first(event)
     elif event.verdict == Verdict.LIMITED:
         explanation.summary = _with_reservation(event)
+    _add_resumed_runs(explanation, event)
     explanation.summary += _as_replay(event) + _last_replay(event)
     explanation.trigger, explanation.trigger_run = event.trigger, event.trigger_run
     explanation.change = Change.objects.filter(pk=event.revision or 0).first()
@@ -63,6 +65,26 @@ def _outcome(event: Event) -> Explanation:
     elif event.verdict == Verdict.HELD and _is_overdue(event):
         explanation.summary += " It is due, and no worker has taken it yet."
     return explanation
+
+
+def _add_resumed_runs(explanation: Explanation, event: Event) -> None:
+    """Tell of the runs whose `wait_for` took the event. For an event without a route, they are the whole story."""
+    taken = TakenEvent.objects.filter(event=event.key)
+    resumed = Run.objects.filter(key__in=taken.values("run")).select_related("workflow").order_by("-key")
+    if not (runs := list(resumed[:_RESUMED_TOLD]) if event.subject_key else []):
+        return
+    said = [f"Resumed run {short(run.key)} of {run.workflow.slug}, which {_of_run(run)}" for run in runs]
+    if more := taken.count() - len(runs):
+        said.append(f"It resumed {more:,} more.")
+    told = " ".join(said)
+    explanation.trace = [*explanation.trace, {"stage": "wait_for", "passed": True, "detail": told}]
+    if event.verdict == Verdict.NO_ROUTE:
+        explanation.summary = (
+            f"{told} It started no run of its own: {event.reason.removeprefix('Not started: ')}"
+        )
+    else:
+        explanation.summary += f" {told}"
+    explanation.run = explanation.run or runs[0]
 
 
 def _is_overdue(event: Event) -> bool:
@@ -100,6 +122,7 @@ def _with_first(duplicate: Event) -> str:
     if not (first := Event.objects.filter(key__in=[duplicate.duplicate_of]).first()):
         return f"{reason} That one's history is pruned."
     outcome, replayed = _outcome(first), _last_replay(first)
+    _add_resumed_runs(outcome, first)
     run = outcome.run
     is_told = run and run.status == Status.SUCCEEDED and f"started run {short(run.key)}" in reason
     return reason + ("" if is_told else f" That one: {outcome.summary}") + replayed

@@ -1,10 +1,11 @@
 """Searches what was received for a text. The answer says that only text matched: A-3 is also in A-31."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -13,8 +14,10 @@ from fluxo.db import history
 from fluxo.expressions import show
 from triggers import search
 from triggers.insight.explain.explanation import Explanation
-from triggers.insight.explain.stories import latest
+from triggers.insight.explain.stories import MOST_OTHERS, latest
 from triggers.models import Cause, Event, TriggerRun, TriggerRunStatus
+
+_MOST_TRIGGERS = 100
 
 
 @dataclass
@@ -37,6 +40,10 @@ def limited_to(reach: Reach | None) -> Iterator[None]:
         _reach.reset(token)
 
 
+def current_reach() -> Reach | None:
+    return _reach.get()
+
+
 def within_reach(rows: QuerySet[Any]) -> QuerySet[Any]:
     if not (reach := _reach.get()):
         return rows
@@ -45,21 +52,47 @@ def within_reach(rows: QuerySet[Any]) -> QuerySet[Any]:
     return newest
 
 
-def holding(text: str, **owner: int) -> Explanation | None:
-    """Explain the newest event, or else call, that holds the text. `owner` is a trigger or an organization."""
-    events = within_reach(Event.objects.filter(**owner))
+def holding(text: str, *, but: Collection[int] = (), **owner: int) -> list[Explanation]:
+    """Explain for each trigger the newest event, or else call, that holds the text.
+
+    `owner` is a trigger or an organization. `but` has the triggers that have answered already.
+    """
+    events = search.events_containing(within_reach(Event.objects.filter(**owner)), text)
     calls = within_reach(TriggerRun.objects.filter(**owner)).filter(cause=Cause.CALL)
-    if not (found := latest(search.events_containing(events, text)) or _in_a_call(calls, text)):
-        return None
-    what = f"the event {show(found.event.event_id)}" if found.event else "a call"
-    lead = f"Only text matches: no event has the id or subject {show(text)}, but {what} of {found.trigger} holds it."
-    found.summary, found.match = f"{lead} {found.summary}", "text"
+    most = 1 if "trigger" in owner else _MOST_TRIGGERS
+    in_events = _newest_by_trigger(events, but, most)
+    calls = history.containing(calls, text, data=("received",))
+    in_calls = _newest_by_trigger(calls, {*but, *in_events}, most - len(in_events))
+    found = [latest(Event.objects.filter(key__in=keys)) for keys in in_events.values()]
+    found += [
+        _of_call(call) for call in TriggerRun.objects.filter(key__in=[keys[0] for keys in in_calls.values()])
+    ]
+    return [_as_text_match(each, text, alone=not but) for each in found if each]
+
+
+def _newest_by_trigger(rows: QuerySet[Any], but: Collection[int], most: int) -> dict[int, list[UUID]]:
+    """Return the newest keys of up to `most` triggers. Each query goes on where the last stopped."""
+    found: dict[int, list[UUID]] = {}
+    rest = rows = rows.order_by("-key")
+    while len(found) < most:
+        page = list(rest.exclude(trigger__in=[*but, *found]).values_list("trigger", "key")[: MOST_OTHERS + 1])
+        for trigger, key in page:
+            found.setdefault(trigger, []).append(key)
+        if len(page) <= MOST_OTHERS:
+            break
+        rest = rows.filter(key__lt=page[-1][1])
     return found
 
 
-def _in_a_call(calls: QuerySet[TriggerRun], text: str) -> Explanation | None:
-    if not (call := history.containing(calls, text, data=("received",)).order_by("-key").first()):
-        return None
+def _as_text_match(found: Explanation, text: str, *, alone: bool) -> Explanation:
+    what = f"the event {show(found.event.event_id)}" if found.event else "a call"
+    none = f"no event{'' if alone else ' of this trigger'} has the id or subject {show(text)}"
+    found.summary = f"Only text matches: {none}, but {what} of {found.trigger} holds it. {found.summary}"
+    found.match = "text"
+    return found
+
+
+def _of_call(call: TriggerRun) -> Explanation:
     if found := latest(Event.objects.filter(trigger_run=call)):
         return found
     said = call.log[-1]["message"] if call.log else "It had no events."

@@ -1,5 +1,6 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from datetime import datetime
 from types import SimpleNamespace
 from typing import Any
 
@@ -55,17 +56,21 @@ def _ask(organization: Organization, trigger: str | None, at: str | None, questi
 
 
 def _from_json(data: dict[str, Any]) -> Any:
-    """Give the API's response the attributes of an `Explanation`. It does not say who saved the definition."""
+    """Give the API's response the attributes of an `Explanation`."""
     triggers = [_from_json(each) for each in data.get("triggers", ())]
-    return SimpleNamespace(**data | {"triggers": triggers, "change": None})
+    saved_at = data.get("saved_at")
+    change = saved_at and SimpleNamespace(actor=data["saved_by"], at=datetime.fromisoformat(saved_at))
+    return SimpleNamespace(**{"note": None} | data | {"triggers": triggers, "change": change})
 
 
 def _by_trigger(explanation: Explanation) -> Iterator[str]:
-    if explanation.match != "exact" or not explanation.triggers:
+    if not explanation.triggers or (explanation.match != "exact" and len(explanation.triggers) == 1):
         yield from _lines(explanation)
         return
     for each in explanation.triggers:
         yield from _lines(each, lead=f"{each.trigger}: ")
+    if explanation.note:
+        yield explanation.note
 
 
 def _lines(explanation: Explanation, lead: str = "") -> Iterator[str]:
