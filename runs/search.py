@@ -1,9 +1,10 @@
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from fluxo.core.models import Organization
 from fluxo.db import history
+from fluxo.db.payloads import per_row
 from runs.models import Run, StepRecord
 
 _EXACT = {
@@ -15,7 +16,7 @@ _EXACT = {
 
 
 def find_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[Run]:
-    runs = Run.objects.filter(
+    runs: QuerySet[Run] = Run.objects.filter(
         organization=organization,
         **{column: filters[name] for name, column in _EXACT.items() if name in filters},
     )
@@ -24,5 +25,5 @@ def find_runs(organization: Organization, filters: dict[str, Any]) -> QuerySet[R
 
 
 def runs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
-    records = history.containing(StepRecord.objects.filter(run=OuterRef("key")), text, data=("data",))
+    records = history.containing(StepRecord.objects.filter(per_row("run", "key")), text, data=("data",))
     return history.containing(runs, text, data=("parameters", "context", "steps"), also=Q(Exists(records)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import F, Max
 
 from fluxo import jsontext
 from fluxo.core.catalog import Catalog
@@ -18,7 +18,7 @@ from fluxo.core.uses.renaming import Renaming, followers
 from fluxo.schema.problems import Path, Problem, Refused
 from fluxo.schema.types import Types
 from runs.actions.base import actions
-from runs.models import Run, Version, Workflow
+from runs.models import Run, Runs, Version, Workflow
 from runs.workflows import checks
 from runs.workflows.spec import Content
 
@@ -86,8 +86,8 @@ def _published_behind_drafts(organization: Organization) -> Iterator[Holder]:
         published=F("draft")
     )
     versions = Version.objects.filter(pk__in=workflows.values("published"))
-    for *own, number in versions.values_list("workflow__slug", "workflow", AS_TEXT, "number"):
-        yield Holder("workflows", *own, version=f"published version {number}")
+    for slug, pk, text, number in versions.values_list("workflow__slug", "workflow", AS_TEXT, "number"):
+        yield Holder("workflows", slug, pk, text, f"published version {number}")
 
 
 def _versions_naming(graph: Graph, thing: Thing) -> dict[int, Holder]:
@@ -170,7 +170,7 @@ def _place(warning: Problem) -> str:
     return str(warning).partition(" The nearest")[0]
 
 
-def _needing(graph: Graph, thing: Thing) -> QuerySet[Run]:
+def _needing(graph: Graph, thing: Thing) -> Runs:
     runs = Run.objects.all()
     if thing.sort == "environments":
         return runs.filter(environment=thing.name)

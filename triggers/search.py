@@ -6,13 +6,14 @@ from datetime import UTC
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Q, QuerySet
 from django.db.models.functions import Left, Right
 
 from fluxo.core.models import Organization
 from fluxo.db import history
 from fluxo.db.fields import printable
 from fluxo.db.keys import digest
+from fluxo.db.payloads import per_row
 from triggers.models import Event, Seen, Trigger, TriggerRun
 from triggers.models.stems import Stem
 from triggers.spec.kinds import kinds
@@ -90,7 +91,7 @@ def find_events(organization: Organization, filters: dict[str, Any]) -> QuerySet
 
 
 def trigger_runs_containing(trigger_runs: QuerySet[TriggerRun], text: str) -> QuerySet[TriggerRun]:
-    in_events = Exists(events_containing(Event.objects.filter(trigger_run=OuterRef("key")), text))
+    in_events = Exists(events_containing(Event.objects.filter(per_row("trigger_run", "key")), text))
     return history.containing(trigger_runs, text, data=("received",), also=Q(in_events))
 
 

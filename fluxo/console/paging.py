@@ -7,7 +7,7 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from unfold.paginator import InfinitePaginator
+from unfold import paginator
 from unfold.views import ChangeList
 
 BEFORE, FURTHER = "before", "further"
@@ -15,7 +15,9 @@ SECONDS, SECONDS_ON_REQUEST = 0.06, 10.0
 FIRST_STRETCH = 500
 
 
-class KeyPaginator(InfinitePaginator):
+class InfinitePaginator(paginator.InfinitePaginator):
+    """Unfold hides the number of results only for a class of this name."""
+
     template_name = "console/paging.html"
 
 
@@ -56,7 +58,7 @@ class RecordList(ChangeList):
         for spec in self.filter_specs:
             if getattr(spec, "bounds_the_key", False):
                 candidates = spec.queryset(request, candidates)
-        rows, size, self.next_before = [], FIRST_STRETCH, self.before
+        rows, size, self.next_before = list[Any](), FIRST_STRETCH, self.before
         while True:
             began, keys = time.monotonic(), self._rest(candidates).values_list("pk", flat=True)
             last = next(iter(keys[size - 1 : size]), None)

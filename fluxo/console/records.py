@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from fluxo.console import markup
 from fluxo.console.filters import choice_filter
-from fluxo.console.paging import KeyPaginator, RecordList
+from fluxo.console.paging import InfinitePaginator, RecordList
 from fluxo.console.scoped import ScopedAdmin
 from fluxo.core.catalog import catalog
 from fluxo.db import history
@@ -40,7 +40,7 @@ class PeriodFilter(SimpleListFilter):
 
 class RecordAdmin(ScopedAdmin):
     template = ""
-    paginator = KeyPaginator
+    paginator = InfinitePaginator
     ordering = ["-pk"]
     sortable_by = ()
     show_full_result_count = False

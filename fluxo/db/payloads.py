@@ -234,8 +234,13 @@ class ItemJson(AbridgedJson):
         return {"item": _in_payload("payload", Q(data__icontains=escaped))}
 
 
+def per_row(column: str, outer: str) -> Q:
+    """Join a subquery to its outer row. The second test keeps PostgreSQL from hashing its whole table at once."""
+    return Q(**{column: OuterRef(outer), f"{column}__lte": OuterRef(outer)})
+
+
 def _in_payload(reference: str, condition: Q) -> Q:
     payloads = Payload.objects.alias(meta_text=Cast("meta", models.TextField()))
     return Q(**{f"{reference}__isnull": False}) & Q(
-        Exists(payloads.filter(condition, key=OuterRef(reference)))
+        Exists(payloads.filter(condition, per_row("key", reference)))
     )

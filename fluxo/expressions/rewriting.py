@@ -38,7 +38,7 @@ def write_text(text: str) -> str:
 
 def with_step(reference: Reference, position: int, name: str) -> str:
     """Write the reference with another name at one position of its path."""
-    root, *steps = (*reference.path[:position], name, *reference.path[position + 1 :])
+    root, *steps = (name if index == position else step for index, step in enumerate(reference.path))
     return f"{{{root}{''.join(map(_write_step, steps))}}}"
 
 

@@ -42,8 +42,7 @@ def arrange_dashboard(request: HttpRequest) -> HttpResponse:
         stale.watch(request, [(each.plan.trigger.pk, each.display) for each in placed])
         if request.method == "POST":
             widgets.arrange(_wanted(placed, request.POST))
-            values = {"before": _order(placed), "after": _order(widgets.arranged([organization.pk]))}
-            changes.record(organization, changes.DASHBOARD, "forms", request.user.get_username(), **values)
+            _record(request, organization, placed)
             messages.success(request, "The dashboard is saved.")
             return redirect("arrange-dashboard")
     return page(
@@ -53,6 +52,13 @@ def arrange_dashboard(request: HttpRequest) -> HttpResponse:
         widgets=placed,
         displays=Display.choices,
         may_change=has_role(request, Role.MANAGE),
+    )
+
+
+def _record(request: HttpRequest, organization: Organization, before: list[widgets.Placed]) -> None:
+    old, new = _order(before), _order(widgets.arranged([organization.pk]))
+    changes.record(
+        organization, changes.DASHBOARD, "forms", request.user.get_username(), before=old, after=new
     )
 
 

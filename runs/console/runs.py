@@ -19,13 +19,13 @@ from runs.console import course, files, run_page
 from runs.models import Run, Status
 from runs.workflows.section import Workflows
 
-_MOST_SORTED = 3000
+_MOST_SORTED = 1000
 
 
 def _if_few(runs: QuerySet[Run]) -> QuerySet[Run] | None:
     """Their indexes are not in the list's order. A few can be sorted, and many are soon found without one."""
-    keys = runs.values("pk")[:_MOST_SORTED]
-    return Run.objects.filter(pk__in=keys) if keys.count() < _MOST_SORTED else None
+    keys = list(runs.values_list("pk", flat=True)[:_MOST_SORTED])
+    return Run.objects.filter(pk__in=keys) if len(keys) < _MOST_SORTED else None
 
 
 @register(Run, site=site)

@@ -114,6 +114,7 @@ def test_a_search_that_runs_out_of_time_says_how_far_it_came_and_goes_on_from_th
     assert [str(row.key) for row in first.result_list + second.result_list] == [
         e["key"] for e in fluxo.events()
     ][::-1]
+    assert "999999" not in strip_tags(boss.get(url).text)
     assert (len(first.result_list), second.next_before) == (50, None)
 
     monkeypatch.setattr(paging, "SECONDS", 0)

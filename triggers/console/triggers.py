@@ -101,6 +101,7 @@ class TriggerAdmin(TriggerEditor):
         HealthFilter,
     ]
     list_before_template = "triggers/tabs.html"
+    list_per_page = 25  # its rows take twice as long to draw as others
     search_fields = ["slug", "definition"]
     actions: Any = []
     operations = [

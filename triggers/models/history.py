@@ -170,6 +170,7 @@ class Tally(models.Model):
                 fields=["trigger", "hour", "verdict", "route", "shard"], name="tally_once"
             )
         ]
+        indexes = [models.Index(fields=["hour"], name="tally_by_hour")]
 
 
 class Outage(models.Model):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import takewhile
 from typing import Any
 
 from django.contrib.admin import display, register
@@ -47,9 +48,13 @@ def _before(row: Any) -> Any:
     return row.before if row.section in changes.SECTIONS else row.previous
 
 
-def _short(value: Any) -> str:
-    text = markup.NOTHING if value is None else value if isinstance(value, str) else jsontext.dumps(value)
-    return printable(Truncator(text[: 2 * _LONGEST_VALUE]).chars(_LONGEST_VALUE))
+def _short(*values: Any) -> list[str]:
+    """Shorten the old and the new value to the place where they begin to differ."""
+    texts = [markup.NOTHING if v is None else v if isinstance(v, str) else jsontext.dumps(v) for v in values]
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))))
+    start = max(0, alike - _LONGEST_VALUE // 3) if max(map(len, texts)) > _LONGEST_VALUE else 0
+    parts = ("…" * bool(start) + text[start : start + 2 * _LONGEST_VALUE] for text in texts)
+    return [printable(Truncator(part).chars(_LONGEST_VALUE)) for part in parts]
 
 
 @register(Change, site=site)
@@ -92,7 +97,7 @@ class ChangeAdmin(RecordAdmin):
         if row.section not in changes.SECTIONS and None in (before, after):
             return ""
         found = list(values_between(before or {}, after or {}))
-        shown = ((each["path"], _short(each["old"]), _short(each["new"])) for each in found[:_VALUES_LISTED])
+        shown = ((each["path"], *_short(each["old"], each["new"])) for each in found[:_VALUES_LISTED])
         lines = format_html_join(
             "", '<div class="fx-values"><span class="fx-muted">{}:</span> {} → {}</div>', shown
         )

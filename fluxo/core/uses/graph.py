@@ -45,7 +45,7 @@ class Holder:
     def row(self) -> Model:
         """Return a stand-in for the entry's row, which is enough for a link."""
         model: Any = Organization if self.section == ORGANIZATION else sections[self.section].model
-        return model(pk=self.pk, slug=self.slug)  # type: ignore[no-any-return]
+        return model(pk=self.pk, slug=self.slug)
 
     @cached_property
     def _folded(self) -> str:
