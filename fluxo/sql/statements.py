@@ -47,11 +47,16 @@ class Statement:
         return [token for token in self.tokens if token.sort not in _BLANK]
 
     def text(self, placeholder: Callable[[str], str] = ":{}".format) -> str:
-        """Write the statement. Spaces keep a placeholder apart from its neighbours, or `1-:n` could start a comment."""
-        return "".join(
-            f" {placeholder(token.text[1:])} " if token.sort == "parameter" else token.text
-            for token in self.tokens
-        )
+        """Write the statement. Added spaces keep `1-:n`, and MySQL's `1--:n`, from starting a comment."""
+        parts: list[str] = []
+        for token in self.tokens:
+            if token.sort == "parameter":
+                parts.append(f" {placeholder(token.text[1:])} ")
+            elif token.text == "-" and parts and parts[-1].endswith("-"):
+                parts.append(" -")
+            else:
+                parts.append(token.text)
+        return "".join(parts)
 
 
 def parse(query: str, engine: str) -> Statement:

@@ -56,11 +56,9 @@ def random_column(chance, engine, name, values):
     number = chance.choice([-1, 2**63, Decimal("-12345678901234567890.123456789"), Decimal("1E-12")])
     if chance.random() < 0.5:
         values[name] = chance.choice([text, text, number, None, text.encode()])
-        return (
-            (f"0-:{name}", 0 - number)
-            if values[name] is number and number == -1
-            else (f":{name}", values[name])
-        )
+        if values[name] is number and number == -1:
+            return (f"0--:{name}", -1) if engine == "mysql" and chance.random() < 0.5 else (f"0-:{name}", 1)
+        return f":{name}", values[name]
     if engine == "mysql":
         return f"'{escaped}'", text
     return chance.choice([f"'{doubled}'", f"E'{escaped}'", f"$q${text} $q$"]), text
@@ -80,3 +78,20 @@ def test_random_statements_give_back_every_value_and_every_literal(database):
             assert statement.names == list(values), query
             expected = tuple(f"{value} " if sql.startswith("$q$") else value for sql, value in columns)
             assert list(session.run(statement, values).values) == [expected], query
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "mysql"])
+def test_any_text_is_refused_or_keeps_its_code_and_parameters_when_written_again(engine):
+    chance, accepted = random.Random(14), 0
+    pieces = [*TRICKY, *"eE1\r\t", "$a$", "a", "'a'", '"a"', "/* :c */", "(1)", ":é", ":b", " ", " "]
+    for _ in range(5000):
+        query = "".join(chance.choices(pieces, k=chance.randrange(1, 9)))
+        try:
+            statement = parse(query, engine)
+        except BadStatement:
+            continue
+        assert query.startswith("".join(token.text for token in statement.tokens)), query
+        assert parse(statement.text(), engine).code == statement.code, query
+        assert parse(f"{statement.text(lambda _: 'NULL')}\n", engine).names == [], query
+        accepted += 1
+    assert accepted > 1000
