@@ -83,3 +83,18 @@ def test_a_damaged_template_is_filled_in_or_refused_with_a_place():
             assert 0 <= getattr(error, "offset", 0) <= len(letters)
             refused += 1
     assert 300 < refused < 1200
+
+
+def test_any_row_of_tokens_is_an_expression_or_is_refused_with_a_place():
+    dice, parsed = random.Random(14), 0
+    pieces = [*ATOMS[:12], *OPERATORS, *"()[]{},.\"'\\=!&“\0\n٣²", "not", "if(", "map(", "9" * 400, "\ud800"]
+    for _ in range(4000):
+        source = dice.choice(["", " "]).join(dice.choices(pieces, k=dice.randrange(5)))
+        try:
+            outcome = parse(source).evaluate(SCOPE)
+        except ExpressionError as error:
+            assert 0 <= error.offset <= len(source), source
+        else:
+            jsontext.normalise([outcome.value, outcome.error])
+            parsed += 1
+    assert parsed > 200

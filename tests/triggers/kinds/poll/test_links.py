@@ -1,8 +1,15 @@
+import random
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fluxo.outbound.http import parse_url
 from triggers.kinds.poll.links import next_link
+from triggers.kinds.poll.paging import Request, next_request
+from triggers.kinds.poll.settings import Settings
+from triggers.polling.source import PollFailed
 
 
 @pytest.mark.parametrize(
@@ -57,3 +64,33 @@ def test_any_text_gives_a_target_that_it_holds_or_a_refusal(header):
         assert "next" in header
     else:
         assert found is None or (found in header and "next" in header and ">" not in found)
+
+
+def test_whatever_a_link_holds_the_next_page_is_at_the_same_origin_or_the_poll_fails():
+    """Nothing is sent; this only works out each next request."""
+    chance, first, followed = random.Random(15), Request("https://shop.example/orders?page=1"), 0
+    pieces = [
+        *"/\\:@?#[]%.&= \t\0é℀",
+        "//",
+        "..",
+        "https:",
+        "http://",
+        "https://",
+        "shop.example",
+        "b.example",
+    ]
+    pieces += [":443", ":99999", "%ff", "page=2"]
+    poll = Settings.read({"url": first.url})
+    for _ in range(5000):
+        link = "".join(chance.choices(pieces, k=chance.randrange(1, 7)))
+        response = SimpleNamespace(url=first.url, headers={"link": f"<{link}>; rel=next"})
+        try:
+            request = next_request(poll, None, first, response, is_empty=False)
+        except PollFailed:
+            continue
+        if request:
+            url = parse_url(request.url)
+            assert (url.scheme, url.host, url.port or 443) == ("https", "shop.example", 443), link
+            assert request.key and request.readable["url"] == request.url
+            followed += 1
+    assert 2000 < followed < 4900
