@@ -7,7 +7,7 @@ from random import Random
 from benchmarks import harness
 from benchmarks.drill import sabotage
 from benchmarks.drill.checks import CHECKS, Outcome
-from benchmarks.drill.faults import FAULTS, Site
+from benchmarks.drill.faults import FAULTS, ROLES, Site
 from benchmarks.drill.world import World
 from tests.support.servers import wait_until
 
@@ -22,7 +22,7 @@ def run(count, seed, *, lease=4, at_once=None, without=(), outage=0, quiet=120, 
         stack.apply(**sabotage.of_definitions(world.definitions(), without))
         _take_out(stack, without)
         try:
-            with closing(Site(stack, lease)) as site:
+            with closing(Site(stack, lease, ROLES if count else set(ROLES))) as site:
                 _warm_up(world)
                 if count:
                     _lose_a_token(site, world)

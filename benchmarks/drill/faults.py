@@ -13,11 +13,11 @@ _SPREAD_SECONDS = 3
 
 
 class Site:
-    def __init__(self, stack, lease):
+    def __init__(self, stack, lease, roles=ROLES):
         self.stack, self.lease, self.closing = stack, lease, threading.Event()
         self.worker_deaths = []
         self._lock, self._redis_lock, self._struck = threading.Lock(), threading.Lock(), set()
-        self._roles = {self._start(role): role for role in ROLES}  # the oldest first
+        self._roles = {self._start(role): role for role in roles}  # the oldest first
         self._keeper = threading.Thread(target=self._keep_alive, daemon=True)
         self._keeper.start()
 

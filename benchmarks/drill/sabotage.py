@@ -25,11 +25,12 @@ def _one_key_for_a_loop(key_of, run, todo):
 
 
 def _start_over(begin, execution, run, *more, **named):
-    """The first time that an order is resumed, its records are gone."""
+    """The first time that an order is resumed after it started a child, its records are gone."""
+    from runs import journal
     from runs.models import Run, StepRecord
 
     mark = Path(f"{run.key}.resumed")
-    if run.position and run.origin == "order" and not run.parent_run and not mark.exists():
+    if any(record.step == "child" for record in journal.opened(run)) and not mark.exists():
         mark.touch()
         run.steps, run.position = [], 0
         Run.objects.filter(key=run.key).update(steps=[], position=0)
@@ -55,7 +56,7 @@ def _drop_last_of_batch(bind, program, values, *more, **named):
 
 
 def _lose_odd_items(put, store, item, **how):
-    return None if int(item.key.split()[1]) % 2 else put(store, item, **how)
+    return None if int(item.shown_key.split()[1]) % 2 else put(store, item, **how)
 
 
 def _keep_quiet(failure, *arguments):
