@@ -9,12 +9,11 @@ from contextlib import contextmanager
 import psycopg
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
 from fluxo import home
 from fluxo.core import secret_key
+from fluxo.core.migrating import Migrator, Report
 from fluxo.db import is_postgres
 from fluxo.schema.problems import Refused
 
@@ -38,15 +37,14 @@ def _alone() -> Iterator[None]:
             yield
 
 
-def migrate(*, only_if_empty: bool = False) -> None:
+def migrate(*, only_if_empty: bool = False, report: Report | None = None) -> None:
     """Migrate the database. With `only_if_empty`, an upgrade is left to the operator, who may want a backup."""
     with _alone():
-        executor = MigrationExecutor(connection)
-        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            return
-        if only_if_empty and executor.loader.applied_migrations:
+        migrator = Migrator(report)
+        if only_if_empty and migrator.is_upgrade:
             raise Refused("The database is from an earlier release. Run `fluxo setup` to upgrade it.")
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        if migrator.pending:
+            migrator.migrate_all()
 
 
 def prepare() -> None:

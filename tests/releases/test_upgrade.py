@@ -6,6 +6,19 @@ import pytest
 
 from tests.releases.scenarios import SCENARIOS
 from tests.support import installs
+from tests.support.banner import printed
+
+# The worst moment: a migration has made its tables and indexes, and is not yet recorded as applied.
+DIE_BEFORE_THE_RECORD = """
+import os, sys
+from django.db.migrations.recorder import MigrationRecorder
+from fluxo.cli import main
+
+record = MigrationRecorder.record_applied
+MigrationRecorder.record_applied = lambda *all: os.kill(os.getpid(), 9) if all[2] == "0004_records" else record(*all)
+sys.argv = ["fluxo", "setup"]
+main()
+"""
 
 
 def merged(scenarios):
@@ -60,10 +73,20 @@ def assert_that_work_goes_on(stack, scenarios):
     assert "Traceback" not in up.log.read_text()
 
 
-def test_work_goes_on_after_the_release_is_stopped(release, scenarios):
+def kill_the_upgrade_twice(stack):
+    interrupted = stack.start("setup")
+    printed(interrupted, r"Upgrading the database, step 2 of \d+")
+    stack.kill(interrupted)
+    assert (
+        stack.run("-c", DIE_BEFORE_THE_RECORD, check=False, program=[stack.bin / "python"]).returncode == -9
+    )
+
+
+def test_work_goes_on_after_the_release_is_stopped_and_the_upgrade_is_killed(release, scenarios):
     """The checkout gets the same database, the same API token and, if there is one, the same Redis."""
     leave_work_in_flight(release, scenarios, signal.SIGTERM)
     release.use(installs.under_test())
+    kill_the_upgrade_twice(release)
     assert_that_work_goes_on(release, scenarios)
 
 

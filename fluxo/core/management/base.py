@@ -22,6 +22,10 @@ class FluxoCommand(BaseCommand):
         except (KeyError, OSError):  # a container may run as a user without a name
             return "command line"
 
+    def show_progress(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()
+
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             if self.needs_database and not options.get("url"):

@@ -21,7 +21,7 @@ class Command(FluxoCommand):
 
     def handle(self, *, host: str, port: int, web_processes: int, **options: Any) -> None:
         launch.take_address(host, port)
-        installation.migrate()
+        installation.migrate(report=self.show_progress)
         secret_key.check()
         if warning := installation.sqlite_warning():
             self.stderr.write(warning, self.style.WARNING)

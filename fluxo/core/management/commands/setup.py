@@ -13,7 +13,7 @@ class Command(FluxoCommand):
         parser.add_argument("--other-key", action="store_true", help="the database's secret key is lost")
 
     def handle(self, *, other_key: bool, **options: Any) -> None:
-        installation.migrate()
+        installation.migrate(report=self.show_progress)
         if other_key:
             secret_key.adopt()
         secret_key.check()
