@@ -18,6 +18,7 @@ def run_on(database, *arguments):
         "3",
         "--dist",
         "worksteal",
+        "--durations=15",
         *arguments,
         *sys.argv[1:],
     ]

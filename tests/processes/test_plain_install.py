@@ -1,4 +1,4 @@
-"""What `pip install` of the wheel gives is enough, for the embedded set-up and for PostgreSQL with Redis."""
+"""What `pip install` of the wheel or of a git URL gives is enough, for the embedded set-up and for PostgreSQL with Redis."""
 
 import re
 import subprocess
@@ -10,12 +10,10 @@ from tests.support import installs
 from tests.support.banner import post_as_curl_would, printed
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.once)])
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_serves_styled_pages_and_runs_a_shipment(new_stack, source):
-    stack = new_stack(fresh=True, org="HarbourLogistics")
-    if source == "git":  # the last commit then comes before the wheel on the path
-        added = installs.add_package(f"git+{installs.ROOT.as_uri()}", stack.folder / "added")
-        stack.env["PYTHONPATH"] = str(added)
+    how = {"program": installs.from_git()} if source == "git" else {"fresh": True}
+    stack = new_stack(org="HarbourLogistics", **how)
     up = stack.up("--demo")
     assert post_as_curl_would(stack, printed(up, r"^curl .*")[0]).status == 200
     assert [run["status"] for run in stack.finished_runs(1)] == ["succeeded"]

@@ -12,7 +12,7 @@ from tests.support.servers import wait_until
 
 
 def test_the_demo_runs_a_shipment_once_and_stops_cleanly(new_stack):
-    stack = new_stack(fresh=True, org="HarbourLogistics")
+    stack = new_stack(org="HarbourLogistics")
     up = stack.up("--demo")
     line = printed(up, r"^curl .*")[0]
     assert printed(up, r"password (\S+)") and f"{stack.url}/admin/" in up.log.read_text()

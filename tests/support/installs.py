@@ -48,6 +48,19 @@ def release():
         return _install(Path(source), undeclared={"packaging": "26.4"})
 
 
+@cache
+def from_git():
+    """The `fluxo` that pip makes of the last commit's git URL."""
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
+    dependencies = _dependencies_of(ROOT)
+
+    def build(folder):
+        _pip_install(folder, "--no-deps", f"git+{ROOT.as_uri()}@{commit}")
+        _link(folder, dependencies)
+
+    return _environment("git", [dependencies.name, commit], build) / "bin/fluxo"
+
+
 def add_package(source, target):
     """Install a package without its dependencies into a folder, for a process's `PYTHONPATH`."""
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
@@ -55,14 +68,21 @@ def add_package(source, target):
     return target
 
 
-def _install(source, undeclared=None):
-    project = tomllib.loads((source / "pyproject.toml").read_text())
+def _project(source):
+    return tomllib.loads((source / "pyproject.toml").read_text())
+
+
+def _dependencies_of(source, undeclared=None):
     undeclared = undeclared or {}
     pins = (source / "requirements.txt").read_text().splitlines()
-    dependencies = _dependencies(
-        sorted([*project["project"]["dependencies"], *undeclared]),
+    return _dependencies(
+        sorted([*_project(source)["project"]["dependencies"], *undeclared]),
         sorted([*pins, *(f"{name}=={version}" for name, version in undeclared.items())]),
     )
+
+
+def _install(source, undeclared=None):
+    project, dependencies = _project(source), _dependencies_of(source, undeclared)
 
     def build(folder):
         _run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=source)

@@ -179,7 +179,7 @@ def test_content_comes_up_to_the_cap_and_otherwise_a_reason(watch):
     assert items["gone.txt"]["content_omitted"] == "The file was deleted."
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [pytest.param(1, marks=once), pytest.param(2, marks=pytest.mark.scaled)])
 def test_events_keep_a_copy_true_through_random_changes_and_broken_polls(watch, monkeypatch, seed):
     """A copy that follows the events must end up as the folder is, and never be told a thing twice."""
     chance, store, there = random.Random(seed), watch.store, set()
