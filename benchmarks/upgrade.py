@@ -14,6 +14,7 @@ _HISTORY = {
     "triggers_event": ["key", "trigger_run_id", "run"],
     "runs_run": ["key", "parent", "event"],
 }
+_LONG_STEP = "runs.0006_retrying"  # it indexes all runs
 
 
 def add_history(stack, count):
@@ -52,7 +53,7 @@ def main():
 
         stack.use(installs.under_test())
         began, killed = now(), stack.start("setup")
-        until(lambda: "step 3 of" in killed.log.read_text() or killed.poll() is not None, every=0.02)
+        until(lambda: _LONG_STEP in killed.log.read_text() or killed.poll() is not None, every=0.02)
         stack.kill(killed)
         again = stack.start("setup")
         _, status, usage = os.wait4(again.pid, 0)

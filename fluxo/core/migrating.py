@@ -14,6 +14,12 @@ from fluxo.db import is_postgres
 Report = Callable[[str], None]
 
 
+def _skip_checks(skip: bool) -> None:
+    """On SQLite, Django checks every foreign key of every stored row after each migration. Once is enough."""
+    if not is_postgres():
+        connection.skips_checks = skip  # type: ignore[attr-defined]
+
+
 class Migrator(MigrationExecutor):
     def __init__(self, report: Report | None = None) -> None:
         super().__init__(connection)
@@ -24,7 +30,10 @@ class Migrator(MigrationExecutor):
 
     def migrate_all(self) -> None:
         self.loader.check_consistent_history(connection)
-        self.migrate(self._targets)
+        try:
+            self.migrate(self._targets)
+        finally:
+            _skip_checks(False)
         emit_post_migrate_signal(0, False, connection.alias)
 
     def apply_migration(
@@ -37,6 +46,7 @@ class Migrator(MigrationExecutor):
         self._begun += 1
         if self._report:
             self._report(f"Upgrading the database, step {self._begun} of {len(self.pending)}: {migration}")
+        _skip_checks(self._begun < len(self.pending))
         if not migration.atomic:
             return super().apply_migration(state, migration, *more, **named)
         # SQLite needs its foreign keys off for a change of schema, and cannot switch them in a transaction.

@@ -13,6 +13,11 @@ _turn = threading.Lock()
 
 class DatabaseWrapper(base.DatabaseWrapper):
     _has_turn = False
+    skips_checks = False  # set by an upgrade, which checks once at its end
+
+    def check_constraints(self, table_names: list[str] | None = None) -> None:
+        if not self.skips_checks:
+            super().check_constraints(table_names)
 
     def _start_transaction_under_autocommit(self) -> None:
         if not _turn.acquire(timeout=self.settings_dict["OPTIONS"]["timeout"]):
