@@ -1,4 +1,4 @@
-"""What `pip install` of the wheel or of a git URL gives is enough, for the embedded set-up and for PostgreSQL with Redis."""
+"""What `pip install` of the wheel or a git URL gives is enough, embedded and on PostgreSQL with Redis."""
 
 import re
 import subprocess
