@@ -1,6 +1,5 @@
 """Queries that the ORM writes once and that then run many times, since writing one costs more than running it."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db import models
@@ -20,12 +19,12 @@ class Slot(models.Expression):
         return "%s", [self]
 
 
-class Among(models.Lookup):  # type: ignore[type-arg]
+class Among(models.Lookup):
     """`pk__among=keys` is `pk__in=keys`, without its cost for each key and SQLite's limit on their number."""
 
     lookup_name, prepare_rhs = "among", False
 
-    def __init__(self, lhs: Any, rhs: Iterable[Any] | Slot | str) -> None:
+    def __init__(self, lhs: Any, rhs: Any) -> None:
         super().__init__(lhs, rhs if isinstance(rhs, str | Slot) else plain.keys(rhs))
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:

@@ -41,7 +41,7 @@ def _holding(file: dict[str, Any], name: str, held: str | None) -> dict[str, Any
 
 
 def files_in(value: Any) -> Iterator[dict[str, Any]]:
-    pending = [value] if isinstance(value, _CONTAINERS) else []
+    pending: list[Any] = [value] if isinstance(value, _CONTAINERS) else []
     while pending:
         if is_file(item := pending.pop()):
             yield item
