@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("triggers", "0005_activity"),
+        ("triggers", "0006_versions"),
     ]
 
     operations = [
