@@ -87,7 +87,8 @@ class StartForm(forms.Form):
         """Check the answers against the workflow's parameters, after each field has reported its own faults."""
         for name, lines in self.lines.items():
             self._leave_out_blank(self.questions[name], lines)
-        if sum(self.files[name].size or 0 for name in self.files) > MAX_FILES_SIZE:  # type: ignore[union-attr]
+        uploads: Any = self.files.values()
+        if sum(upload.size for upload in uploads) > MAX_FILES_SIZE:
             self.add_error(None, TOO_MUCH)
         if self.layout.program:
             faulty = set(self.errors)

@@ -37,6 +37,13 @@ def key_file():
     return json.dumps({"client_email": "robot@example.com", "private_key": key.decode()})
 
 
+def _as_released(default):
+    """The release wrote the same duration as PT30S, and the same size in bytes."""
+    if re.fullmatch(r"\d+MB", default):
+        return int(default[:-2]) * 1024**2
+    return f"PT{default.upper()}" if re.fullmatch(r"\d+[smh]", default) else default
+
+
 def reference(stack):
     """Map each kind, action and credential type to its keys, their choices, and `key=default`."""
     offered = {}
@@ -50,9 +57,7 @@ def reference(stack):
             words |= {key, *(f"{key}/{choice}" for choice in re.findall(r"`(\S+?)`", value))}
             # The default of a map only repeats those of its keys, and would change with a new one.
             if not required:
-                if re.fullmatch(r"\d+[smh]", default):  # the release wrote the same duration as PT30S
-                    default = f"PT{default.upper()}"
-                words.add(f"{key}={'' if default.startswith('{') else default}")
+                words.add(f"{key}={'' if default.startswith('{') else _as_released(default)}")
     return offered
 
 
