@@ -30,7 +30,7 @@ _EXPANDS = (
 # Real sheets shrink to a tenth or a twentieth.
 _MAX_RATIO, _SMALL = 100, 50 * 1024**2
 _SHEETS_TRIED = 20
-_BASE_MEMORY, _MEMORY_PER_BYTE = 256 * 1024**2, 4
+_BASE_MEMORY, _MEMORY_PER_BYTE, _MAX_MEMORY = 256 * 1024**2, 8, 2 * 1024**3
 
 
 class _Refusal(Exception):
@@ -90,7 +90,9 @@ def _write(path: str, wanted: str, id_column: str) -> None:
 
     with zipfile.ZipFile(path) as archive:
         _limit(resource.RLIMIT_CORE, 0)
-        _limit(resource.RLIMIT_AS, _BASE_MEMORY + _MEMORY_PER_BYTE * _unpacked_size(archive))
+        _limit(
+            resource.RLIMIT_AS, min(_BASE_MEMORY + _MEMORY_PER_BYTE * _unpacked_size(archive), _MAX_MEMORY)
+        )
         has_errors = _has_error_cells(archive)
     workbook = calamine.CalamineWorkbook.from_path(path)
     usable = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
