@@ -37,6 +37,11 @@ def test_an_example_file_applies_once_and_exports_to_the_same(fluxo, monkeypatch
     assert fluxo.apply_text(fluxo.command("export", slug)) == "No changes.\n"
 
 
+def test_the_readmes_example_passes_its_test(fluxo, tmp_path):
+    (path := tmp_path / "shop.yaml").write_text(blocks(ROOT / "README.md", "yaml")[0])
+    assert "1 passed" in fluxo.command("test", path)
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="Needs curl.")
 def test_the_tutorial_goes_as_written(stack):
     page = ROOT / "docs/tutorial.md"

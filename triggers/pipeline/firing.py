@@ -63,7 +63,8 @@ class Firing:
             case = Case(self.plan, event, now, by_hand=by_hand, memo=memo)
             routed = assess(case)
             # What fails without any facts fails with them too, so it needs neither a lookup nor a lock.
-            trial = None if self.keeps_non_matches or self.plan.cancels else decide(case, Facts(), routed)
+            is_kept = self.keeps_non_matches or self.plan.cancels or (routed and not routed.reason)
+            trial = None if is_kept else decide(case, Facts(), routed)
             if trial and trial.verdict in _NON_MATCHES:
                 self.non_matches.append(trial)
                 continue
