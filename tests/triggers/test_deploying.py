@@ -66,6 +66,15 @@ def test_all_problems_come_at_once_with_file_and_line_and_none_twice(fluxo, fold
     assert "no organization" in str(failure(fluxo, "export", "acme"))
 
 
+@pytest.mark.once
+def test_an_empty_file_is_warned_of_and_prunes_nothing(fluxo, folder):
+    fluxo.command("apply", folder)
+    (folder / "orders/flows.yml").write_text("\n")
+    assert fluxo.command("apply", folder) == "No changes.\n" and "flows.yml is empty" in fluxo.stderr
+    assert "flows.yml is empty" in str(failure(fluxo, "apply", folder, "--prune"))
+
+
+@pytest.mark.once
 def test_the_plan_has_old_and_new_values_and_check_names_who_made_the_drift(fluxo, folder, monkeypatch):
     monkeypatch.delenv("SHOP_KEY")
     assert "credentials.key: created" in fluxo.command("apply", folder, "--dry-run")

@@ -15,13 +15,16 @@ class Files:
     def __init__(self, paths: Sequence[Path]) -> None:
         """Raises `Refused` for what cannot be read or merged, naming each file."""
         self.data: dict[str, Any] = {}
+        self.empty: list[Path] = []
         self._documents: dict[Path, yaml_file.Document] = {}
         problems: list[str] = []
         for file in dict.fromkeys(file for path in paths for file in _files_at(path)):
             try:
                 with file.open("rb") as stream:
-                    document = yaml_file.Document(stream.read(yaml_file.MAX_BYTES + 1))
-                self._documents[file] = document
+                    content = stream.read(yaml_file.MAX_BYTES + 1)
+                document = self._documents[file] = yaml_file.Document(content)
+                if not content.strip():
+                    self.empty.append(file)
                 problems += self._merge(file, document)
             except Refused as refusal:
                 problems += [f"{file}: {problem}" for problem in refusal.problems]

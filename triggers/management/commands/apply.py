@@ -46,6 +46,7 @@ class Command(FluxoCommand):
             files = Files(paths)
         except Refused as refusal:
             raise CommandError(f"Nothing was changed.\n{refusal}") from None
+        self._tell_of_empty(files, prune)
         document = with_environment(files.data, os.environ)
         try:
             result = self._deploy(document, options["url"], dry_run=dry_run or check, prune=prune)
@@ -62,6 +63,15 @@ class Command(FluxoCommand):
             raise Drift(f"Applying would make changes: {len(result['changes']):,}.")
         if dry_run and result["changes"]:
             self.stdout.write("This was a dry run: nothing was changed.")
+
+    def _tell_of_empty(self, files: Files, prune: bool) -> None:
+        """A command that failed leaves its output file empty, and pruning would remove all that it held."""
+        for name in (for_terminal(str(file)) for file in files.empty):
+            if prune:
+                raise CommandError(
+                    f"Nothing was changed.\n{name} is empty. To prune, remove it or put a comment in it."
+                )
+            self.stderr.write(f"Warning: {name} is empty.", self.style.WARNING)
 
     def _deploy(self, document: Any, url: str | None, **how: bool) -> Any:
         if not url:
