@@ -62,8 +62,10 @@ def having_id(event_id: str, **owner: int) -> list[QuerySet[Event]]:
 def versions_of(item_id: str, trigger_ids: Sequence[int]) -> QuerySet[Event]:
     """Return the events for any version of an item."""
     prefix = f"{printable(item_id)}@"
-    columns = {"owner": F("trigger_id") + 0, "stem": Stem("event_id"), "start": Left("event_id", len(prefix))}
-    return Event.objects.alias(**columns).filter(owner__in=trigger_ids, stem=Stem.of(prefix), start=prefix)
+    events = Event.objects.alias(
+        owner=F("trigger_id") + 0, stem=Stem("event_id"), start=Left("event_id", len(prefix))
+    )
+    return events.filter(owner__in=trigger_ids, stem=Stem.of(prefix), start=prefix)
 
 
 def in_ledger(identities: list[UUID]) -> Iterator[UUID]:

@@ -19,6 +19,8 @@ from runs.actions.email.delivery import Refusal, deliver
 
 logger = logging.getLogger(__name__)
 
+# Replays take their turns under the organization's own number, and must not keep its mail waiting.
+_FIRST_GROUP = 2**40
 _TRIED_FOR = timedelta(days=4)
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=1)
 # A wrong password for the mail server is a refusal for good too, and the operator can mend it.
@@ -38,8 +40,11 @@ def tell_outcome(approval: Approval) -> None:
 def _announce(approval: Approval, notice: Notice, **more: str) -> None:
     if settings.EMAIL_URL:
         payload = {"approval": str(approval.key), "asked_at": approval.created_at.isoformat(), **more}
-        # Replays take their turns under the organization's own number, and must not keep its mail waiting.
-        jobs.enqueue(FindRecipients.name, payload | {"notice": notice.value}, group=-approval.organization_id)
+        jobs.enqueue(
+            FindRecipients.name,
+            payload | {"notice": notice.value},
+            group=_FIRST_GROUP + approval.organization_id,
+        )
 
 
 def _approval_of(job: Job) -> Approval | None:

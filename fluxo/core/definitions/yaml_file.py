@@ -41,7 +41,7 @@ class Document:
     def _refuse(self, node: Node, message: str) -> None:
         self._problems[f"line {node.start_mark.line + 1}: {message}"] = None
 
-    def _build(self, node: Node, path: Path) -> Any:
+    def _build(self, node: Any, path: Path) -> Any:
         self._values += 1
         self.lines.setdefault(path, node.start_mark.line + 1)
         if len(path) > _MAX_DEPTH or self._values > _MAX_VALUES:
@@ -58,7 +58,7 @@ class Document:
             self._refuse(node, str(error))
             return None
 
-    def _mapping(self, node: Node, path: Path) -> dict[str, Any]:
+    def _mapping(self, node: Any, path: Path) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
