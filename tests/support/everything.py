@@ -1,10 +1,12 @@
 """Fills Fluxo with every sort of definition, record and state."""
 
 from pathlib import Path
+from uuid import uuid4
 
+from fluxo.core.models import Member, Receipt
 from fluxo.outbound import addresses
 from fluxo.work import periodic
-from forms_app.models import Widget
+from forms_app.models import Draft, Widget
 from tests.forms_app.support import upload, visit
 from triggers.contacts.models import Pending
 from triggers.models import Trigger
@@ -61,7 +63,10 @@ def populate(fluxo):
         == 302
     )
     visit(clerk, FORM).send(clerk, FORM, Amount="not a number", Receipt=upload())  # its file is kept
-    Widget.objects.create(trigger=Trigger.objects.get(slug="zebra-form"), position=0)
+    Widget.objects.create(trigger=(form := Trigger.objects.get(slug="zebra-form")), position=0)
+    user = Member.objects.get(user__username="zebra-clerk").user
+    Draft.objects.create(user=user, trigger=form, data={"Reason": [MARKUP]})
+    Receipt.objects.create(key=uuid4(), is_done=True, location="/admin/")
     fluxo.work()
     periodic.sweep.run()
 
