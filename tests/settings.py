@@ -1,9 +1,11 @@
 """The product's settings, on a throwaway database. FLUXO_TEST_DATABASE=postgres picks the scaled set-up."""
 
+import gc
 import os
 
 from tests.support import servers
 
+gc.set_threshold(20_000)  # as in the product, and from the start, since importing makes little garbage
 for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "FLUXO_PUBLIC_URL", "FLUXO_FOLDER_ROOTS"):
     os.environ.pop(name, None)
 os.environ.update(

@@ -11,6 +11,7 @@ from tests.support.product import at_once
 from tests.support.servers import wait_until
 
 
+@pytest.mark.once
 def test_the_demo_runs_a_shipment_once_and_stops_cleanly(new_stack):
     stack = new_stack(org="HarbourLogistics")
     up = stack.up("--demo")
@@ -38,6 +39,7 @@ def test_fifty_simultaneous_calls_with_one_id_give_one_run(stack):
     assert [response.json()["duplicate_of"] for response in responses].count(run["trigger_run"]) == 49
 
 
+@pytest.mark.once
 def test_up_restarts_what_dies(stack):
     stack.apply(workflows={"flow": workflow()}, triggers={"hook": webhook()})
     up = stack.up()

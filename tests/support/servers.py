@@ -21,10 +21,13 @@ SCALED = os.environ.get("FLUXO_TEST_DATABASE") == "postgres"
 def wait_until(condition, what="the condition", timeout=60):
     """Returns the condition's first true value."""
     end = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < end, f"Waited {timeout} s for {what}."
-        time.sleep(0.03)
-    return value
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
+        assert asked < end, f"Waited {timeout} s for {what}."
+        # A costly question is asked less often, or it would take the processor from what it waits for.
+        time.sleep(min(0.5, max(0.03, 3 * (time.monotonic() - asked))))
 
 
 def free_port():
