@@ -58,6 +58,8 @@ def shape(url):
 
 
 def links(url, page):
+    if "<!doctype html>" not in page[:200].lower():  # a download
+        return
     for found in re.findall(r'<a [^>]*?href="([^"#]+)', page):
         link = re.sub(r"[?&]_changelist_filters=[^&]*", "", urljoin(url, html.unescape(found)))
         # Look further back is allowed ten seconds, and says so.
