@@ -16,12 +16,13 @@ from runs.workflows.steps import stand_in
 def save_workflow(workflow: Workflow, actor: str) -> Version | None:
     """Save the draft and, unless it says otherwise, publish it. Returns the version if it is a new one."""
     content = {key: value for key, value in workflow.definition.items() if key in Content.model_fields}
+    is_new = workflow.pk is None
     workflow.save()
     published, new = workflow.published, None
     if published and published.definition == content:
         workflow.draft = published
     elif workflow.definition.get("publish", True):
-        number = _last_number(workflow) + 1
+        number = 1 if is_new else _last_number(workflow) + 1
         new = Version.objects.create(workflow=workflow, number=number, definition=content, actor=actor)
         workflow.published = workflow.draft = new
     elif not workflow.draft or workflow.draft.definition != content:
