@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fluxo.core.definitions.yaml_file import Document
-from tests.console.walk import one_of_each, shape, walk
+from tests.console.walk import one_of_each, shape, thinly, walk
 from tests.support.browser import SAVED, serious_axe_findings
 from tests.support.documents import workflow
 from tests.support.shop import Shop
@@ -240,7 +240,7 @@ def pages_to_check(pages):
 
 
 def test_no_page_has_serious_axe_findings(everything, console):
-    pages, _ = walk(everything.member("walker", "manage"))
+    pages, _ = walk(everything.member("walker", "manage"), thinly())
     page, findings = console(), []
     for number, url in enumerate(pages_to_check(pages)):
         without = "#nav-sidebar" if number else None

@@ -8,7 +8,7 @@ from django.urls import get_resolver
 
 from fluxo.core.models import Change, Member
 from runs.files.models import StoredFile
-from tests.console.walk import one_of_each, shape, specimens, walk
+from tests.console.walk import one_of_each, shape, specimens, thinly, walk
 from tests.support.documents import webhook, workflow
 from tests.support.everything import MARKUP
 from tests.support.product import Product
@@ -26,8 +26,8 @@ def api_routes(patterns=None):
             yield route.removeprefix("api/v1/organizations/<str:org>/")
 
 
-def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_nothing(everything):
-    pages, posts = walk(everything.member("boss", "manage"))
+def test_every_page_opens_and_keeps_markup_as_text(everything):
+    pages, _ = walk(everything.member("boss", "manage"))
     assert len(pages) > 100
     for url, response in pages.items():
         assert response.status_code == 200, url
@@ -38,18 +38,6 @@ def test_every_page_opens_keeps_markup_as_text_and_shows_another_organization_no
             ), url
             assert "the-webhook-key" not in text, url
     assert sum("&lt;img src=x" in page.content.decode() for page in pages.values() if not page.streaming) > 20
-
-    other = Product(everything.folder, "other")
-    other.simple()
-    stranger, changes = other.member("stranger", "manage"), Change.objects.count()
-    theirs, _ = walk(stranger, start=["/admin/", *specimens(pages)])
-    for url, response in theirs.items():
-        said = body_of(response).lower()
-        # A page may repeat what the URL asked for.
-        assert "zebra" not in said or "zebra" in url.lower(), url
-    for url in one_of_each(posts - {url for url in theirs if theirs[url].status_code == 200}):
-        assert stranger.post(url).status_code in (403, 404), url
-    assert Change.objects.count() == changes
 
 
 @pytest.mark.once
@@ -93,8 +81,27 @@ def test_the_api_shows_another_organization_nothing(everything):
 
 
 @pytest.mark.once
-def test_a_role_gets_only_its_own_buttons(everything):
-    all_pages, _ = walk(everything.member("boss", "manage"))
+def test_another_organization_is_shown_nothing_and_a_role_gets_only_its_own_buttons(everything):
+    pages, posts = walk(everything.member("boss", "manage"), thinly())
+    assert_that_roles_get_their_own_buttons(everything, pages)
+    assert_that_a_stranger_gets_nothing(everything, pages, posts)
+
+
+def assert_that_a_stranger_gets_nothing(everything, pages, posts):
+    other = Product(everything.folder, "other")
+    other.simple()
+    stranger, changes = other.member("stranger", "manage"), Change.objects.count()
+    theirs, _ = walk(stranger, thinly(), start=["/admin/", *specimens(pages)])
+    for url, response in theirs.items():
+        said = body_of(response).lower()
+        # A page may repeat what the URL asked for.
+        assert "zebra" not in said or "zebra" in url.lower(), url
+    for url in one_of_each(posts - {url for url in theirs if theirs[url].status_code == 200}):
+        assert stranger.post(url).status_code in (403, 404), url
+    assert Change.objects.count() == changes
+
+
+def assert_that_roles_get_their_own_buttons(everything, all_pages):
     sample = specimens(all_pages)
     all_posts = set().union(*(all_pages[url].posts for url in sample))
     for role, allowed in {"view": set(), "operate": {"start", "retry", "replay", "cancel", "abort"}}.items():

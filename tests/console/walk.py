@@ -1,6 +1,7 @@
 """Follows every link of the console."""
 
 import re
+from collections import defaultdict
 from html.parser import HTMLParser
 from urllib.parse import urljoin, urlsplit
 
@@ -40,6 +41,21 @@ def one_of_each(urls, kind=shape):
 def specimens(pages):
     """One page of each shape, and one more for each other set of buttons that such pages have."""
     return one_of_each(pages, lambda url: (shape(url), *sorted(set(map(shape, pages[url].posts)))))
+
+
+def thinly():
+    """For `walk`: follow only two links to each sort of page that adds or deletes, and to each filtered list."""
+    taken = defaultdict(set)
+
+    def follow(url):
+        path, query = shape(url)
+        if not (query or path.endswith(("/add/", "/delete/"))):
+            return True
+        if len(taken[path]) < 2:
+            taken[path].add(url)
+        return url in taken[path]
+
+    return follow
 
 
 def walk(client, follow=lambda url: True, start=("/admin/",)):

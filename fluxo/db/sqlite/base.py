@@ -4,6 +4,7 @@ SQLite makes a blocked writer sleep for up to 100 ms and try again, so under loa
 """
 
 import threading
+from collections.abc import Iterable
 
 from django.db import OperationalError
 from django.db.backends.sqlite3 import base
@@ -15,7 +16,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     _has_turn = False
     skips_checks = False  # set by an upgrade, which checks once at its end
 
-    def check_constraints(self, table_names: list[str] | None = None) -> None:
+    def check_constraints(self, table_names: Iterable[str] | None = None) -> None:
         if not self.skips_checks:
             super().check_constraints(table_names)
 
