@@ -20,7 +20,7 @@ from fluxo.db.compiled import Compiled, Slot
 from fluxo.db.payloads import HasPayloads
 
 BATCH_BYTES = 4 * 1024**2
-_BEFORE_ALL, _AFTER_ALL = -1, 2**62
+_BEFORE_ALL, _AFTER_ALL = -(2**62), 2**62
 
 
 def by_group(rows: QuerySet[Any], group: str) -> Compiled:
