@@ -65,6 +65,7 @@ class Approval(models.Model):
     question = SafeText()
     submitter_id = models.BigIntegerField(null=True, help_text="The one user who may not answer.")
     submitter_name = SafeText(blank=True)
+    new_approver = models.BooleanField(default=False, help_text="Who answered in this run may not again.")
     outcome = models.CharField(max_length=10, choices=Outcome.choices, default=Outcome.OPEN)
     answered_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     answered_by_name = SafeText(blank=True)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from fluxo.core.models import Group, Member, Organization
@@ -43,9 +44,9 @@ def unanswerable(organization: Organization) -> list[tuple[Group, int, datetime]
     """Return the groups with open approvals that nobody may answer, each with their number and the oldest's time."""
     groups = Group.objects.filter(organization=organization)
     approvers = Member.objects.filter(groups=OuterRef("group"), user__is_active=True)
-    has_approver = Exists(approvers.exclude(user=OuterRef("submitter_id"))) | (
-        Q(submitter_id=None) & Exists(approvers)
-    )
+    answered = Approval.objects.filter(run=OuterRef(OuterRef("run")), answered_by=OuterRef("user"))
+    approvers = approvers.exclude(user=Coalesce(OuterRef("submitter_id"), 0, output_field=BigIntegerField()))
+    has_approver = Exists(approvers.filter(~Exists(answered))) | (Q(new_approver=False) & Exists(approvers))
     stuck = _open().filter(~has_approver, group__in=groups.values("pk"))
     rows = list(stuck.values_list("group").annotate(Count("pk"), Min("created_at")).order_by("group"))
     by_key = groups.in_bulk([group for group, *_ in rows])

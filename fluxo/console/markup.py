@@ -18,7 +18,7 @@ NOTHING = "\N{EN DASH}"
 _LONGEST_DATA = 100_000
 _TONES = {
     "good": "ok started succeeded active published",
-    "bad": "failing failed error rejected too_deep runs_failing runs_retrying dead_letters overdue",
+    "bad": "failing failed error rejected too_deep runs_failing runs_retrying dead_letters overdue stuck",
     "warn": "silent missed expired inactive retrying no_route aborted revoked",
     "info": "held waiting queued running draft",
 }

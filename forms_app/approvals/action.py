@@ -33,6 +33,9 @@ class AskForApproval(Action):
         timeout: specs.Duration | None = Field(
             None, description="After this long the run goes on, not approved. By default it waits for ever."
         )
+        new_approver: bool = Field(
+            False, description="Whoever has answered another approval of this run may not answer this one."
+        )
         notify: bool = Field(True, description="Tell the approvers by mail, and remind them once.")
         remind_after: specs.Duration | None = Field(
             None, description="By default a day, or half of the timeout if that is sooner."
@@ -58,6 +61,7 @@ class AskForApproval(Action):
             question=step.mask(step.text(step.settings.question)),
             submitter_id=submitter_id,
             submitter_name=submitter_name,
+            new_approver=step.settings.new_approver,
             expires_at=step.settings.timeout and timezone.now() + step.settings.timeout,
         )
         approval.save()  # over the withdrawn one, if the run failed here and is retried

@@ -9,7 +9,7 @@ from django.utils import timezone
 from fluxo.schema.problems import Conflict
 from forms_app.access import Person, name_of
 from forms_app.approvals import notices
-from forms_app.approvals.approvers import asked_by, is_own
+from forms_app.approvals.approvers import closed_to, refusal
 from forms_app.models import Approval, Outcome
 from runs import inbox
 from runs.models import Run
@@ -25,7 +25,7 @@ def waiting_for(person: Person) -> QuerySet[Approval]:
     """Return the approvals that wait for this person, oldest first."""
     in_time = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     waiting = visible_to(person).filter(in_time, outcome=Outcome.OPEN)
-    return waiting.exclude(asked_by(person.user)).order_by("created_at", "key")
+    return waiting.exclude(closed_to(person.user)).order_by("created_at", "key")
 
 
 def answered_by(person: Person) -> QuerySet[Approval]:
@@ -36,10 +36,10 @@ def answered_by(person: Person) -> QuerySet[Approval]:
 @transaction.atomic
 def answer(approval: Approval, user: Any, outcome: Outcome, comment: str) -> None:
     """Record an answer. Only the first counts, and its sender may repeat it. Raises `Conflict` for any other."""
-    if is_own(approval, user):
-        raise Conflict("You cannot answer your own request.")
     # Workers and cancellations take the run's lock too, so none of them can slip in between.
     list(Run.objects.select_for_update().filter(key=approval.run_id).values_list("key"))
+    if reason := refusal(approval, user):
+        raise Conflict(reason)
     approval.refresh_from_db()
     if (approval.answered_by_id, approval.outcome, approval.comment) == (user.pk, outcome, comment):
         return

@@ -1,4 +1,4 @@
-"""Who may answer an approval: today's members of its group, except whoever asked."""
+"""Who may answer an approval: today's members of its group, except whoever asked, or must not answer twice."""
 
 from typing import Any
 
@@ -15,11 +15,26 @@ def members_of(approval: Approval) -> QuerySet[User]:
     return User.objects.filter(is_active=True, **in_group).order_by("pk")
 
 
-def is_own(approval: Approval, user: Any) -> bool:
-    return Approval.objects.filter(asked_by(user), key=approval.key).exists()
+def refusal(approval: Approval, user: Any) -> str | None:
+    """Say why this member of the group may not answer, if that is so."""
+    this = Approval.objects.filter(key=approval.key)
+    if this.filter(_asked_by(user)).exists():
+        return "You cannot answer your own request, so someone else has to answer it."
+    if approval.new_approver and this.filter(_answered_before(user)).exists():
+        return "You answered an earlier question about this, so someone else has to answer this one."
+    return None
 
 
-def asked_by(user: Any) -> Q:
+def closed_to(user: Any) -> Q:
+    return _asked_by(user) | _answered_before(user)
+
+
+def _answered_before(user: Any) -> Q:
+    others = Approval.objects.filter(run=OuterRef("run"), answered_by=user).exclude(key=OuterRef("key"))
+    return Q(new_approver=True) & Q(Exists(others))
+
+
+def _asked_by(user: Any) -> Q:
     """Match a user's own requests. An approval names one submitter, but the run of a batch has several."""
     sent = Submission.objects.filter(user=user).values("event")
     runs = Event.objects.filter(Q(key__in=sent) | Q(replay_of__in=sent)).values("run")

@@ -48,7 +48,7 @@ def message(approval: Approval, notice: Notice, recipient: str) -> EmailMessage 
             return _outcome(approval, submission)
     elif approval.state == Outcome.OPEN:
         user = approvers.members_of(approval).filter(pk=recipient).first()
-        if user and not approvers.is_own(approval, user):
+        if user and not approvers.refusal(approval, user):
             return _request(approval, user, is_reminder=notice == Notice.REMINDER)
     return None
 

@@ -81,7 +81,7 @@ def detail(request: HttpRequest, person: Person, key: UUID) -> HttpResponse:
         ),
         form=form,
         refusal=refusal,
-        is_own=approvers.is_own(approval, person.user),
+        barred=approvers.refusal(approval, person.user),
         next_approval=answering.waiting_for(person).exclude(key=key).first(),
     )
 

@@ -88,4 +88,4 @@ def _unanswerable(organization: Organization) -> Iterator[attention.Notice]:
         )
         said = f"Nobody can answer {counted(count, 'open approval')}, since {why}, or cancel the runs."
         where = format_html("Group {}", group.slug if group.removed_at else markup.link(group))
-        yield attention.Notice("overdue", where, said, since)
+        yield attention.Notice("stuck", where, said, since)

@@ -50,6 +50,9 @@ def _before(row: Any) -> Any:
 
 def _short(*values: Any) -> list[str]:
     """Shorten the old and the new value to the place where they begin to differ."""
+    # A definition leaves out a switch that is at its default, so that one is the opposite of the other.
+    if switches := [not each for each in values if isinstance(each, bool)]:
+        values = tuple(switches[0] if each is None else each for each in values)
     texts = [markup.NOTHING if v is None else v if isinstance(v, str) else jsontext.dumps(v) for v in values]
     alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))))
     start = max(0, alike - _LONGEST_VALUE // 3) if max(map(len, texts)) > _LONGEST_VALUE else 0

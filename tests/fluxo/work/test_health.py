@@ -3,7 +3,7 @@ from unittest.mock import patch
 import pytest
 from django.test import Client
 
-from fluxo.work import base, health, periodic, queues, timer
+from fluxo.work import base, health, jobs, periodic, queues, timer
 from runs.executor.task import Execute
 
 pytestmark = pytest.mark.once
@@ -55,3 +55,13 @@ def test_a_dead_workers_run_goes_on_after_the_clock_was_set_back(fluxo, clock):
     fluxo.work()
     run.refresh_from_db()
     assert run.status == "succeeded"
+
+
+@pytest.mark.parametrize("group", [-1, 0, 2**40])
+def test_a_job_of_any_group_is_done(fluxo, monkeypatch, group):
+    done = []
+    handler = jobs.handlers["approval_notice"]
+    monkeypatch.setattr(handler, "run", done.append)
+    job = jobs.enqueue(handler.name, {}, group=group)
+    fluxo.work()
+    assert done == [job]

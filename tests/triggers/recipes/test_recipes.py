@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 import pytest
 
 from fluxo.core.definitions.document import export
-from fluxo.core.models import Change
+from fluxo.core.models import Change, Member
 from fluxo.schema.problems import value_at
+from forms_app.uses import unanswerable
 from tests.support.databases import Database
 from tests.support.documents import workflow
 from tests.support.forms import forms_of
@@ -229,7 +230,7 @@ def test_one_person_cannot_give_both_approvals_of_a_purchase(fluxo, boss, mailbo
     add(boss, "two-level-approval")
     go_live(fluxo)
     ann = fluxo.member("ann", groups=["Employees"])
-    fluxo.member("bo", groups=["Managers", "Finance"])
+    bo = fluxo.member("bo", groups=["Managers", "Finance"])
     fluxo.member("cas", groups=["Finance"])
     [form] = [
         each
@@ -237,11 +238,20 @@ def test_one_person_cannot_give_both_approvals_of_a_purchase(fluxo, boss, mailbo
         if "What" in each.values
     ]
     assert form.send(ann, What="a van", Amount="25000", Reason="Deliveries").status_code == 302
-    for name in ("bo", "bo", "cas"):
+
+    def answer(name):
         fluxo.work()
-        assert mailbox.envelopes == []
         [asked] = fluxo.get("approvals", outcome="open")["results"]
-        fluxo.post(f"approvals/{asked['key']}/answer", {"approved": True, "by": name})
+        return fluxo.api("POST", f"approvals/{asked['key']}/answer", {"approved": True, "by": name})
+
+    answer("bo")
+    assert "You answered an earlier question" in answer("bo").text
+    assert "Do you agree?" not in bo.get("/approvals").text and not unanswerable(fluxo.organization)
+    Member.objects.filter(user__username="cas").delete()
+    assert [group.slug for group, *_ in unanswerable(fluxo.organization)] == ["Finance"]
+    fluxo.member("dee", groups=["Finance"])
+    assert mailbox.envelopes == []
+    answer("dee")
     fluxo.work()
     assert [each.rcpt_tos for each in mailbox.envelopes] == [["purchasing@example.com"]]
 

@@ -26,11 +26,10 @@ workflows:
           - name: finance
             when: "{Amount} > {Env.purchase_limit}"
             action: approval
-            # Somebody who is in both groups cannot give both approvals: the question comes back.
-            repeat: {until: "not {Steps.finance.approved} or {Steps.finance.by} != {Steps.manager.by}", max: 10}
             with:
               group: Finance
-              question: "{Steps.manager.by} approved {What} for {Amount}. Somebody else must agree. Do you?"
+              new_approver: true        # somebody who is in both groups cannot give both approvals
+              question: "{Steps.manager.by} approved {What} for {Amount}. Do you agree?"
               timeout: 7d
           - name: order
             when: "{Steps.finance.skipped} or {Steps.finance.approved}"
@@ -56,8 +55,8 @@ tests:
     expect: {calls: [{step: manager}, {step: order, to: purchasing@example.com, subject: "Approved: a chair"}]}
   a-large-one-needs-two-people:
     events: [&large {trigger: request-a-purchase, by: ann, item: {What: a van, Amount: 25000, Reason: Deliveries.}}]
-    results: {manager: *by-bo, finance: [*by-bo, {approved: true, by: cas}], order: {}}
-    expect: {calls: [{step: manager}, {step: finance}, {step: finance}, {step: order}]}
+    results: {manager: *by-bo, finance: {approved: true, by: cas}, order: {}}
+    expect: {calls: [{step: manager}, {step: finance}, {step: order}]}
   finance-can-stop-it:
     events: [*large]
     results: {manager: *by-bo, finance: {approved: false, by: cas}}
