@@ -8,6 +8,9 @@ from datetime import datetime, timedelta
 from benchmarks.drill.definitions import LINES, calls_of, runs_of
 from benchmarks.drill.world import World
 
+# A request can reach the provider after its worker has died.
+_IN_TRANSIT_SECONDS = 2
+
 
 @dataclass
 class Outcome:
@@ -91,7 +94,10 @@ def collection_is_whole(outcome):
 def tokens_are_used_once(outcome):
     """A token may come again only if its successor was lost with a worker. Then Fluxo must ask to reconnect."""
     for grant, reuse in outcome.world.provider.reuses.items():
-        has_died = any(reuse.first_at <= death <= reuse.second_at for death in outcome.worker_deaths)
+        has_died = any(
+            reuse.first_at - _IN_TRANSIT_SECONDS <= death <= reuse.second_at
+            for death in outcome.worker_deaths
+        )
         if reuse.successor_was_used or not has_died:
             yield f"A refresh token of grant {grant} was used twice."
         if not reuse.asked_to_reconnect:
