@@ -118,7 +118,7 @@ class Troubles:
     @trouble
     def costly_holds_are_due_together(self):
         count = self.scaled(90)
-        self._call("holds", {"lines": list(range(count)), "numbers": list(range(20_000))})
+        self._call("holds", {"lines": list(range(count)), "numbers": list(range(15_000))})
         self._wait_for_runs("holds", count, "succeeded")
 
     @trouble
