@@ -55,6 +55,12 @@ class StartWorkflow(Action):
             found = (list(_parameter_problems(settings.parameters, program(each))) for each in versions)
             yield from min(found, key=len)
 
+    def result_details(self, settings: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
+        if (workflow := _workflow(catalog, str(settings.get("workflow")))) is None:
+            return {}
+        versions = filter(None, (workflow.published_id, workflow.draft_id))
+        return {"output": _schema_of([program(each).content.output for each in versions])}
+
     def prepare(self, step: StepContext) -> None:
         """Draft the child, or look at the one that this step has already, also from before a retry."""
         key = (step.paused or step.previous or {}).get("run")
@@ -97,11 +103,24 @@ def _workflow(catalog: Catalog, slug: str) -> Workflow | None:
     return cache.cached((Workflow, catalog.organization.pk, slug), rows.first)
 
 
-def _parameter_problems(given: dict[str, Any], child: Program) -> Iterator[Problem]:
+def _schema_of(outputs: list[Any]) -> dict[str, Any]:
+    """List the keys that any of these has. A template may give any, so then none is listed."""
+    if not all(isinstance(each, dict) for each in outputs):
+        return {}
+    keys = dict.fromkeys(key for each in outputs for key in each)
+    return {"properties": {key: _schema_of([each[key] for each in outputs if key in each]) for key in keys}}
+
+
+def _unknown_parameters(given: dict[str, Any], child: Program) -> Iterator[Problem]:
     declared, slug = child.content.parameters, child.workflow.slug
     for name in given:
         if name not in declared:
             yield Problem(("parameters", name), unknown("parameter", name, declared, f"The workflow {slug}"))
+
+
+def _parameter_problems(given: dict[str, Any], child: Program) -> Iterator[Problem]:
+    yield from _unknown_parameters(given, child)
+    slug = child.workflow.slug
     fixed = {name: value for name, value in given.items() if "{" not in str(value)}
     for problem in child.bind(child.converted(fixed))[1]:
         if (name := str(problem.path[0])) in fixed:
@@ -138,6 +157,9 @@ def _context(step: StepContext, child: Program) -> dict[str, Any]:
 
 def _draft(step: StepContext) -> tuple[Run, list[StepRecord]]:
     parent, child = step.run, _program(step)
+    # The child may have changed since the parent's version was checked.
+    if strangers := [each.message for each in _unknown_parameters(step.settings.parameters, child)]:
+        raise StepError(" ".join(strangers))
     given = storable(step.value(step.settings.parameters), "`parameters`")
     parameters, problems = child.bind(child.converted(given))
     if problems:

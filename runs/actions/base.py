@@ -132,6 +132,10 @@ class Action:
     unlisted: tuple[str, ...] = ()  # secret keys of its result, which only a reference by name gets
     reads: tuple[Path, ...] = ()  # what it reads of the run without a template, such as ("Event",)
 
+    def result_details(self, settings: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
+        """Return JSON Schemas for those of `result_fields` whose content follows from the `with` as written."""
+        return {}
+
     def prepare(self, step: StepContext) -> None:
         """Do what needs no transaction, before each `execute` and `resume`."""
 

@@ -129,7 +129,7 @@ class ReferenceCheck:
     ) -> Iterator[Problem]:
         """A step reads one pass of its own result, also where later steps get a loop's."""
         is_own = reader is not None and node in reader.and_above()
-        schema = (pass_schema if is_own else result_schema)(self.written[node.name])
+        schema = (pass_schema if is_own else result_schema)(self.written[node.name], self.catalog)
         if lacking := self.catalog.types.lacks(schema, path):
             fields = f' The result of "{node.name}" has {", ".join(schema["properties"])}.'
             is_first = self.catalog.types.lacks(schema, path[:1]) is not None

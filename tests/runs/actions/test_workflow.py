@@ -92,3 +92,16 @@ def test_a_child_of_a_draft_is_a_draft_and_reads_the_whole_call(fluxo):
     fluxo.call({"from": "the draft", "all": [1]})
     fluxo.work()
     assert fluxo.runs(workflow="flow")[0]["output"] == "the draft"
+
+
+@pytest.mark.once
+def test_saving_warns_of_a_key_that_the_output_of_a_child_lacks(fluxo):
+    def warnings(read, output):
+        flow = workflow(start(), output=f"{{Steps.start.output.{read}}}")
+        fluxo.apply(workflows={"flow": flow, "child": workflow(output=output)})
+        return fluxo.stderr
+
+    declared = {"gross": "{Data}", "tax": {"rate": 21}}
+    assert 'no field "gros". The nearest is "gross"' in warnings("gros", declared)
+    assert 'no field "rat"' in warnings("tax.rat", declared)
+    assert warnings("gross.any", declared) == warnings("any", "{Data}") == ""
