@@ -89,10 +89,14 @@ def event_of(plan: Plan, row: Waiting, source: Source | None) -> Incoming:
                 raise Unreadable("The trigger's source was changed while it waited.")
             event.item = _as_stored(source.load(found))
     except Unreadable as error:
-        event.verdict, event.reason = Verdict.ERROR, f"Not started: it could not be read. {error}"
+        event = unreadable(event, str(error))
     except Skipped as error:
         event.verdict, event.reason = Verdict.FILTERED, f"Not started: {str(error).rstrip('.')}."
     return event
+
+
+def unreadable(event: Incoming, why: str) -> Incoming:
+    return replace(event, verdict=Verdict.ERROR, reason=f"Not started: it could not be read. {why}")
 
 
 def _incoming(found: Found, source: UUID) -> Incoming:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -30,7 +31,7 @@ _PREVIEW_SECONDS = 20
 class PollingKind(Kind[Plan]):
     """Set `name`, `label`, `description`, `Settings`, `Source` and `item_schema`, and write `watches`.
 
-    `why_unwanted` and `store_keys` are optional. The rest is the poller's, and the same for every kind.
+    `why_unwanted`, `store_keys` and `as_found` are optional. The rest is the poller's, and the same for every kind.
     """
 
     Settings: type[PollSettings] = PollSettings
@@ -56,6 +57,10 @@ class PollingKind(Kind[Plan]):
     def store_keys(self, name: str) -> list[str]:
         """Return the keys, or second keys, under which the store may know the item that a user calls `name`."""
         return [name]
+
+    def as_found(self, plan: Plan, item: Any, now: datetime) -> Found | None:
+        """For `fluxo test`: return the item as a poll would find it, if the settings take its id from it. Pure."""
+        return None
 
     # The poller's
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from fluxo.core.models import Organization
@@ -16,10 +17,13 @@ from triggers.contacts.models import Pending, Source
 from triggers.contacts.rules.scheduled import ContactSchedule
 from triggers.kinds.timer import Timer
 from triggers.models import Verdict
-from triggers.pipeline import Incoming, Plan
+from triggers.pipeline import Incoming, Plan, split
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decide import decide
 from triggers.pipeline.facts import Facts
+from triggers.polling import backlog
+from triggers.polling.kind import PollingKind
+from triggers.polling.source import PollFailed
 from triggers.spec.events import part_id, planned_id
 from triggers.testing.pipeline import Pipeline
 from triggers.testing.spec import Test, TestEvent
@@ -96,7 +100,7 @@ class World:
             self._write_contact(plan.channel, given)
             Pending.objects.all().delete()  # this only says how the contact is, so no other rule hears of it
         if given.parent is None:
-            events = plan.kind.sample(plan, given.item, given.contact)
+            events = self._as_polled(plan, given.item) or plan.kind.sample(plan, given.item, given.contact)
         else:
             events = [Incoming(given.item, parent=given.parent)]
         for index, event in enumerate(events):
@@ -106,6 +110,17 @@ class World:
                 event.id = part_id(given.id, index) if is_part else given.id
         # The event of a timer is Start now, which also works while it is disabled.
         self._fire(plan, events, given.by, by_hand=isinstance(plan.kind, Timer))
+
+    def _as_polled(self, plan: Plan, item: Any) -> list[Incoming]:
+        """Return the item's events, if its kind takes their ids from the item."""
+        try:
+            found = plan.kind.as_found(plan, item, self.now) if isinstance(plan.kind, PollingKind) else None
+        except PollFailed as failure:
+            raise Refused(Problem(("item",), str(failure))) from None
+        if found is None:
+            return []
+        event = Incoming(found.item, found.id)
+        return split(plan, backlog.unreadable(event, found.unreadable) if found.unreadable else event)
 
     def _write_contact(self, slug: str, given: TestEvent) -> None:
         channel = channel_named(self._organization.pk, slug)

@@ -8,6 +8,7 @@ from django.core.management import CommandError
 
 from fluxo import jsontext
 from tests.support.documents import document, webhook, workflow
+from tests.support.polled_api import poll_trigger
 from tests.support.stack import ROOT
 from triggers.testing import workers, world
 
@@ -116,3 +117,40 @@ def test_a_response_is_delivered_only_while_the_caller_waits(fluxo):
     file = fluxo.folder / "shop.json"
     file.write_text(jsontext.dumps(document(workflows=flows, triggers=triggers) | {"tests": tests}))
     assert fluxo.command("test", file).endswith("5 passed.\n")
+
+
+def test_polled_items_have_the_ids_that_their_settings_give(fluxo):
+    database = {
+        "type": "database",
+        "engine": "postgresql",
+        "host": "127.0.0.1",
+        "name": "shop",
+        "username": "ann",
+        "password": "a password",
+    }
+    sql = {
+        "kind": "sql",
+        "credential": "shop",
+        "with": {"query": "SELECT * FROM t", "id": "n", "version": "v"},
+    }
+    api = poll_trigger("http://127.0.0.1/", id="{Item.n}", version="{Item.v}")
+    given = (
+        [{"item": {"n": 1, "v": 1}}] * 2
+        + [{"item": {"n": 1, "v": v}, "id": 1} for v in (2, 3)]
+        + [{"item": {}}]
+    )
+    expect = {
+        "verdicts": ["started", "duplicate", "started", "started", "error"],
+        "runs": [{"output": f"1@{v}"} for v in (1, 2, 3)],
+    }
+    content = document(
+        credentials={"shop": database},
+        workflows={"flow": workflow(output="{Event.id}", several_triggers=True)},
+        triggers={"api": api, "rows": api | sql},
+        tests={
+            slug: {"events": [each | {"trigger": slug} for each in given], "expect": expect}
+            for slug in ("api", "rows")
+        },
+    )
+    (file := fluxo.folder / "shop.yaml").write_text(jsontext.dumps(content))
+    assert fluxo.command("test", file).endswith("2 passed.\n")

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
@@ -14,12 +15,14 @@ from fluxo.outbound.http import parse_url
 from fluxo.schema import specs
 from fluxo.schema.problems import Problem
 from runs.workflows import checks
+from triggers.kinds.poll.items import Reader
 from triggers.kinds.poll.paging import first_request
 from triggers.kinds.poll.settings import ROOTS, Settings
 from triggers.kinds.poll.source import ApiSource, credentials_of, scope_of
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
-from triggers.polling.source import PollFailed
+from triggers.polling.source import Found, PollFailed
+from triggers.polling.store import Store
 
 # A change to any of these makes known items look new, so the trigger primes anew instead.
 _NAMING_THE_SOURCE = ("url", "query", "json", "list", "id", "version")
@@ -55,6 +58,11 @@ class PollKind(PollingKind):
         # A secret may be a new key or another server, and only the host can tell which.
         host = parse_url(self._first_url(plan)).host
         return jsontext.encode([unnamed, sorted(values, key=itemgetter(0)), host], sort=True).decode()
+
+    def as_found(self, plan: Plan, item: Any, now: datetime) -> Found:
+        store = Store(plan.trigger.pk, priming=False, empty=True)
+        [(found, _)] = Reader(plan.settings, expressions.Scope({}, now, plan.zone), store, None).read([item])
+        return found
 
     def check(self, plan: Plan) -> Iterator[Problem]:
         problems = list(_reference_problems(plan))

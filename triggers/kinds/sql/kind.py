@@ -1,6 +1,6 @@
 from collections.abc import Iterator
-from datetime import timedelta
-from typing import Annotated
+from datetime import datetime, timedelta
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -10,10 +10,10 @@ from fluxo.schema.problems import Problem
 from fluxo.sql.credential import database_types, engines_of
 from fluxo.sql.statements import BadStatement
 from triggers.kinds.sql import query
-from triggers.kinds.sql.source import SqlSource, database_of
+from triggers.kinds.sql.source import SqlSource, database_of, event_id_of, why_unreadable
 from triggers.pipeline import Plan
 from triggers.polling.kind import PollingKind
-from triggers.polling.source import PollSettings
+from triggers.polling.source import Found, PollSettings
 
 Column = Annotated[specs.Label, Field(min_length=1)]
 
@@ -42,6 +42,10 @@ class SqlKind(PollingKind):
         database, select = database_of(plan.credential(), plan.settings)
         place = [database.engine, database.host.lower(), database.port_number, database.name]
         return jsontext.dumps([*place, query.main_table(select), plan.settings.id, plan.settings.version])
+
+    def as_found(self, plan: Plan, item: Any, now: datetime) -> Found:
+        row = item if isinstance(item, dict) else {}
+        return Found(event_id_of(row, plan.settings), item, unreadable=why_unreadable(row, plan.settings))
 
     def check(self, plan: Plan) -> Iterator[Problem]:
         for engine in engines_of(plan.spec.credential or "", plan.catalog, plan.spec.environment):

@@ -101,7 +101,7 @@ class SqlSource(Source):
     def _new_among(self, rows: list[Row]) -> list[Found]:
         by_id: dict[str, Row] = {}
         for row in rows:
-            by_id.setdefault(self._event_id(row), row)
+            by_id.setdefault(event_id_of(row, self.settings), row)
         if repeats := len(rows) - len(by_id):
             self.poll.note(
                 f'Rows left out because an earlier one has the same "{self.settings.id}": {repeats:,}.'
@@ -109,20 +109,25 @@ class SqlSource(Source):
         known = self.poll.store.get_many(by_id)
         return [self._remember(event_id, row) for event_id, row in by_id.items() if event_id not in known]
 
-    def _event_id(self, row: Row) -> str:
-        if not (row_id := _text(row[self.settings.id])):
-            return f"no-id-{digest(jsontext.dumps(row)).hex}"
-        if not self.settings.version:
-            return row_id
-        # Escaped, so that the last @ always ends the id.
-        version = _text(row[self.settings.version]).replace("%", "%25").replace("@", "%40")
-        return f"{row_id}@{version}"
-
     def _remember(self, event_id: str, row: Row) -> Found:
         row_id = _text(row[self.settings.id])
         self.poll.store.put(event_id, alt=row_id if self.settings.version else None)
-        unreadable = None if row_id else f'Its id, the column "{self.settings.id}", is empty.'
-        return Found(event_id, values.as_data(row, self.settings.max_content_size), unreadable=unreadable)
+        item = values.as_data(row, self.settings.max_content_size)
+        return Found(event_id, item, unreadable=why_unreadable(row, self.settings))
+
+
+def event_id_of(row: Row, settings: Any) -> str:
+    if not (row_id := _text(row.get(settings.id))):
+        return f"no-id-{digest(jsontext.dumps(row)).hex}"
+    if not settings.version:
+        return row_id
+    # Escaped, so that the last @ always ends the id.
+    version = _text(row.get(settings.version)).replace("%", "%25").replace("@", "%40")
+    return f"{row_id}@{version}"
+
+
+def why_unreadable(row: Row, settings: Any) -> str | None:
+    return None if _text(row.get(settings.id)) else f'Its id, the column "{settings.id}", is empty.'
 
 
 def _text(value: Any) -> str:

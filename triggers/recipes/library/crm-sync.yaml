@@ -52,10 +52,8 @@ tests:
   contacts-are-stored-together-also-after-an-outage:
     events:
       - trigger: hubspot-contacts
-        id: 51@2026-01-04T10:00:00Z
         item: &ann {id: "51", updatedAt: "2026-01-04T10:00:00Z", properties: {email: ann@example.com}}
       - trigger: hubspot-contacts
-        id: 52@2026-01-04T11:00:00Z
         item: &bo {id: "52", updatedAt: "2026-01-04T11:00:00Z", properties: {email: bo@example.com}}
       - {after: 5m}
     results: {store: [{fails: The database is away., transient: true}, {rows: [], count: 2}]}

@@ -47,9 +47,9 @@ triggers:
 tests:
   rows-go-together-and-in-order:
     events:
-      - {trigger: new-rows, id: 1, item: {id: 1, number: "0007", status: paid, total: 12.50}}
-      - {trigger: new-rows, id: 2, item: {id: 2, number: "=1+1", status: open, total: 3}}
-      - {trigger: new-rows, id: 1, item: {id: 1, number: "0007", status: paid, total: 12.50}}
+      - {trigger: new-rows, item: {id: 1, number: "0007", status: paid, total: 12.50}}
+      - {trigger: new-rows, item: {id: 2, number: "=1+1", status: open, total: 3}}
+      - {trigger: new-rows, item: {id: 1, number: "0007", status: paid, total: 12.50}}
       - {after: 1m}
     results: {append: {json: {updates: {updatedRange: "Sheet1!A2:D3"}}}}
     expect:
