@@ -5,7 +5,7 @@ class RunsConfig(AppConfig):
     name = "runs"
 
     def ready(self) -> None:
-        from runs import children, pruning, uses  # noqa: F401
+        from runs import children, pruning, unfinished, uses  # noqa: F401
         from runs.actions import celery_task, email, http, log, respond, sql, values, wait  # noqa: F401
         from runs.executor import task  # noqa: F401
         from runs.files import models  # noqa: F401

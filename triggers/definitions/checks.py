@@ -13,7 +13,7 @@ from runs.workflows import checks as workflow_checks
 from runs.workflows.program import Program
 from runs.workflows.section import content_problems
 from triggers.models import Route, Trigger
-from triggers.pipeline import awaited
+from triggers.pipeline import waits
 from triggers.pipeline.plans import Plan, RoutePlan
 from triggers.spec.kinds import kinds
 
@@ -200,9 +200,9 @@ def _cancel_problems(plan: Plan) -> Iterator[Problem]:
 
 def _awaited_problems(plan: Plan) -> Iterator[Problem]:
     organization, slug = plan.trigger.organization_id, plan.trigger.slug
-    if plan.spec.subject or plan.kind.is_rule or slug not in awaited.ever_awaited(organization):
+    if plan.spec.subject or plan.kind.is_rule or slug not in waits.ever_awaited(organization):
         return
     for workflow in Workflow.objects.filter(organization=organization, removed_at=None, inline=False):
-        if slug in awaited.triggers_awaited_by(workflow.definition):
+        if slug in waits.triggers_awaited_by(workflow.definition):
             said = f"The workflow {workflow.slug} waits for this trigger's events, so it needs a subject."
             yield Problem(("subject",), said)

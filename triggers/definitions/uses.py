@@ -1,7 +1,9 @@
 """What triggers and their held runs depend on."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from fluxo.core.definitions.apply import Report, change_checks
 from fluxo.core.uses.builtin import VARIABLES
 from fluxo.core.uses.consequences import Consequence, breakage_finders, counted, declared_in, loss_finders
 from fluxo.core.uses.graph import Graph, Holder, Use
@@ -9,8 +11,10 @@ from fluxo.core.uses.mentions import Mention, Thing, finders
 from fluxo.core.uses.reading import Reading, owners_of_settings
 from fluxo.core.uses.renaming import Renaming, followers
 from fluxo.db import bulk, payloads
+from fluxo.schema.problems import Problem
 from fluxo.schema.references import reference_problem
 from runs.uses import PARAMETERS, types_of
+from runs.workflows.spec import Parameter
 from triggers.definitions.checks import roots_of
 from triggers.models import Hold
 from triggers.pipeline.plans import plan_of
@@ -120,3 +124,22 @@ def _held_runs(graph: Graph, thing: Thing) -> Iterator[Consequence]:
         if count := holds.count():
             one = holds.only("pk")[0]
             yield Consequence(f"{counted(count, 'held run')} would never start.", one, str(one))
+
+
+@change_checks.append
+def _parameters_of_held_runs(report: Report) -> Iterator[Problem]:
+    """A held run was given its parameters when its event came, and starts the version of its due time."""
+    for edit in report.edits.get("workflows", ()):
+        if not (edit.before and edit.row.definition.get("publish", True)):
+            continue
+        misfits = list(_misfits(edit.before.get(PARAMETERS, {}), edit.row.definition.get(PARAMETERS, {})))
+        if misfits and (count := Hold.objects.filter(workflow=edit.row.pk).count()):
+            said = f"{counted(count, 'held run')} got parameters before this change: {'; '.join(misfits)}."
+            yield Problem(("workflows", edit.row.slug), said, is_warning=True)
+
+
+def _misfits(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    yield from (f"a value for {name} would be dropped" for name in old if name not in new)
+    for name, parameter in new.items():
+        if Parameter.read(parameter).required and not (name in old and Parameter.read(old[name]).required):
+            yield f"one without {name} would be rejected"

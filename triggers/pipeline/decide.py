@@ -16,6 +16,8 @@ from triggers.pipeline.decisions import Decision
 from triggers.pipeline.facts import Facts
 from triggers.pipeline.plans import RoutePlan
 
+ONLY_AWAITED = "No new run: this trigger's events are for `wait_for`, and resume the runs that wait for them."
+
 
 def decide(case: Case, facts: Facts, routed: Decision | None = None) -> Decision:
     """With `routed` from `assess`, this does nothing whose cost depends on the event's data."""
@@ -151,6 +153,8 @@ def _route(decision: Decision) -> Decision | None:
             return _give(decision, route) or policies.bind(decision, route.workflow, route.program)
         refusals.append(outcome.why_not(name))
         decision.stages.append(("route", False, f"{refusals[-1]}.", outcome))
+    if case.plan.is_only_awaited:
+        return decision.stop("route", Verdict.NO_ROUTE, ONLY_AWAITED)
     why = f"no route takes it: {'; '.join(refusals[:3])}" if refusals else "the trigger has no routes"
     return decision.stop("route", Verdict.NO_ROUTE, f"Not started: {why}.")
 

@@ -19,6 +19,7 @@ from fluxo.schema.problems import Path, Refused
 from runs.models import Workflow
 from runs.workflows import program as programs
 from triggers.models import Cause, Route, Trigger, TriggerRun
+from triggers.pipeline.waits import ever_awaited
 from triggers.spec.events import Actor
 from triggers.spec.kinds import Kind, kinds
 from triggers.spec.triggers import RouteSpec, TriggerSpec
@@ -55,6 +56,7 @@ class Plan:
         ]
         # In a trigger's own expressions, the parameter that gets the item is another name for it.
         self.item_names = {route.parameter for route in self.spec.routes if route.parameter}
+        self.is_only_awaited = not self.spec.routes and trigger.slug in ever_awaited(trigger.organization_id)
         # The triggers whose held runs this one's events cancel: id to slug.
         self.cancels = _cancelled_by(trigger.organization_id).get(trigger.slug, {})
 

@@ -16,7 +16,7 @@ from runs.actions.base import Action, Output, Pause, StepContext, StepError, act
 from runs.actions.templated import OrTemplate, filled_in
 from runs.models import TakenEvent
 from triggers.models import Event, Trigger, Verdict
-from triggers.pipeline import awaited, policies
+from triggers.pipeline import awaited, policies, waits
 from triggers.pipeline.cases import Case
 from triggers.pipeline.decisions import Decision
 from triggers.pipeline.plans import plan_named, plan_of
@@ -29,7 +29,7 @@ _READ_AT_ONCE = 20
 
 @actions.register
 class WaitFor(Action):
-    name, label, effect = awaited.ACTION, "Wait for an event", "database"
+    name, label, effect = waits.ACTION, "Wait for an event", "database"
     result_fields = "arrived item"
 
     class Settings(specs.Spec):

@@ -5,8 +5,12 @@ from django.db import connection
 
 from fluxo.db import is_postgres
 from tests.support.documents import webhook, workflow
+from tests.support.polled_api import PolledApi
 from triggers import search
 from triggers.insight.explain import all_triggers
+from triggers.models import Event
+
+NO_ROUTES = "Not started: the trigger has no routes."
 
 
 def matches(fluxo, text):
@@ -40,11 +44,47 @@ def test_an_event_that_resumed_a_run_tells_of_that_run(fluxo):
     fluxo.work()
 
     run, answer = fluxo.runs()[0]["key"], fluxo.get("explain", event="paid-A-1")
-    assert answer["summary"] == (
-        f"Resumed run {run[-6:]} of flow, which succeeded. It started no run of its own: the trigger has no routes."
-    )
+    resumed = f"Resumed run {run[-6:]} of flow, which succeeded. It started no run of its own: "
+    why = "this trigger's events are for `wait_for`, and resume the runs that wait for them."
+    assert answer["summary"] == resumed + why
+    assert fluxo.call({"order": "A-3"}, "payments").json()["reason"] == f"No new run: {why}"
     assert (answer["run"], answer["verdict"]) == (run, "no_route")
-    assert fluxo.get("explain", event="paid-A-2")["summary"] == "Not started: the trigger has no routes."
+    assert fluxo.get("explain", event="paid-A-2")["summary"].endswith("on record has taken this one.")
+
+    Event.objects.filter(verdict="no_route").update(reason=NO_ROUTES)  # as it used to be stored
+    assert fluxo.get("explain", event="paid-A-1")["summary"] == f"{resumed}the trigger has no routes."
+    assert fluxo.get("explain", event="paid-A-2")["summary"] == NO_ROUTES
+
+
+def test_a_trigger_that_nothing_waits_for_just_has_no_routes(fluxo):
+    fluxo.simple(routes=[])
+    assert fluxo.call({}).json()["reason"] == NO_ROUTES
+
+
+def test_a_duplicate_tells_how_the_first_run_ended(fluxo):
+    fluxo.simple()
+    fluxo.call({"n": 1}, id="A-1")
+    fluxo.work()
+    for n, end in [(1, "."), (2, ". Its data differs from the first one's.")]:
+        fluxo.call({"n": n}, id="A-1")
+        summary = fluxo.get("explain", event="A-1")["summary"]
+        assert summary.endswith(f"started run {fluxo.runs()[0]['key'][-6:]}{end} That run succeeded.")
+
+
+def test_a_version_that_started_nothing_tells_of_the_last_one_that_did(fluxo, receiver):
+    api = PolledApi(fluxo).apply(
+        receiver.url, version="{Item.v}", start="all", trigger={"condition": "{Item.v} == 1"}
+    )
+    for items in ([("a", 1), ("a@b", 1)], [("a", 2), ("c", 2)]):
+        receiver.default = 200, [{"id": id, "v": v} for id, v in items]
+        api.fired()
+    fluxo.work()
+    run = fluxo.events(id="a@1")[0]["run"][-6:]
+    for asked in ("a", "a@2"):
+        summary = fluxo.get("explain", event=asked)["summary"]
+        assert summary.startswith("Not started") and summary.endswith(", which succeeded.")
+        assert 'An earlier version, "a@1": ' in summary and run in summary
+    assert "earlier" not in fluxo.get("explain", event="c")["summary"]
 
 
 @pytest.mark.parametrize("item", ["A-1", "zoe@example.com", "x" * 300], ids=len)

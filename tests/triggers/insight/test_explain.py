@@ -21,6 +21,7 @@ def sentence(fluxo, trigger="hook", **question):
     )
 
 
+UNRECORDED = "A call that got 503 while the database was down leaves no record."
 NOON = "Mon 04 Jan 2027 12:00:00"
 VERDICTS = {
     "started": ({}, "Started run RUN of flow, which succeeded."),
@@ -63,14 +64,17 @@ def test_duplicate_limited_and_then_pruned(fluxo, clock):
     for event_id in "aab":
         fluxo.call({"who": "ann"}, id=event_id)
     fluxo.work()
-    assert sentence(fluxo, event="a") == f"Duplicate of the call at {NOON}, which started run RUN."
+    assert (
+        sentence(fluxo, event="a")
+        == f"Duplicate of the call at {NOON}, which started run RUN. That run succeeded."
+    )
     assert (
         sentence(fluxo, subject="ann")
         == f'Not started: it runs at most once for "ann", and it last ran at {NOON}.'
     )
     assert (
         sentence(fluxo, subject="bob")
-        == f'The trigger has had no event about "bob" since it was created at {NOON}.'
+        == f'The trigger has had no event about "bob" since it was created at {NOON}. {UNRECORDED}'
     )
 
     clock.skip(days=31)
@@ -120,7 +124,10 @@ def test_any_text_leads_to_the_failing_step_with_values_and_definition_as_they_w
         "run",
     ]
     assert "{Item.n} = 2" in fluxo.command("explain", "acme", "hook", "--text", "Köln")
-    assert sentence(fluxo, q="Bonn") == 'Nothing that was received in the last 30 days holds "Bonn".'
+    assert (
+        sentence(fluxo, q="Bonn")
+        == f'Nothing that was received in the last 30 days holds "Bonn". {UNRECORDED}'
+    )
 
 
 def test_every_kind_of_answer_about_a_timers_time(fluxo, clock):

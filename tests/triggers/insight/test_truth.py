@@ -26,7 +26,10 @@ def test_an_id_that_never_came_is_told_apart_from_text_that_holds_it(fluxo):
     fluxo.work()
 
     never = fluxo.get("explain", event="A-3")
-    assert never["summary"] == 'It never came: no trigger has had an event with the id "A-3".'
+    assert never["summary"] == (
+        'Nothing is on record: no trigger has had an event with the id "A-3". It never came, or was not stored. '
+        "A call that got 503 while the database was down leaves no record."
+    )
     assert (never["match"], never["verdict"], never["run"], never["triggers"]) == ("none", None, None, [])
     assert fluxo.get("triggers/off/explain", event="A-3")["match"] == "none"
     assert [fluxo.get("explain", **{name: "A-31"})["match"] for name in ("event", "q")] == ["exact"] * 2

@@ -108,3 +108,14 @@ def test_saving_checks_the_trigger_and_its_subject_from_both_sides(fluxo):
     fluxo.call({})
     fluxo.work()
     assert fluxo.runs()[0]["error"]["message"] == "The subject {Data.order} came out empty."
+
+
+def test_a_replayed_order_sees_its_payment_only_if_that_is_replayed_after_it(fluxo):
+    apply(fluxo, wait_for())
+    fluxo.call({"order": "A"})
+    pay(fluxo, "A", 1)
+    order, payment = fluxo.events()
+    fluxo.post(f"events/{order['key']}/replay")
+    assert outputs(fluxo) == [1, "waiting"]
+    fluxo.post(f"events/{payment['key']}/replay")
+    assert outputs(fluxo) == [1, 1]

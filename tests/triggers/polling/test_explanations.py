@@ -70,5 +70,5 @@ def test_an_item_without_an_event_is_found_without_naming_its_trigger(shelf, flu
     summaries = [fluxo.get("explain", event=name)["summary"] for name in ("old", "boar", "boa")]
     assert summaries[0].endswith("it was already there at the first poll.")
     assert summaries[1].startswith("shelf: It was found, and waits")
-    assert summaries[2].startswith("It never came")
+    assert summaries[2].startswith("Nothing is on record")
     assert shelf.why(event="boa").startswith("Only text matches")

@@ -14,7 +14,7 @@ from fluxo.expressions import show
 from fluxo.schema.problems import Refused
 from triggers import search
 from triggers.insight.explain import one_trigger, texts
-from triggers.insight.explain.explanation import Explanation
+from triggers.insight.explain.explanation import UNRECORDED, Explanation
 from triggers.models import Trigger
 from triggers.pipeline import plan_of
 from triggers.spec import events
@@ -139,7 +139,10 @@ def _never_came(organization: Organization, which: str) -> Explanation:
         Change.objects.filter(organization=organization).order_by("id").values_list("at", flat=True).first()
     )
     if first is None or first > history.kept_since():
-        return Explanation(f"It never came: no trigger has had an event {which}.", match="none")
+        summary = (
+            f"Nothing is on record: no trigger has had an event {which}. It never came, or was not stored."
+        )
+        return Explanation(f"{summary} {UNRECORDED}", match="none")
     days = settings.FLUXO_HISTORY_DAYS
     summary = f"No trigger has had an event {which} in the last {days} days, and older history is pruned."
-    return Explanation(summary, match="none")
+    return Explanation(f"{summary} {UNRECORDED}", match="none")

@@ -8,6 +8,9 @@ from triggers.models import Event, Trigger, TriggerRun
 from triggers.pipeline import Plan
 from triggers.spec.kinds import Absence, Match, Question
 
+# Goes with every answer that rests on an empty record alone.
+UNRECORDED = "A call that got 503 while the database was down leaves no record."
+
 
 @dataclass
 class Explanation:

@@ -10,7 +10,7 @@ from fluxo.expressions import as_moment, show
 from fluxo.schema.problems import Refused
 from triggers import search
 from triggers.insight.explain import texts
-from triggers.insight.explain.explanation import Explanation, from_kind
+from triggers.insight.explain.explanation import UNRECORDED, Explanation, from_kind
 from triggers.insight.explain.stories import MOST_OTHERS, latest
 from triggers.insight.explain.times import about_time
 from triggers.insight.past import created_at
@@ -133,4 +133,7 @@ def _no_event(plan: Plan, which: str) -> Explanation:
         else f"{plan.clock(kept)}, and older history is pruned"
     )
     disabled = "" if plan.trigger.enabled else "; it is disabled now"
-    return Explanation(f"The trigger has had no event {which} since {since}{disabled}.", match="none")
+    unrecorded = f" {UNRECORDED}" if plan.kind.sender_retries else ""
+    return Explanation(
+        f"The trigger has had no event {which} since {since}{disabled}.{unrecorded}", match="none"
+    )

@@ -18,7 +18,9 @@ from runs.report import report_of
 from triggers import search
 from triggers.insight.explain.explanation import Explanation
 from triggers.models import Event, Hold, Verdict
-from triggers.pipeline import plan_of
+from triggers.pipeline import plan_of, waits
+from triggers.pipeline.decide import ONLY_AWAITED
+from triggers.spec.kinds import kinds
 
 MOST_OTHERS = 10
 _OVERDUE_AFTER = timedelta(minutes=1)
@@ -46,7 +48,7 @@ def explain_event(event: Event) -> Explanation:
     elif event.verdict == Verdict.LIMITED:
         explanation.summary = _with_reservation(event)
     _add_resumed_runs(explanation, event)
-    explanation.summary += _as_replay(event) + _last_replay(event)
+    explanation.summary += _as_replay(event) + _last_replay(event) + _earlier_version(event)
     explanation.trigger, explanation.trigger_run = event.trigger, event.trigger_run
     explanation.change = Change.objects.filter(pk=event.revision or 0).first()
     return explanation
@@ -72,6 +74,8 @@ def _add_resumed_runs(explanation: Explanation, event: Event) -> None:
     taken = TakenEvent.objects.filter(event=event.key)
     resumed = Run.objects.filter(key__in=taken.values("run")).select_related("workflow").order_by("-key")
     if not (runs := list(resumed[:_RESUMED_TOLD]) if event.subject_key else []):
+        if event.reason == ONLY_AWAITED:
+            explanation.summary += " No run that is on record has taken this one."
         return
     said = [f"Resumed run {short(run.key)} of {run.workflow.slug}, which {_of_run(run)}" for run in runs]
     if more := taken.count() - len(runs):
@@ -79,9 +83,7 @@ def _add_resumed_runs(explanation: Explanation, event: Event) -> None:
     told = " ".join(said)
     explanation.trace = [*explanation.trace, {"stage": "wait_for", "passed": True, "detail": told}]
     if event.verdict == Verdict.NO_ROUTE:
-        explanation.summary = (
-            f"{told} It started no run of its own: {event.reason.removeprefix('Not started: ')}"
-        )
+        explanation.summary = f"{told} It started no run of its own: {event.reason.partition(': ')[2]}"
     else:
         explanation.summary += f" {told}"
     explanation.run = explanation.run or runs[0]
@@ -111,21 +113,38 @@ def _state_of(run: Run) -> str:
     steps = {step["status"]: step for step in report_of(run).steps}
     if step := steps.get("retrying"):
         return f"will try step {step['name']} again: {step['error']}"
+    if stranded := waits.stranded_at(run):
+        name, slug = stranded
+        return f"waits at step {name} for ever, since the trigger {slug} was removed. Add it again, or cancel the run."
     if run.status == Status.WAITING and (step := steps.get("waiting")):
         return f"waits at step {step['name']}."
     return f"is {run.status}."
 
 
 def _with_first(duplicate: Event) -> str:
-    """Add what became of the first event with this id, unless the duplicate's own reason says it all."""
+    """Add what became of the first event with this id."""
     reason = duplicate.reason.replace("which got the verdict held", "which was held at the time")
     if not (first := Event.objects.filter(key__in=[duplicate.duplicate_of]).first()):
         return f"{reason} That one's history is pruned."
     outcome, replayed = _outcome(first), _last_replay(first)
     _add_resumed_runs(outcome, first)
     run = outcome.run
-    is_told = run and run.status == Status.SUCCEEDED and f"started run {short(run.key)}" in reason
-    return reason + ("" if is_told else f" That one: {outcome.summary}") + replayed
+    if run and run.status == Status.SUCCEEDED and f"started run {short(run.key)}" in reason:
+        return f"{reason} That run {_of_run(run)}{replayed}"
+    return f"{reason} That one: {outcome.summary}{replayed}"
+
+
+def _earlier_version(event: Event) -> str:
+    """For a version of an item that started nothing, tell of the last one that did."""
+    kind, item_id = kinds.get(event.trigger.kind), event.event_id.rpartition("@")[0]
+    has_versions = kind and kind.versions_ids and event.trigger.definition.get("with", {}).get("version")
+    if event.run or event.verdict == Verdict.DUPLICATE or not (has_versions and item_id):
+        return ""
+    earlier = search.versions_of(item_id, [event.trigger_id]).filter(key__lt=event.key, run__isnull=False)
+    for each in earlier.order_by("-key")[:_SEARCHED_BACK].iterator(5):
+        if each.event_id != event.event_id and each.event_id.rpartition("@")[0] == item_id:
+            return f" An earlier version, {show(each.event_id)}: {_outcome(each).summary}"
+    return ""
 
 
 def _with_reservation(limited: Event) -> str:

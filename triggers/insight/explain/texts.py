@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from fluxo.db import history
 from fluxo.expressions import show
 from triggers import search
-from triggers.insight.explain.explanation import Explanation
+from triggers.insight.explain.explanation import UNRECORDED, Explanation
 from triggers.insight.explain.stories import MOST_OTHERS, latest
 from triggers.models import Cause, Event, TriggerRun, TriggerRunStatus
 
@@ -106,4 +106,4 @@ def nothing_holds(text: str) -> Explanation:
         summary = f"No event has the id or subject {show(text)}, and none of the newest {reach.rows:,} holds that text."
         return Explanation(summary, match="none")
     summary = f"Nothing that was received in the last {settings.FLUXO_HISTORY_DAYS} days holds {show(text)}."
-    return Explanation(summary, match="none")
+    return Explanation(f"{summary} {UNRECORDED}", match="none")
