@@ -50,6 +50,9 @@ def crowd(stack, count, body):
         ]
         for caller in callers:
             caller.sendall(head.encode() + body)
+        start = now()
+        assert stack.call(order("behind"), "other").status == 200
+        print(f"A call right behind the arrival of all {count:,}: {(now() - start) * 1000:,.0f} ms")
         yield
         try:
             callers[0].recv(1, socket.MSG_DONTWAIT)

@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import time
 
 from benchmarks import harness
 from benchmarks.harness import LOG, now
@@ -11,13 +12,40 @@ _EVENTS_PER_CUSTOMER = 20
 _QUESTIONS = 50
 
 
+def digest(text):
+    """`fluxo.db.keys.digest` in SQL."""
+    return f"substr(encode(sha256((length({text}) || ':' || {text})::bytea), 'hex'), 1, 32)::uuid"
+
+
+def add_copies(stack, calls, customers):
+    """The events of the other calls are copies of one, each with its own id and subject."""
+    event_id, subject = (
+        f"'call-' || n / {_AT_ONCE} || '#' || mod(n, {_AT_ONCE})",
+        f"'c' || mod(n, {customers})",
+    )
+    own = {
+        "key": f"(lpad(to_hex({int(time.time() - 60) * 1000} - n), 12, '0') || substr(md5(n::text), 1, 20))::uuid",
+        "event_id": event_id,
+        "id_key": digest(event_id),
+        "subject": subject,
+        "subject_key": digest(subject),
+    }
+    with harness.database(stack) as database:
+        columns = [each.name for each in database.execute("SELECT * FROM triggers_event LIMIT 0").description]
+        values = ", ".join(own.get(name, f'one."{name}"') for name in columns)
+        numbers = f"generate_series({calls * _AT_ONCE - 1}, {_AT_ONCE}, -1) n"
+        database.execute(
+            f"INSERT INTO triggers_event SELECT {values} FROM (SELECT * FROM triggers_event LIMIT 1) one, {numbers}"
+        )
+        database.execute("VACUUM ANALYZE")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000, help=f"a multiple of {_AT_ONCE:,}")
-    parser.add_argument("--embedded", action="store_true")
     options = parser.parse_args()
     calls, customers = options.events // _AT_ONCE, options.events // _EVENTS_PER_CUSTOMER
-    with harness.fluxo(scaled=not options.embedded) as stack:
+    with harness.fluxo() as stack:
         hooks = harness.order_hooks(orders=LOG)
         # Every event is filtered out, so that filling the history needs no worker.
         hooks["triggers"]["orders"] |= {
@@ -27,9 +55,9 @@ def main():
         }
         stack.apply(**hooks)
         stack.web()
-        for call in range(calls):
-            batch = [harness.order(f"c{(call * _AT_ONCE + n) % customers}") for n in range(_AT_ONCE)]
-            assert stack.call(batch, "orders", id=f"call-{call}").status == 200
+        batch = [harness.order(f"c{n % customers}") for n in range(_AT_ONCE)]
+        assert stack.call(batch, "orders", id="call-0").status == 200
+        add_copies(stack, calls, customers)
 
         def milliseconds(query, match):
             start = now()
