@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from tempfile import TemporaryFile
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 STALL_SECONDS = 10
 _IN_MEMORY = 64 * 1024
+_MOST_DISCARDED, _DISCARD_SECONDS = 100 * 1024**2, 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Fault:
 TOO_LARGE = Fault(413, bodies.TOO_LARGE)
 _STALLED = Fault(408, f"The body stopped coming for {STALL_SECONDS} seconds.")
 _NO_ROOM = Fault(503, "There is no room to receive the body. Try again.")
+
+
+async def _discard(receive: Receive) -> None:
+    """Read a refused body to its end. A proxy that is cut off while it sends reports 502, which senders retry."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DISCARD_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
 
 
 class Body:
@@ -44,6 +54,8 @@ class Body:
         declared = int(content_length) if content_length.isdecimal() else None
         try:
             self.fault = TOO_LARGE if (declared or 0) > limit else await self._fill(receive, declared, limit)
+            if self.fault is TOO_LARGE and declared and declared <= limit + _MOST_DISCARDED:
+                await _discard(receive)
             self.file.seek(0)
         except TimeoutError:
             self.fault = _STALLED
