@@ -12,7 +12,7 @@ from tests.compatibility import facts
 
 pytestmark = pytest.mark.once
 
-EVERY_KEY, EXPORTED = facts.RELEASED / "every-key.yaml", facts.RELEASED / "every-key.exported.yaml"
+FILES = [facts.RELEASED / "every-key.yaml", facts.RELEASED / "every-key-2.yaml"]
 _SORTS = {"Kinds of trigger": "kind", "Actions": "action", "Credentials": "credential"}
 
 
@@ -57,7 +57,9 @@ def reference(stack):
             words |= {key, *(f"{key}/{choice}" for choice in re.findall(r"`(\S+?)`", value))}
             # The default of a map only repeats those of its keys, and would change with a new one.
             if not required:
-                words.add(f"{key}={'' if default.startswith('{') else _as_released(default)}")
+                words.add(
+                    f"{key}={'' if default.startswith('{') else _as_released(default)}".replace(" ", "")
+                )
     return offered
 
 
@@ -65,27 +67,34 @@ def test_no_key_or_choice_is_lost_and_no_default_changes(stack):
     assert facts.lost("file-keys", reference(stack)) == []
 
 
-def test_a_released_file_applies_and_exports_with_the_same_meaning(stack):
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_a_released_file_applies_and_exports_with_the_same_meaning(stack, file):
     stack.env |= {"FLUXO_FOLDER_ROOTS": "/srv/inbox", "SHOP_KEY": "made-up", "ROBOT_KEY": key_file()}
-    stack.run("apply", EVERY_KEY)
-    exported = stack.run("export", "every-key").stdout
-    if facts.RECORDING and not EXPORTED.exists():
-        EXPORTED.write_text(exported)
-    then, now = (set(leaves(YAML(typ="safe").load(text))) for text in (EXPORTED.read_text(), exported))
+    stack.run("apply", file)
+    exported, recorded = stack.run("export", "every-key").stdout, file.with_suffix(".exported.yaml")
+    if facts.RECORDING and not recorded.exists():
+        recorded.write_text(exported)
+    then, now = (set(leaves(YAML(typ="safe").load(text))) for text in (recorded.read_text(), exported))
     assert then - now == set()
 
-    stack.run("apply", EXPORTED, "--prune")
+    stack.run("apply", recorded, "--prune")
     assert stack.run("export", "every-key").stdout == exported
 
 
-def test_the_released_file_has_every_key_of_every_kind_action_and_credential_type():
-    document, used = YAML(typ="safe").load(EVERY_KEY), set()
-    steps = [step for flow in document["workflows"].values() for step in flow["steps"]]
-    for subject, settings in (
-        *((f"kind {each['kind']}", each.get("with", {})) for each in document["triggers"].values()),
-        *((f"action {each['action']}", each["with"]) for each in steps),
-        *((f"credential {each['type']}", each) for each in document["credentials"].values()),
-    ):
-        used |= {(subject, ".".join(map(str, path))) for path, _ in leaves(settings)}
+def settings_in(file):
+    document = YAML(typ="safe").load(file)
+    steps = [step for flow in document["workflows"].values() for step in flow["steps"] if "action" in step]
+    yield from ((f"kind {each['kind']}", each.get("with", {})) for each in document["triggers"].values())
+    yield from ((f"action {each['action']}", each["with"]) for each in steps)
+    yield from ((f"credential {each['type']}", each) for each in document["credentials"].values())
+
+
+def test_the_released_files_have_every_key_of_every_kind_action_and_credential_type():
+    used = {
+        (subject, ".".join(map(str, path)))
+        for file in FILES
+        for subject, settings in settings_in(file)
+        for path, _ in leaves(settings)
+    }
     released = {(subject, word) for subject, words in facts.read("file-keys").items() for word in words}
     assert {each for each in released if not re.search("[=/]", each[1])} - used == set()
