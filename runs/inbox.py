@@ -9,13 +9,15 @@ that comes early, twice or during a write is never lost, and wakes the run no mo
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from fluxo import db
-from fluxo.db import bulk
+from fluxo.db import bulk, plain
+from fluxo.db.compiled import Compiled, Slot
 from fluxo.work import base, queues, wake
 from runs.models import Run, Signal, Status, Subscription
 
@@ -39,9 +41,16 @@ def _insert(signals: list[Signal]) -> None:
         wake.wake(_TASK)
 
 
+@cache
+def _locking_subscription() -> Compiled:
+    return Compiled(
+        Subscription.objects.filter(step__among=Slot("keys")).select_for_update().values_list("pk")
+    )
+
+
 def subscribe(run: UUID, step: UUID, topic: UUID) -> None:
     """Have the step woken once, by the next news of the topic. Call it in the transaction in which it looked."""
-    if Subscription.objects.filter(step=step).select_for_update().values_list("pk").first():
+    if _locking_subscription()(keys=plain.keys([step])):
         return
     bulk.insert([Subscription(step=step, run_id=run, topic=topic)])
     if db.is_postgres():

@@ -3,6 +3,7 @@
 import json
 import logging
 import resource
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -44,6 +45,7 @@ class SafetyNet(bootsteps.StartStopStep):
 
     def start(self, worker: Any) -> None:
         lifeline.hold()
+        sys.setswitchinterval(0.001)  # as in the web process
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each call has a socket
         worker.consumer.update_strategies()  # or Celery would prepare the tasks only once it has a broker

@@ -27,6 +27,7 @@ from triggers.pipeline import Plan, plan_of
 
 _EARLIER = 30
 _TEXT_MATCHES = 10
+_TRIGGERS_AT_FIRST = 10
 _SEARCHED_AT_FIRST = 2000
 
 
@@ -96,7 +97,9 @@ class ExplainForm(forms.Form):
 @site.page("explain/", "explain")
 def explain_page(request: HttpRequest) -> HttpResponse:
     form, explanation = ExplainForm(require(request, Role.VIEW), request.GET), None
-    with texts.limited_to(reach := None if "further" in request.GET else texts.Reach(_SEARCHED_AT_FIRST)):
+    with texts.limited_to(
+        reach := None if "further" in request.GET else texts.Reach(_SEARCHED_AT_FIRST, _TRIGGERS_AT_FIRST)
+    ):
         try:
             explanation = form.answer() if form.is_valid() else None
         except Refused as refusal:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from fluxo.core.catalog import Catalog
+from fluxo.db import plain
+from fluxo.db.compiled import Compiled, Slot
 from fluxo.db.keys import digest
 from fluxo.expressions import parse_template
 from fluxo.schema import specs
@@ -89,8 +92,16 @@ class WaitFor(Action):
     resume = execute
 
 
+@cache
+def _of_subject() -> Compiled:
+    rows = Event.objects.filter(subject_key__among=Slot("keys"), trigger=Slot("trigger"))
+    return Compiled(rows.order_by("subject_key", "key").values_list("pk"))
+
+
 def _untaken(step: StepContext, trigger: int, subject: str, until: datetime | None) -> Iterator[Event]:
     """Yield the subject's events since the run's own, oldest first. One that came too late is left for a later step."""
+    if not _of_subject()(1, keys=plain.keys([digest(subject)]), trigger=trigger):
+        return  # as when most waits begin
     taken = TakenEvent.objects.filter(run=step.run.key).values("event")
     rows = Event.objects.filter(subject_key=digest(subject), trigger=trigger).exclude(key__in=taken)
     rows = rows.exclude(verdict=Verdict.DUPLICATE).defer("item", "envelope").order_by("key")

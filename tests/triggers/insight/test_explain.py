@@ -162,3 +162,20 @@ def test_every_kind_of_answer_about_a_timers_time(fluxo, clock):
     assert at(5, "09:30").startswith(
         'Tue 05 Jan 2027 09:30:00 is not a scheduled time: the schedule was "At 06:00 every day"'
     )
+
+
+@pytest.mark.once
+def test_the_console_asks_ten_triggers_at_first_and_offers_the_rest(fluxo):
+    slugs = [f"hook-{n}" for n in range(12)]
+    fluxo.apply(workflows={"flow": workflow(several_triggers=True)}, triggers=dict.fromkeys(slugs, webhook()))
+    for slug in slugs:
+        fluxo.call({}, slug, id="A-1")
+    viewer = fluxo.member("viewer", "view")
+    first, whole = (
+        viewer.get("/admin/explain/", {"text": "A-1"} | more).text for more in ({}, {"further": 1})
+    )
+    assert (first.count("Started run"), "Ask them too" in first) == (
+        whole.count("Started run") * 10 // 12,
+        True,
+    )
+    assert all(f"<h2>{slug}</h2>" in whole for slug in slugs) and "Only text" not in first

@@ -20,7 +20,6 @@ from triggers.pipeline import plan_of
 from triggers.spec import events
 from triggers.spec.kinds import Absence, Match, Question, kinds
 
-_MOST_TRIGGERS = 100
 _IN_THE_SUMMARY = 5
 _SEARCHED_BESIDE_EXACT = 2000  # which keeps an exact answer quick
 
@@ -52,7 +51,8 @@ def _about_text(organization: Organization, text: str) -> Explanation:
     if exact := [each for each in answers if each.match == "exact"]:
         answered = [each.trigger.pk for each in exact if each.trigger]
         with texts.limited_to(reach := texts.current_reach() or texts.Reach(_SEARCHED_BESIDE_EXACT)):
-            holding = texts.holding(text, but=answered, organization=organization.pk)
+            # A trigger that was not asked may have an exact match, so it must not be offered as a text match.
+            holding = [] if not_asked else texts.holding(text, but=answered, organization=organization.pk)
         found = _combined(_one_each([*exact, *holding, *answers]), not_asked)
         if reach.was_cut:
             found.note = f"Only the newest {reach.rows:,} events were searched for it as text."
@@ -74,8 +74,10 @@ def _answers(organization: Organization, questions: list[Question]) -> tuple[lis
     for question in questions:
         for trigger_id in _concerned(organization, question):
             asked.setdefault(trigger_id, []).append(question)
-    answers = [_best_answer(pk, own) for pk, own in list(asked.items())[:_MOST_TRIGGERS]]
-    return [each for each in answers if each.match != "none"], max(0, len(asked) - _MOST_TRIGGERS)
+    if not_asked := max(0, len(asked) - texts.most_triggers()):
+        texts.note_more_triggers()
+    answers = [_best_answer(pk, own) for pk, own in list(asked.items())[: texts.most_triggers()]]
+    return [each for each in answers if each.match != "none"], not_asked
 
 
 def _fallback(organization: Organization, questions: list[Question], *wanted: Match) -> Explanation | None:

@@ -25,7 +25,9 @@ class Reach:
     """How far back a search goes, for a caller that cannot wait for all history to be read."""
 
     rows: int
+    triggers: int = _MOST_TRIGGERS
     was_cut: bool = False
+    has_more_triggers: bool = False
 
 
 _reach: ContextVar[Reach | None] = ContextVar("reach", default=None)
@@ -44,6 +46,15 @@ def current_reach() -> Reach | None:
     return _reach.get()
 
 
+def most_triggers() -> int:
+    return reach.triggers if (reach := _reach.get()) else _MOST_TRIGGERS
+
+
+def note_more_triggers() -> None:
+    if reach := _reach.get():
+        reach.has_more_triggers = True
+
+
 def within_reach(rows: QuerySet[Any]) -> QuerySet[Any]:
     if not (reach := _reach.get()):
         return rows
@@ -59,10 +70,12 @@ def holding(text: str, *, but: Collection[int] = (), **owner: int) -> list[Expla
     """
     events = search.events_containing(within_reach(Event.objects.filter(**owner)), text)
     calls = within_reach(TriggerRun.objects.filter(**owner)).filter(cause=Cause.CALL)
-    most = 1 if "trigger" in owner else _MOST_TRIGGERS
+    most = 1 if "trigger" in owner else most_triggers()
     in_events = _newest_by_trigger(events, but, most)
     calls = history.containing(calls, text, data=("received",))
     in_calls = _newest_by_trigger(calls, {*but, *in_events}, most - len(in_events))
+    if 1 < most <= len(in_events) + len(in_calls):
+        note_more_triggers()
     found = [latest(Event.objects.filter(key__in=keys)) for keys in in_events.values()]
     found += [
         _of_call(call) for call in TriggerRun.objects.filter(key__in=[keys[0] for keys in in_calls.values()])
