@@ -85,7 +85,10 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture
-def fluxo(transactional_db, tmp_path):
+def fluxo(transactional_db, tmp_path, monkeypatch):
+    # Or a slow machine would get less done in one sweep or one batch than a test expects.
+    monkeypatch.setattr("triggers.monitoring.activity._SECONDS_PER_SWEEP", 600)
+    monkeypatch.setattr("triggers.contacts.rules.early._MAX_SECONDS", 600)
     cache.forget()
     caches["fast"].clear()
     ContentType.objects.clear_cache()
