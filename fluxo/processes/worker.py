@@ -31,6 +31,8 @@ def _adjust_options(sender: Any, **_: Any) -> None:
     sender.pool_cls = "threads"
     # Beat gets a thread too, which saves a copy of Django in memory.
     sender.options.update(with_beat=sender.options.get("beat"), beat=False)
+    # Fluxo's workers need no word of each other, and gossip can end a worker when Redis goes away.
+    sender.options.update(without_gossip=True)
 
 
 class SafetyNet(bootsteps.StartStopStep):
