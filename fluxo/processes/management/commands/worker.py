@@ -45,7 +45,6 @@ class Command(FluxoCommand):
             offers=options.get("offers", ()),
             quiet=True,
             without_mingle=True,
-            without_gossip=True,
         )
         worker.start()
         sys.exit(worker.exitcode)
