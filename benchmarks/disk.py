@@ -61,7 +61,13 @@ def main():
         send(stack, database, range(warm_up, warm_up + count))
         report("With every dead row version", before, sizes(database), count)
         database.execute("VACUUM FULL")
-        report("After VACUUM FULL", before, sizes(database), count)
+        report("After VACUUM FULL", before, compact := sizes(database), count)
+        # Autovacuum's default: once a fifth of a table's rows are dead. Each run leaves two dead versions.
+        stored, step = warm_up + count, count // 10
+        for start in range(stored, stored + 10 * step, step):
+            send(stack, database, range(start, start + step))
+            database.execute("VACUUM")
+        report("As many again, vacuumed as autovacuum would", compact, sizes(database), 10 * step)
 
 
 if __name__ == "__main__":
