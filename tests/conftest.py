@@ -85,14 +85,16 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture
-def fluxo(transactional_db, tmp_path, monkeypatch):
-    # Or a slow machine would get less done in one sweep or one batch than a test expects.
-    monkeypatch.setattr("triggers.monitoring.activity._SECONDS_PER_SWEEP", 600)
-    monkeypatch.setattr("triggers.contacts.rules.early._MAX_SECONDS", 600)
+def fluxo(transactional_db, tmp_path):
     cache.forget()
     caches["fast"].clear()
     ContentType.objects.clear_cache()
-    yield Product(tmp_path)
+    # Or a slow machine would get less done in one sweep or one batch than a test expects.
+    with (
+        patch("triggers.monitoring.activity._SECONDS_PER_SWEEP", 600),
+        patch("triggers.contacts.rules.early._MAX_SECONDS", 600),
+    ):
+        yield Product(tmp_path)
     outbound.http.pools().clear()
 
 
