@@ -21,6 +21,9 @@ class Worker:
         self.app, self.patches = app, ExitStack()
         # Tests call the periodic tasks themselves, and no message comes for which a task would linger.
         registry = {key: w for key, w in base.registry.items() if not isinstance(w, periodic.PeriodicTask)}
+        # A new worker has no task claiming or requested, whatever an earlier test left in this process.
+        for work in registry.values():
+            work._requested_until = work._shift_end = 0.0
         own_node = {"offers": self.offers, "start_task": self._start, "stopping": threading.Event()}
         self.patches.enter_context(patch.multiple(node, **own_node))
         self.patches.enter_context(patch.multiple(base, registry=registry, LINGER_SECONDS=0))
